@@ -1,0 +1,23 @@
+import { fileURLToPath } from 'node:url'
+import { defineConfig } from 'vitest/config'
+import { NoSkips } from './scripts/no-skips.js'
+
+const packages = fileURLToPath(new URL('./packages', import.meta.url))
+
+export default defineConfig({
+  resolve: {
+    alias: [
+      { find: /^#([a-z-]+)$/, replacement: `${packages}/$1/src/index.ts` },
+      { find: /^foldback$/, replacement: `${packages}/foldback/src/public.ts` },
+      { find: /^foldback\/conformance$/, replacement: `${packages}/core/src/conformance/public.ts` },
+      { find: /^foldback\/hosts\/([a-z-]+)$/, replacement: `${packages}/hosts/src/$1/public.ts` },
+      { find: /^foldback\/([a-z-]+)$/, replacement: `${packages}/$1/src/public.ts` },
+    ],
+  },
+  test: {
+    include: ['{packages,e2e,examples,bench}/**/*.test.ts'],
+    reporters: process.env.FOLDBACK_NO_SKIPS ? ['default', new NoSkips()] : ['default'],
+    testTimeout: 120_000,
+    hookTimeout: 120_000,
+  },
+})
