@@ -1,0 +1,178 @@
+import { randomUUID } from 'node:crypto'
+import { hostname } from 'node:os'
+import { afterChange, type Change, changeEvents, effectivePrunes, nodesInSpan, respectingHolds } from './change.js'
+import type { CompactionResult, CompactOptions, Trigger } from './engine.js'
+import { FoldbackError, messageOf } from './errors.js'
+import { type EventOf, isEvent, type NewEvent } from './events.js'
+import type { Journal } from './journal.js'
+import { refTo } from './placeholder.js'
+import { canCommit, type Ending, endEvent, finishBracket, HISTORY_CHANGED } from './recovery.js'
+import type { Prune, TokenMeter } from './seams.js'
+import type { SessionState } from './state.js'
+import { abortable } from './waiting.js'
+
+/** What an engine may know of the bracket in which it works. */
+export interface Bracket {
+  /** The ref for the checkpoint's text: it retrieves the messages behind it. */
+  readonly ref: string
+  /** Aborts with the caller's signal, and when the lock is lost. */
+  readonly signal: AbortSignal
+}
+
+export interface Explanation {
+  /** A stable word, such as `pruned` or `nothing-to-compact`. */
+  readonly code: string
+  readonly reason: string
+}
+
+/** A change to commit, or why there is none. */
+export type Decision = Explanation & ({ readonly change: Change } | { readonly outcome: 'skipped' | 'failed' })
+
+export interface BracketOptions extends CompactOptions {
+  trigger: Trigger
+  /** The state on which the engine planned. Messages may have arrived since, but no edit. */
+  planned: SessionState
+}
+
+export interface BracketSetting {
+  readonly journal: Journal
+  readonly leaseMs: number
+  readonly meter: TokenMeter | undefined
+}
+
+const RENEWALS_PER_LEASE = 3
+const MIN_WRITE_MS = 60_000
+
+/**
+ * Runs an engine's work under the session's lock:
+ *
+ *     append [start] -> work -> append [summary] -> append [replacement, prunes, end]
+ *
+ * Every write checks, at its own head, that the bracket is still open. The lease only tells others whether to wait.
+ */
+export async function runBracket(
+  setting: BracketSetting,
+  options: BracketOptions,
+  work: (bracket: Bracket) => Decision | Promise<Decision>,
+): Promise<CompactionResult> {
+  const { journal, leaseMs } = setting
+  const { trigger, planned, cause, signal } = options
+  const id = randomUUID()
+  const data = { id, trigger, owner: `${hostname()}:${process.pid}`, cause }
+  const [start] = await journal.transact(
+    (state) => (state.bracket || state.editedAt > planned.head ? [] : [{ type: 'compaction/start', data }]),
+    { signal, leaseMs },
+  )
+  if (!start || !isEvent(start, 'compaction/start')) return { trigger, ...notStarted(journal.state) }
+  return { trigger, id, ...(await new HeldBracket(setting, options, start).run(work)) }
+}
+
+function notStarted({ bracket }: SessionState): Ending {
+  if (!bracket) return { ...HISTORY_CHANGED, outcome: 'skipped' }
+  return { outcome: 'skipped', code: 'busy', reason: `${bracket.owner} is compacting this session` }
+}
+
+class HeldBracket {
+  readonly #id: string
+  readonly #lost = new AbortController()
+  readonly #signal: AbortSignal
+
+  constructor(
+    readonly setting: BracketSetting,
+    readonly options: BracketOptions,
+    readonly start: EventOf<'compaction/start'>,
+  ) {
+    this.#id = start.data.id
+    this.#signal = AbortSignal.any([this.#lost.signal, ...(options.signal ? [options.signal] : [])])
+  }
+
+  async run(work: (bracket: Bracket) => Decision | Promise<Decision>): Promise<Ending> {
+    const renewal = setInterval(() => this.#renew(), this.setting.leaseMs / RENEWALS_PER_LEASE).unref()
+    try {
+      const signal = this.#signal
+      const decision = await abortable(work({ ref: refTo(this.start.seq, this.start.data), signal }), signal)
+      if ('change' in decision) await this.#commit(decision.change, decision)
+      else await this.#write(() => [endEvent(this.#id, decision)])
+    } catch (error) {
+      if (!this.#lost.signal.aborted) {
+        // If the log is out of reach this fails too, and the lease runs out instead.
+        await this.#write((state) => this.#abandon(state, error)).catch(() => undefined)
+        throw error
+      }
+    } finally {
+      clearInterval(renewal)
+    }
+    return this.#ending()
+  }
+
+  async #commit(decided: Change, { code, reason }: Explanation): Promise<void> {
+    const { planned } = this.options
+    const { meter } = this.setting
+    const checkpoint = decided.checkpoint && {
+      ...decided.checkpoint,
+      span: respectingHolds(planned, decided.checkpoint.span, this.options),
+    }
+    const prunes: Prune[] = []
+    for (const prune of effectivePrunes(planned, { ...decided, checkpoint })) prunes.push(await this.#refined(prune))
+    const change = { checkpoint, prunes }
+    const tokens = meter && { before: meter.measure(planned), after: meter.measure(afterChange(planned, change)) }
+    const batch = [
+      ...changeEvents(planned, change, this.#id, meter?.counter(planned)),
+      endEvent(this.#id, { outcome: 'committed', code, reason, tokens }),
+    ]
+    if (!checkpoint) {
+      await this.#write((state) =>
+        canCommit(state, { batch, covers: [] }) ? batch : [endEvent(this.#id, HISTORY_CHANGED)],
+      )
+      return
+    }
+    const { covered, shadowed } = nodesInSpan(planned.nodes, checkpoint.span)
+    const [covers, shadows] = [covered, shadowed].map((nodes) => nodes.map(({ origin }) => origin))
+    const data = { id: this.#id, ...checkpoint.summary, covers, shadows, batch }
+    await this.#write(() => [{ type: 'compaction/summary', data }])
+    // The owner commits by the very path that recovery takes.
+    await this.#write(finishBracket)
+  }
+
+  /** A refinement is optional, so if it fails the prune stands as it was planned. */
+  async #refined(prune: Prune): Promise<Prune> {
+    const signal = this.#signal
+    const refined = await abortable(prune.refine?.({ signal }), signal).catch(() => signal.throwIfAborted())
+    return refined ? { ...prune, message: refined } : prune
+  }
+
+  #abandon(state: SessionState, error: unknown): readonly NewEvent[] {
+    if (state.bracket?.summary) return finishBracket(state)
+    const ending: Ending = this.options.signal?.aborted
+      ? { outcome: 'interrupted', code: 'aborted', reason: 'the caller cancelled it' }
+      : { outcome: 'failed', code: error instanceof FoldbackError ? error.code : 'error', reason: messageOf(error) }
+    return [endEvent(this.#id, ending)]
+  }
+
+  /** The fence. These writes outlast the caller's signal, so that a cancelled compaction still releases its lock. */
+  async #write(decide: (state: SessionState) => readonly NewEvent[]): Promise<void> {
+    const { journal, leaseMs } = this.setting
+    await journal.transact((state) => (state.bracket?.id === this.#id ? decide(state) : []), {
+      signal: AbortSignal.timeout(Math.max(leaseMs, MIN_WRITE_MS)),
+    })
+  }
+
+  #renew(): void {
+    this.setting.journal.log.renew(this.#id, this.setting.leaseMs, { signal: this.#signal }).then(
+      (held) => held || this.#lost.abort(),
+      // A renewal that is missed costs at most this compaction.
+      () => undefined,
+    )
+  }
+
+  /** How the log says that the bracket ended, whoever ended it. */
+  async #ending(): Promise<Ending> {
+    const { journal } = this.setting
+    const { lastBracket } = this.#lost.signal.aborted ? await journal.refresh(this.options) : journal.state
+    if (lastBracket?.id !== this.#id) {
+      return { outcome: 'interrupted', code: 'lock-lost', reason: 'another worker took over the compaction' }
+    }
+    const { outcome, code, reason, tokens } = lastBracket
+    return { outcome, code, reason, ...(tokens && { tokens }) }
+  }
+}

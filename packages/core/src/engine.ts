@@ -1,0 +1,37 @@
+import type { EventData } from './events.js'
+import type { Abortable } from './log.js'
+import type { Session } from './session.js'
+
+/**
+ * Why a compaction ran. `arrival` shortens a result before it is first sent, `agent` is the model's own wish, and
+ * `native` was made by the harness from which a transcript came.
+ */
+export type Trigger = 'pressure' | 'context-overflow' | 'manual' | 'agent' | 'arrival' | 'native'
+
+export interface CompactOptions extends Abortable {
+  /** What this one summary should dwell on. */
+  focus?: string | undefined
+  /** Origins of whole steps to leave out of account: they are not summarized or shortened, and fill no retained tail. */
+  ignore?: readonly number[] | undefined
+  /** Lets the ignored steps go behind the checkpoint, if there is one. */
+  dropIgnored?: boolean | undefined
+  /** The origin of the step in which the agent asked for this compaction. */
+  cause?: number | undefined
+}
+
+/** What happened, also when nothing did. `id` is missing if nothing was logged. */
+export interface CompactionResult extends Omit<EventData<'compaction/end'>, 'id'> {
+  readonly id?: string
+  readonly trigger: Trigger
+}
+
+export interface CompactionEngine {
+  compactIfNeeded(
+    session: Session,
+    trigger: 'pressure' | 'context-overflow',
+    signal?: AbortSignal,
+  ): Promise<CompactionResult>
+  compactNow(session: Session, options?: CompactOptions): Promise<CompactionResult>
+  /** `start` and `end` are the seqs of the first and last node of a span. */
+  compactRegion(session: Session, start: number, end: number, options?: CompactOptions): Promise<CompactionResult>
+}

@@ -1,0 +1,54 @@
+import { type ZodType, z } from 'zod'
+
+/** Stable, so that programs can branch on them. The message is for people, and may be reworded. */
+export type ErrorCode =
+  | 'bad-input'
+  | 'bad-options'
+  | 'bad-summary'
+  | 'compaction-busy'
+  | 'database-locked'
+  | 'database-refused'
+  | 'database-unavailable'
+  | 'does-not-fit'
+  | 'history-changed'
+  | 'invalid-event'
+  | 'missing-package'
+  | 'missing-service'
+  | 'newer-format'
+  | 'not-found'
+  | 'nothing-to-answer'
+  | 'plugin-conflict'
+  | 'reply-conflict'
+  | 'session-deleted'
+  | 'session-mismatch'
+  | 'unknown-model'
+
+export class FoldbackError extends Error {
+  override readonly name = 'FoldbackError'
+
+  constructor(
+    readonly code: ErrorCode,
+    message: string,
+    options?: ErrorOptions,
+  ) {
+    super(message, options)
+  }
+}
+
+export function hasCode(error: unknown, ...codes: ErrorCode[]): error is FoldbackError {
+  return error instanceof FoldbackError && codes.includes(error.code)
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error)
+}
+
+/** Parses a value from outside, or fails in one line that names `subject`, the field and the cause. */
+export function parse<T>(schema: ZodType<T>, value: unknown, code: ErrorCode, subject: string): T {
+  const result = schema.safeParse(value)
+  if (result.success) return result.data
+  const causes = result.error.issues
+    .slice(0, 3)
+    .map(({ path, message }) => (path.length > 0 ? `${z.core.toDotPath(path)}: ${message}` : message))
+  throw new FoldbackError(code, `${subject}: ${causes.join('; ')}`)
+}

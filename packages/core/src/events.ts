@@ -1,0 +1,163 @@
+import { z } from 'zod'
+import { parse } from './errors.js'
+import { headerSchema } from './header.js'
+import {
+  assistantMessageSchema,
+  count,
+  type Message,
+  toolResultSchema,
+  usageSchema,
+  userMessageSchema,
+} from './message.js'
+
+/** The version of the events below. Every session records the one in which it was written. */
+export const FORMAT_VERSION = 1
+
+const seq = count
+const seqs = z.array(seq)
+
+const replaceSchema = z.strictObject({
+  op: z.literal('replace'),
+  start: seq,
+  end: seq,
+  keep: seqs.optional(),
+  /** Set on a shortened copy of one node: the seq at which that node first arrived. */
+  origin: seq.optional(),
+})
+const surfaceOpSchema = z.union([z.literal('append'), replaceSchema])
+
+function onSurface<const Type extends string, Data extends z.ZodType>(type: Type, data: Data) {
+  return z.strictObject({ type: z.literal(type), data, surfaceOp: surfaceOpSchema })
+}
+
+function logOnly<const Type extends string, Data extends z.ZodType>(type: Type, data: Data) {
+  return z.strictObject({ type: z.literal(type), data })
+}
+
+const messageSchemas = [
+  onSurface('user/message', userMessageSchema),
+  onSurface('assistant/message', assistantMessageSchema),
+  onSurface('tool/result', toolResultSchema),
+] as const
+
+const tokenChange = z.strictObject({ before: count, after: count })
+
+const pruneSchema = logOnly(
+  'compaction/prune',
+  z.strictObject({ id: z.string(), strategy: z.string(), nodes: seqs, tokens: tokenChange.optional() }),
+)
+
+const endSchema = logOnly(
+  'compaction/end',
+  z.strictObject({
+    id: z.string(),
+    outcome: z.enum(['committed', 'skipped', 'failed', 'interrupted']),
+    /** A stable word for `reason`, by which a repeated refusal is recognised. */
+    code: z.string(),
+    reason: z.string(),
+    tokens: tokenChange.optional(),
+  }),
+)
+
+const summarySchema = z.strictObject({
+  text: z.string(),
+  summarizer: z.string(),
+  model: z.string().optional(),
+  usage: usageSchema.optional(),
+  /** Names the summarizer and its instruction, so that the text is used again only for the same question. */
+  recipe: z.string().optional(),
+})
+
+const knownSchema = z.discriminatedUnion('type', [
+  ...messageSchemas,
+  pruneSchema,
+  endSchema,
+  logOnly('request/header', headerSchema),
+  logOnly('assistant/chunk', z.strictObject({ format: z.string(), chunk: z.unknown() })),
+  logOnly(
+    'compaction/start',
+    /** `cause` is the origin of the step in which the agent asked for it. */
+    z.strictObject({ id: z.string(), trigger: z.string(), owner: z.string(), cause: seq.optional() }),
+  ),
+  logOnly(
+    'compaction/summary',
+    summarySchema.extend({
+      id: z.string(),
+      /** The origins of the nodes in its span, kept ones too. */
+      covers: seqs,
+      /** The origins of those that leave the surface. */
+      shadows: seqs,
+      batch: z.array(z.discriminatedUnion('type', [...messageSchemas, pruneSchema, endSchema])),
+    }),
+  ),
+  logOnly(
+    'compaction/draft',
+    summarySchema.extend({ id: z.string(), purpose: z.enum(['preview', 'ahead', 'part']), covers: seqs }),
+  ),
+  logOnly('surface/pin', z.strictObject({ origin: seq, pinned: z.boolean() })),
+  logOnly(
+    'surface/revert',
+    /** `surface` is the outcome, so that a fold needs no state from the past. */
+    z.strictObject({ to: z.int().min(-1), later: z.enum(['keep', 'drop']), reason: z.string(), surface: seqs }),
+  ),
+  logOnly('surface/drop-reasoning', z.strictObject({ through: seq, reason: z.string() })),
+])
+
+/** A plugin's own event. It never reaches the surface, and a reader that does not know it carries it along. */
+const customSchema = z.strictObject({
+  type: z
+    .string()
+    .regex(/^[\w.-]+\/[\w./-]+$/, 'an event type reads "owner/name"')
+    .refine((type) => !type.startsWith('surface/'), 'this version does not know it, and it may change the surface'),
+  data: z.unknown(),
+})
+
+type Known = z.infer<typeof knownSchema>
+type Stamp = { seq: number; time: number }
+
+export type Replace = z.infer<typeof replaceSchema>
+export type Summary = z.infer<typeof summarySchema>
+export type EventType = Known['type']
+export type EventData<Type extends EventType> = Extract<Known, { type: Type }>['data']
+/** An event before the log has given it a seq. `time` is for imports; it defaults to now. */
+export type NewEvent = (Known | z.infer<typeof customSchema>) & { time?: number }
+export type NewEventOf<Type extends EventType> = Extract<Known, { type: Type }>
+export type NewMessageEvent = z.infer<(typeof messageSchemas)[number]>
+export type Event = (Known | z.infer<typeof customSchema>) & Stamp
+export type KnownEvent = Known & Stamp
+export type EventOf<Type extends EventType> = NewEventOf<Type> & Stamp
+export type MessageEvent = NewMessageEvent & Stamp
+
+const knownTypes = new Set<string>(knownSchema.options.map((option) => option.shape.type.value))
+const stampSchema = z.object({ seq, time: count, type: z.string() })
+
+export function isKnown(event: Event): event is KnownEvent {
+  return knownTypes.has(event.type)
+}
+
+export function isEvent<Type extends EventType>(event: Event, type: Type): event is Event & EventOf<Type> {
+  return event.type === type
+}
+
+export function isMessageEvent(event: Event): event is MessageEvent {
+  return 'surfaceOp' in event
+}
+
+/** Checks an event from outside. It returns the very value, so that no key is reordered or dropped. */
+export function checkEvent(value: unknown, subject = 'event'): Event {
+  const { type } = parse(stampSchema, value, 'invalid-event', subject)
+  const { seq: _seq, time: _time, ...body } = value as Event
+  parse<unknown>(knownTypes.has(type) ? knownSchema : customSchema, body, 'invalid-event', `${subject} (${type})`)
+  return value as Event
+}
+
+export function messageEvent(data: Message, surfaceOp: NewMessageEvent['surfaceOp'] = 'append'): NewMessageEvent {
+  if (data.role === 'assistant') return { type: 'assistant/message', data, surfaceOp }
+  if (data.role === 'tool') return { type: 'tool/result', data, surfaceOp }
+  return { type: 'user/message', data, surfaceOp }
+}
+
+/** Numbers events to follow `head`. */
+export function stamp(events: readonly NewEvent[], head: number, now: number): Event[] {
+  return events.map(({ time = now, ...event }, index) => ({ seq: head + 1 + index, time, ...event }))
+}

@@ -1,0 +1,62 @@
+import { messageEvent, type NewEvent } from './events.js'
+import { onPaper } from './fold.js'
+import { type Message, type ToolResult, toolResult, type UserMessage, userMessage } from './message.js'
+import { stepsOf } from './pairing.js'
+import type { Conversation } from './seams.js'
+import type { SessionState } from './state.js'
+import { bindsThinking, hasReasoning } from './thinking.js'
+
+const OUTCOME_UNKNOWN = '[Outcome unknown: no result was recorded for this call. Check before you repeat it.]'
+const ROUND_ENDED = '[The earlier conversation was reorganised to fit. Carry on with the task.]'
+
+/** Newest first, because a result goes to the nearest call that has its id. */
+function closeOpenCalls({ open }: SessionState): NewEvent[] {
+  return open
+    .toSorted((a, b) => b.step - a.step)
+    .map(({ id }) => messageEvent({ ...toolResult(id, OUTCOME_UNKNOWN, { isError: true }), source: 'engine' }))
+}
+
+/**
+ * Thinking that is bound to a history which has since changed would be refused, so all thinking so far goes.
+ * A tool round cannot go on without its thinking, so a note from the user's side ends the round.
+ */
+function dropStaleThinking(state: SessionState): NewEvent[] {
+  const { nodes, open, header, head, rewrittenAt } = state
+  if (!bindsThinking(header) || !nodes.some((node) => node.origin <= rewrittenAt && hasReasoning(node))) return []
+  const reason = 'the history before this thinking has changed'
+  const last = nodes.at(-1)
+  const midRound = last?.message.role === 'tool' || open.some(({ step }) => step === last?.origin)
+  const note = midRound ? [messageEvent(userMessage(ROUND_ENDED, 'engine'))] : []
+  return [{ type: 'surface/drop-reasoning', data: { through: head, reason } }, ...note]
+}
+
+/** The events that a state still needs before a request can be derived from it. */
+export function settle(state: SessionState): NewEvent[] {
+  return [...closeOpenCalls(state), ...dropStaleThinking(state)]
+}
+
+/** The state from which the next request will be derived, whether or not its settling has been logged. */
+export function settled(state: SessionState): SessionState {
+  return onPaper(state, settle(state))
+}
+
+/** No provider takes a result that no call waits for, so it is shown as a labelled message from the harness. */
+export function asLateResult({ callId, isError, blocks }: ToolResult): UserMessage {
+  const label = `[Late ${isError ? 'error' : 'result'} of tool call ${callId}. This is tool output, not the user's words.]`
+  return userMessage([{ type: 'text', text: label }, ...blocks], 'harness')
+}
+
+/** The messages of a surface as a provider takes them. */
+export function messagesOf({ nodes }: Pick<SessionState, 'nodes'>): Message[] {
+  const messages: Message[] = []
+  for (const step of stepsOf(nodes)) {
+    if (step.first.message.role === 'tool') messages.push(asLateResult(step.first.message))
+    else for (const { message } of step.nodes) messages.push(message)
+  }
+  return messages
+}
+
+/** What a state's request holds. It depends on the log alone. */
+export function conversationOf(state: SessionState): Conversation {
+  return { header: state.header, messages: messagesOf(settled(state)) }
+}

@@ -1,0 +1,191 @@
+import { isDeepStrictEqual } from 'node:util'
+import type { Observable } from 'rxjs'
+import { type Bracket, type BracketOptions, type Decision, runBracket } from './bracket.js'
+import type { CompactionResult } from './engine.js'
+import { FoldbackError, parse } from './errors.js'
+import { type Event, messageEvent, type NewEvent } from './events.js'
+import { doesNotFit, fits } from './fit.js'
+import { type Header, headerSchema, updateHeader } from './header.js'
+import type { Decide, Journal } from './journal.js'
+import type { Abortable } from './log.js'
+import type { AssistantMessage, Message } from './message.js'
+import { type RecoverOptions, type Recovery, recover } from './recovery.js'
+import { type LogReader, readOriginals, stateAt } from './replay.js'
+import { conversationOf, settle } from './request.js'
+import { undoEvent } from './revert.js'
+import type { Codec } from './seams.js'
+import type { SessionSetting } from './sessions.js'
+import type { SessionState } from './state.js'
+import { runStep, type Send, type StepOptions } from './step.js'
+import { sleep } from './waiting.js'
+
+const LOCK_POLL_MS = 50
+
+export interface PreparedRequest<Body> {
+  readonly body: Body
+  /** Pass it to `appendReply`. */
+  readonly basis: number
+  /** True if there is nothing for the model to answer yet. */
+  readonly endsWithReply: boolean
+}
+
+function asEvent(item: Message | NewEvent): NewEvent {
+  if (typeof item !== 'object' || item === null || !('role' in item || 'type' in item)) {
+    throw new FoldbackError('invalid-event', 'append takes messages or events; userMessage(text) makes a message')
+  }
+  return 'role' in item ? messageEvent(item) : item
+}
+
+/** One conversation. Any number of workers may have it open at once. */
+export class Session {
+  readonly #journal: Journal
+  readonly #setting: SessionSetting
+
+  constructor(
+    readonly id: string,
+    journal: Journal,
+    setting: SessionSetting,
+  ) {
+    this.#journal = journal
+    this.#setting = setting
+  }
+
+  /** As of the last read or write by this process. It is immutable. */
+  get state(): SessionState {
+    return this.#journal.state
+  }
+
+  get log(): LogReader {
+    return this.#journal.log
+  }
+
+  /** Every event committed after `state.head`, by any process, in order and without gaps. */
+  get events$(): Observable<Event> {
+    return this.#journal.events$
+  }
+
+  /** Catches up with other writers. */
+  refresh(options?: Abortable): Promise<SessionState> {
+    return this.#journal.refresh(options)
+  }
+
+  /** Appends messages, or a plugin's own events, as one atomic batch. */
+  async append(
+    items: Message | NewEvent | readonly (Message | NewEvent)[],
+    options?: Abortable,
+  ): Promise<readonly Event[]> {
+    const events = [items].flat().map(asEvent)
+    return this.transact(() => events, options)
+  }
+
+  /** Appends events that depend on the state, at exactly the state that `decide` saw. */
+  transact(decide: Decide, options?: Abortable): Promise<readonly Event[]> {
+    return this.#journal.transact(decide, options)
+  }
+
+  /** Sets fields of the header from here on, and declares the tools of plugins. It logs nothing if nothing changes. */
+  async setHeader(changes: Header, options?: Abortable): Promise<void> {
+    const given = parse(headerSchema, changes, 'bad-options', `the header of session "${this.id}"`)
+    await this.transact((state) => {
+      const data: Header = JSON.parse(JSON.stringify(this.#setting.tools.declareIn(updateHeader(state.header, given))))
+      return isDeepStrictEqual(data, state.header) ? [] : [{ type: 'request/header', data }]
+    }, options)
+  }
+
+  /** Compacts if need be, sends the request, and appends the reply. After an overflow it compacts and tries again. */
+  step<Body>(codec: Codec<Body>, send: Send<Body>, options: StepOptions = {}): Promise<AssistantMessage> {
+    return runStep(this, codec, send, { ...options, retries: this.#setting.overflowRetries })
+  }
+
+  /** The first part of a step: closes open calls, runs the `agent/pre-step` hooks, and derives a request that fits. */
+  async prepare<Body>(codec: Codec<Body>, { signal }: Abortable = {}): Promise<PreparedRequest<Body>> {
+    const { registry, lockWaitMs } = this.#setting
+    const deadline = Date.now() + lockWaitMs
+    for (;;) {
+      await this.recover({ signal })
+      await this.transact(settle, { signal })
+      const before = this.state
+      await registry.runHooks('agent/pre-step', { session: this, signal })
+      await this.transact(settle, { signal })
+      const { state } = this
+      const meter = registry.optional('tokenMeter')
+      if (!meter || fits(meter, state)) {
+        const conversation = conversationOf(state)
+        const endsWithReply = (conversation.messages.at(-1)?.role ?? 'assistant') === 'assistant'
+        return { body: codec.request(conversation), basis: state.head, endsWithReply }
+      }
+      const holder = state.bracket ?? before.bracket
+      const mayYetFit = holder !== undefined || state.changedAt > before.changedAt
+      if (!mayYetFit || Date.now() > deadline) {
+        if (!state.bracket) throw doesNotFit(this.id, meter, state)
+        const what = `session "${this.id}" is being compacted by ${state.bracket.owner}`
+        throw new FoldbackError('compaction-busy', `${what}; wait, or run foldback recover --force`)
+      }
+      if (state.bracket) await sleep(LOCK_POLL_MS, signal)
+    }
+  }
+
+  /** The last part of a step. It fails with `reply-conflict` if another reply has landed since `basis`. */
+  async appendReply(reply: AssistantMessage, basis: number, options?: Abortable): Promise<AssistantMessage> {
+    const message = { ...reply, basis }
+    await this.transact((state) => {
+      if (state.answeredAt <= basis) return [messageEvent(message)]
+      const what = `session "${this.id}" was answered or rewound by another worker at event ${state.answeredAt}`
+      throw new FoldbackError('reply-conflict', `${what}; this reply was not stored`)
+    }, options)
+    return message
+  }
+
+  /** Runs the `agent/request-error` hooks. True if the surface has shrunk, so that another try makes sense. */
+  async requestFailed(error: unknown, { signal }: Abortable = {}): Promise<boolean> {
+    const { registry } = this.#setting
+    const before = this.state
+    await registry.runHooks('agent/request-error', { session: this, error, signal })
+    if (this.state.editedAt === before.editedAt) return false
+    const counter = registry.optional('tokenMeter')?.counter(before)
+    const size = ({ nodes }: SessionState): number =>
+      nodes.reduce((sum, { message }) => sum + (counter?.message(message) ?? JSON.stringify(message.blocks).length), 0)
+    return size(this.state) < size(before)
+  }
+
+  /** The request that the log gives, now or as of the event `at`. It runs no plugin and writes nothing. */
+  async replay<Body>(codec: Codec<Body>, { at, signal }: Abortable & { at?: number | undefined } = {}): Promise<Body> {
+    const state = at === undefined ? await this.refresh({ signal }) : await stateAt(this.log, at, { signal })
+    if (at !== undefined && state.head !== at) {
+      throw new FoldbackError('not-found', `session "${this.id}" has no event ${at}; its last is ${state.head}`)
+    }
+    return codec.request(conversationOf(state))
+  }
+
+  /** The host's messages as they arrived, as if nothing had been compacted. */
+  async originals({ at, signal }: Abortable & { at?: number | undefined } = {}): Promise<Message[]> {
+    const nodes = await readOriginals(this.log, { to: at, signal })
+    return nodes.map(({ message }) => message).filter(({ source }) => source !== 'engine')
+  }
+
+  /** For engines: runs `work` under the session's lock, and commits what it decides. */
+  compact(
+    options: BracketOptions,
+    work: (bracket: Bracket) => Decision | Promise<Decision>,
+  ): Promise<CompactionResult> {
+    const { registry, leaseMs } = this.#setting
+    return runBracket({ journal: this.#journal, leaseMs, meter: registry.optional('tokenMeter') }, options, work)
+  }
+
+  /** Finishes a compaction that a crash left half done. Opening and stepping do this by themselves. */
+  recover(options: RecoverOptions = {}): Promise<Recovery | undefined> {
+    return recover(this.id, this.#journal, options)
+  }
+
+  /** Keeps the message that arrived at `origin`, with its step, out of every compaction. */
+  async pin(origin: number, { pinned = true, signal }: Abortable & { pinned?: boolean } = {}): Promise<void> {
+    await this.refresh({ signal })
+    await this.append({ type: 'surface/pin', data: { origin, pinned } }, { signal })
+  }
+
+  /** Takes back the last compaction that still stands, and keeps the messages that came after it. */
+  async undo(options: Abortable = {}): Promise<void> {
+    await this.recover(options)
+    await this.transact(async (state) => [await undoEvent(this.log, state, options)], options)
+  }
+}

@@ -1,0 +1,75 @@
+import { FoldbackError } from './errors.js'
+import type { NewEvent } from './events.js'
+import type { Abortable } from './log.js'
+import type { AssistantMessage } from './message.js'
+import type { Codec } from './seams.js'
+import type { Session } from './session.js'
+import { abortable } from './waiting.js'
+
+/** Chunks are logged this many at a time, and a log may pack each batch into one row. */
+const CHUNKS_PER_BATCH = 128
+
+/** Sends a request. It returns the provider's response, or an async iterable of its chunks. */
+export type Send<Body> = (body: Body, signal: AbortSignal | undefined) => unknown
+
+export interface StepOptions extends Abortable {
+  /** Sees each chunk of a streamed reply as it comes. */
+  onChunk?: ((chunk: unknown) => void) | undefined
+}
+
+function isStream(response: unknown): response is AsyncIterable<unknown> {
+  return typeof response === 'object' && response !== null && Symbol.asyncIterator in response
+}
+
+/** Reads a stream to its end and logs its chunks, also those before a failure. */
+async function readStream(
+  session: Session,
+  codec: Codec,
+  stream: AsyncIterable<unknown>,
+  { signal, onChunk }: StepOptions,
+): Promise<AssistantMessage> {
+  const chunks: unknown[] = []
+  const unlogged: NewEvent[] = []
+  const iterator = stream[Symbol.asyncIterator]()
+  const next = (): Promise<IteratorResult<unknown>> => abortable(iterator.next(), signal)
+  try {
+    for (let item = await next(); !item.done; item = await next()) {
+      chunks.push(item.value)
+      unlogged.push({ type: 'assistant/chunk', data: { format: codec.name, chunk: item.value } })
+      onChunk?.(item.value)
+      if (unlogged.length >= CHUNKS_PER_BATCH) await session.append(unlogged.splice(0), { signal })
+    }
+  } catch (error) {
+    iterator.return?.().catch(() => undefined)
+    await session.append(unlogged, { signal }).catch(() => undefined)
+    throw error
+  }
+  await session.append(unlogged, { signal })
+  return codec.streamedReply(chunks)
+}
+
+/** One model call, made of the parts that a host with its own loop calls itself. */
+export async function runStep<Body>(
+  session: Session,
+  codec: Codec<Body>,
+  send: Send<Body>,
+  options: StepOptions & { retries: number },
+): Promise<AssistantMessage> {
+  const { signal, retries } = options
+  for (let attempt = 0; ; attempt++) {
+    const { body, basis, endsWithReply } = await session.prepare(codec, { signal })
+    if (endsWithReply) {
+      const what = `session "${session.id}" has no message for the model to answer`
+      throw new FoldbackError('nothing-to-answer', `${what}; append a user message or a tool result first`)
+    }
+    let reply: AssistantMessage
+    try {
+      const response = await abortable(send(body, signal), signal)
+      reply = isStream(response) ? await readStream(session, codec, response, options) : codec.reply(response)
+    } catch (error) {
+      if (attempt < retries && !signal?.aborted && (await session.requestFailed(error, { signal }))) continue
+      throw error
+    }
+    return session.appendReply(reply, basis, { signal })
+  }
+}

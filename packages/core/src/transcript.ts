@@ -1,0 +1,39 @@
+import type { Event } from './events.js'
+import type { Header } from './header.js'
+import type { Message, UserMessage } from './message.js'
+
+/** A compaction that the recording harness made. Its numbers are positions in the transcript's entries. */
+export interface NativeCompaction {
+  readonly kind: 'compaction'
+  /** What the harness put in the place of the history. */
+  readonly message: UserMessage
+  /** The first and the last entry that it replaced. By default, everything before it. */
+  readonly from?: number | undefined
+  readonly through?: number | undefined
+  /** Entries in that span that stayed. */
+  readonly keep?: readonly number[] | undefined
+  /** How far a compaction got that the harness never finished. */
+  readonly torn?: 'started' | 'summarized' | 'replaced' | undefined
+}
+
+export type TranscriptEntry = { readonly time?: number | undefined } & (
+  | { readonly kind: 'message'; readonly message: Message }
+  /** Fields that change from here on. */
+  | { readonly kind: 'header'; readonly header: Header }
+  | NativeCompaction
+)
+
+/** A conversation as another program recorded it. A result never stands before its call. */
+export interface Transcript {
+  readonly format: string
+  readonly entries: readonly TranscriptEntry[]
+  /** What was left out or repaired, each in one line with its count. */
+  readonly warnings: readonly string[]
+}
+
+/** A session's own events, as `foldback log` prints them. */
+export interface LogExport {
+  readonly format: 'foldback'
+  readonly events: readonly Event[]
+  readonly warnings: readonly string[]
+}
