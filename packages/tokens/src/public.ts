@@ -1,0 +1,2 @@
+export { countTokens, type Encoding } from './encodings.js'
+export { TiktokenMeter } from './meter.js'
