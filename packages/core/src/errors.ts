@@ -4,6 +4,7 @@ import { type ZodType, z } from 'zod'
 export type ErrorCode =
   | 'bad-input'
   | 'bad-options'
+  | 'bad-reply'
   | 'bad-summary'
   | 'compaction-busy'
   | 'database-locked'

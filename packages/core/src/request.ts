@@ -6,7 +6,7 @@ import type { Conversation } from './seams.js'
 import type { SessionState } from './state.js'
 import { bindsThinking, hasReasoning } from './thinking.js'
 
-const OUTCOME_UNKNOWN = '[Outcome unknown: no result was recorded for this call. Check before you repeat it.]'
+export const OUTCOME_UNKNOWN = '[Outcome unknown: no result was recorded for this call. Check before you repeat it.]'
 const ROUND_ENDED = '[The earlier conversation was reorganised to fit. Carry on with the task.]'
 
 /** Newest first, because a result goes to the nearest call that has its id. */

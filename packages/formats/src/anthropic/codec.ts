@@ -1,0 +1,84 @@
+import type { Header, MediaBlock, Message } from '#core'
+import { limitCacheMarks } from '../cache-marks.js'
+import { defineCodec, type ProviderCodec } from '../codec.js'
+import { text } from '../content.js'
+import { asFields, asList, type Fields } from '../json.js'
+import { isImage, PDF } from '../media.js'
+import { FORMAT, read } from './read.js'
+import { reply, streamedReply } from './reply.js'
+import { showUnpaired } from './server-tools.js'
+import { write } from './write.js'
+
+type TextPart = { type: 'text'; text: string; cache_control?: { type: 'ephemeral' } }
+type Source<Type> = { type: 'base64'; media_type: Type; data: string } | { type: 'url'; url: string }
+type Part =
+  | TextPart
+  | { type: 'image'; source: Source<'image/png' | 'image/jpeg' | 'image/gif' | 'image/webp'> }
+  | { type: 'document'; source: Source<'application/pdf'> }
+type ResultPart = { type: 'tool_result'; tool_use_id: string; content?: string | Part[]; is_error?: boolean }
+type ReplyPart =
+  | TextPart
+  | { type: 'thinking'; thinking: string; signature: string }
+  | { type: 'redacted_thinking'; data: string }
+  | { type: 'tool_use'; id: string; name: string; input: unknown }
+
+export type AnthropicMessage =
+  { role: 'user'; content: (Part | ResultPart)[] } | { role: 'assistant'; content: ReplyPart[] }
+
+export type AnthropicBody = {
+  /** Missing if the header names no model. */
+  model: string
+  max_tokens: number
+  system?: string | TextPart[]
+  messages: AnthropicMessage[]
+  tools?: { name: string; description?: string; input_schema: { type: 'object'; [key: string]: unknown } }[]
+}
+
+/** Every Claude can write this much. */
+const DEFAULT_MAX_TOKENS = 4096
+/** The output reserve is by default at most this part of the window. */
+const RESERVE_SHARE = 8
+const MAX_IMAGE_BASE64 = 5 * 1024 * 1024
+const REPLY_BLOCKS = /^(?:\w+_tool_(?:use|result)|compaction|container_upload|mcp_tool_listing|fallback)$/
+const USER_BLOCKS = /^(?:image|document|search_result|container_upload|tool_reference|browser_state|compaction)$/
+
+function takesMedia(block: MediaBlock): boolean {
+  return isImage(block) ? (block.data?.length ?? 0) <= MAX_IMAGE_BASE64 : block.mediaType === PDF
+}
+
+/** A reply may not end with thinking, and thinking may not be taken from the middle of a history. */
+function mend(message: Message): Message {
+  if (message.role !== 'assistant' || message.blocks.at(-1)?.type !== 'reasoning') return message
+  return { ...message, blocks: [...message.blocks, text('[The reply ended here.]')] }
+}
+
+function defaultMaxTokens({ outputReserve, learnedWindow, window = learnedWindow }: Header): number {
+  const share = Math.floor(Math.min(window ?? Infinity, learnedWindow ?? Infinity) / RESERVE_SHARE)
+  return outputReserve || Math.max(1, Math.min(DEFAULT_MAX_TOKENS, share))
+}
+
+function finish(body: Fields, header: Header): Fields {
+  showUnpaired(asList(body.messages))
+  limitCacheMarks(body)
+  return { ...body, max_tokens: body.max_tokens ?? defaultMaxTokens(header) }
+}
+
+/** Anthropic's Messages. */
+export const anthropic: ProviderCodec<AnthropicBody> = defineCodec({
+  name: FORMAT,
+  historyKey: 'messages',
+  callId: /^[\w-]{1,64}$/,
+  opensWithUser: true,
+  mediaInResults: true,
+  flagsErrors: true,
+  takesReasoning: ({ signature }) => Boolean(signature),
+  takesOpaque: ({ value }, role) => (role === 'assistant' ? REPLY_BLOCKS : USER_BLOCKS).test(`${asFields(value).type}`),
+  takesMedia,
+  takesFreeText: () => false,
+  mend,
+  read,
+  write,
+  finish,
+  reply,
+  streamedReply,
+})

@@ -1,0 +1,81 @@
+import type { Block, Conversation, MediaBlock, Message, ToolResult, ToolSpec } from '#core'
+import { soleText, writeContent } from '../content.js'
+import { copy, defined, type Fields, tryJson } from '../json.js'
+import { isImage } from '../media.js'
+import { type HasNative, hintsOf, restore, sentOf } from '../native.js'
+import { writeBody } from '../settings.js'
+import { lowerSystem } from '../system.js'
+
+function writeMedia(block: MediaBlock): Fields {
+  const { mediaType, data, url } = block
+  const source = data === undefined ? { type: 'url', url } : { type: 'base64', media_type: mediaType, data }
+  return { type: isImage(block) ? 'image' : 'document', source }
+}
+
+function writeBlock(block: Block): unknown {
+  switch (block.type) {
+    case 'text':
+      return restore({ type: 'text', text: block.text }, block)
+    case 'media':
+      return restore(writeMedia(block), block)
+    case 'opaque':
+      return copy(block.value)
+    case 'reasoning': {
+      const { text: thinking, signature } = block
+      return restore(
+        sentOf(block).type ? { data: signature } : defined({ type: 'thinking', thinking, signature }),
+        block,
+      )
+    }
+    case 'tool-call': {
+      const parsed = tryJson(block.arguments)
+      const input = parsed === undefined ? { input: block.arguments } : parsed
+      return restore({ type: 'tool_use', id: block.id, name: block.name, input }, block)
+    }
+  }
+}
+
+function writeResult(result: ToolResult): Fields {
+  const { callId, isError, blocks } = result
+  const { as, form } = hintsOf(result)
+  const value = as === 'value' ? tryJson(soleText(blocks) ?? '') : undefined
+  const content = blocks.length > 0 ? (value ?? writeContent(blocks, form, writeBlock)) : undefined
+  return restore(defined({ type: 'tool_result', tool_use_id: callId, content, is_error: isError }), result)
+}
+
+function writeMessages(messages: readonly Message[]): Fields[] {
+  const written: Fields[] = []
+  let previous: Message | undefined
+  for (const message of messages) {
+    const { joins = previous?.role === 'tool', outer, form } = hintsOf(message)
+    const isResult = message.role === 'tool'
+    const blocks = isResult ? [writeResult(message)] : message.blocks.map(writeBlock)
+    const last = written.at(-1)
+    if (joins && message.role !== 'assistant' && last?.role === 'user' && Array.isArray(last.content)) {
+      for (const block of blocks) last.content.push(block)
+    } else {
+      const envelope: HasNative = isResult ? { native: outer } : message
+      const content = (form === 'string' ? soleText(message.blocks) : undefined) ?? blocks
+      written.push(restore({ role: message.role === 'assistant' ? 'assistant' : 'user', content }, envelope))
+    }
+    previous = message
+  }
+  return written
+}
+
+function writeTool(tool: ToolSpec): Fields {
+  const { name, description, parameters } = tool
+  const named = name === sentOf(tool).type ? undefined : name
+  return restore(copy({ name: named, description, input_schema: parameters }), tool)
+}
+
+export function write({ header, messages }: Conversation): Fields {
+  const { prompt, leading } = lowerSystem(header.system)
+  const blocks = prompt.length > 0 ? prompt.map(writeBlock) : undefined
+  return writeBody(header, {
+    max_tokens: header.maxOutputTokens,
+    system: typeof header.system === 'string' ? header.system : blocks,
+    messages: writeMessages([...leading, ...messages]),
+    tools: header.tools?.map(writeTool),
+  })
+}

@@ -1,0 +1,74 @@
+import type { Codec, Conversation, Header, Message } from '#core'
+import { arrange } from './arrange.js'
+import { badInput, quoted } from './content.js'
+import type { Dialect } from './dialect.js'
+import { isFields } from './json.js'
+import { hintsOf } from './native.js'
+import { repair, repairHeader } from './repair.js'
+import { Tally } from './tally.js'
+import { translate, translateHeader } from './translate.js'
+
+/** A codec that also reads a history in its provider's format, and writes it back. */
+export interface ProviderCodec<Body = unknown> extends Codec<Body> {
+  /** Reads a request body, or its bare list of messages. The system prompt and the tools go to the header. */
+  read(bodyOrMessages: unknown): Conversation
+  /** The history as it was, with no repair: `export(read(body))` equals `body`. */
+  export(conversation: Conversation): Body
+  /** What a request in this format cannot carry of the conversation, each kind in one line with its count. */
+  losses(conversation: Conversation): string[]
+}
+
+/** Events are frozen and a request is derived at every step, so each message is repaired once. */
+function onceEach<T extends object>(compute: (value: T) => T): (value: T) => T {
+  const known = new WeakMap<T, T>()
+  return (value) => {
+    const found = known.get(value)
+    if (found) return found
+    const result = compute(value)
+    if (Object.isFrozen(value)) known.set(value, result)
+    return result
+  }
+}
+
+/** Makes one message again of the voices that `read` told apart. */
+function rejoin(messages: readonly Message[]): Message[] {
+  const joined: Message[] = []
+  for (const message of messages) {
+    const last = joined.at(-1)
+    if (last?.role === 'user' && message.role === 'user' && hintsOf(message).joins) {
+      joined[joined.length - 1] = { ...last, blocks: [...last.blocks, ...message.blocks] }
+    } else joined.push(message)
+  }
+  return joined
+}
+
+/** `Body` describes the usual fields for the compiler; a body also holds whatever else its provider gave us. */
+export function defineCodec<Body>(dialect: Dialect): ProviderCodec<Body> {
+  const { name, historyKey, reply, streamedReply } = dialect
+  const repaired = onceEach((message: Message) => repair(message, dialect))
+  const repairedHeader = onceEach((header: Header) => repairHeader(header, dialect))
+  return {
+    name,
+    reply,
+    streamedReply,
+    request({ header, messages }) {
+      const body = dialect.write({ header: repairedHeader(header), messages: arrange(messages.map(repaired), dialect) })
+      return dialect.finish(body, header) as Body
+    },
+    read(given) {
+      const body = Array.isArray(given) ? { [historyKey]: given } : given
+      if (isFields(body)) return dialect.read(body)
+      throw badInput(`expected an ${name} request body or a list of messages, but it is ${quoted(given)}`)
+    },
+    export({ header, messages }) {
+      const own = messages.map((message) => translate(message, dialect))
+      return dialect.write({ header: translateHeader(header, dialect), messages: rejoin(own) }) as Body
+    },
+    losses({ header, messages }) {
+      const tally = new Tally()
+      repairHeader(header, dialect, tally)
+      for (const message of messages) repair(message, dialect, tally)
+      return tally.lines()
+    },
+  }
+}

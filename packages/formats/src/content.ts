@@ -1,0 +1,90 @@
+import { type Block, FoldbackError, type TextBlock } from '#core'
+import { asFields, type Fields, isFields } from './json.js'
+import type { Hints } from './native.js'
+
+export function text(value: string): TextBlock {
+  return { type: 'text', text: value }
+}
+
+export function badInput(cause: string): FoldbackError {
+  return new FoldbackError('bad-input', cause)
+}
+
+/** Names a value in an error, briefly and on one line. */
+export function quoted(value: unknown): string {
+  const json = JSON.stringify(value) ?? 'missing'
+  return json.length > 40 ? `${json.slice(0, 40).toWellFormed()}…` : json
+}
+
+/** Runs `read`, and puts `place` before the cause if the input is bad. */
+export function at<T>(place: () => string, read: () => T): T {
+  try {
+    return read()
+  } catch (error) {
+    if (!(error instanceof FoldbackError) || error.code !== 'bad-input') throw error
+    throw badInput(`${place()}: ${error.message}`)
+  }
+}
+
+/** Visits a list of objects. An error names the one at fault, counting from 1. */
+export function eachObject(list: unknown, noun: string, visit: (wire: Fields) => void): void {
+  if (!Array.isArray(list)) throw badInput(`expected a list of ${noun}s, but it is ${quoted(list)}`)
+  let position = 0
+  at(
+    () => `${noun} ${position}`,
+    () => {
+      for (const wire of list) {
+        position++
+        if (!isFields(wire)) throw badInput(`expected an object, but it is ${quoted(wire)}`)
+        visit(wire)
+      }
+    },
+  )
+}
+
+export function mapObjects<T>(list: unknown, noun: string, read: (wire: Fields) => T): T[] {
+  const items: T[] = []
+  eachObject(list, noun, (wire) => items.push(read(wire)))
+  return items
+}
+
+/** Content is a string, a list of parts, or nothing. */
+export function readContent<B extends Block>(content: unknown, readPart: (part: unknown) => B): (B | TextBlock)[] {
+  if (typeof content === 'string') return [text(content)]
+  if (Array.isArray(content)) return content.map(readPart)
+  if (content === undefined || content === null) return []
+  throw badInput(`its content must be text or a list of parts, but it is ${quoted(content)}`)
+}
+
+/** The text of content that a string can stand for. */
+export function soleText(blocks: readonly Block[]): string | undefined {
+  const only = blocks[0]
+  return blocks.length === 1 && only?.type === 'text' && !only.native ? only.text : undefined
+}
+
+/** For content that we would write as a string: the hint that it was a list. */
+export function listHint(content: unknown): Hints | undefined {
+  return Array.isArray(content) && content.length > 0 ? { form: 'parts' } : undefined
+}
+
+export function writeContent<B extends Block>(
+  blocks: readonly B[],
+  form: Hints['form'],
+  writePart: (block: B) => unknown,
+): string | unknown[] {
+  return (form === 'parts' ? undefined : soleText(blocks)) ?? blocks.map(writePart)
+}
+
+/** A failure that the provider reported with a successful status. Its own words stay, for overflow to be recognised. */
+export function replyError(format: string, error: unknown): FoldbackError {
+  const { message = quoted(error) } = typeof error === 'string' ? { message: error } : asFields(error)
+  return new FoldbackError('bad-reply', `the ${format} reply is an error: ${message}`, { cause: error })
+}
+
+export function notAReply(format: string, response: unknown): FoldbackError {
+  return new FoldbackError('bad-reply', `expected an ${format} response, but got ${quoted(response)}`)
+}
+
+export function cutOff(format: string): FoldbackError {
+  return new FoldbackError('bad-reply', `the ${format} stream ended before its reply did`)
+}

@@ -1,0 +1,56 @@
+/** A JSON object from outside, of which nothing is known yet. */
+export type Fields = Record<string, unknown>
+
+export function isFields(value: unknown): value is Fields {
+  return typeof value === 'object' && value !== null && !Array.isArray(value)
+}
+
+export function asFields(value: unknown): Fields {
+  return isFields(value) ? value : {}
+}
+
+export function asList(value: unknown): readonly unknown[] {
+  return Array.isArray(value) ? value : []
+}
+
+export function asText(value: unknown): string | undefined {
+  return typeof value === 'string' ? value : undefined
+}
+
+export function asCount(value: unknown): number | undefined {
+  return typeof value === 'number' && Number.isSafeInteger(value) && value >= 0 ? value : undefined
+}
+
+/** Undefined if the text is not JSON. */
+export function tryJson(text: string): unknown {
+  try {
+    return JSON.parse(text)
+  } catch {
+    return undefined
+  }
+}
+
+/** The object without its undefined fields, which JSON would not keep. */
+export function defined<T extends object>(fields: T): T {
+  const kept: Partial<T> = {}
+  for (const key in fields) if (fields[key] !== undefined) kept[key] = fields[key]
+  return kept as T
+}
+
+function mapStrings(value: unknown, map: (text: string) => string): unknown {
+  if (typeof value === 'string') return map(value)
+  if (Array.isArray(value)) return value.map((item) => mapStrings(item, map))
+  if (!isFields(value)) return value
+  const entries = Object.entries(value).filter(([, item]) => item !== undefined)
+  return Object.fromEntries(entries.map(([key, item]) => [map(key), mapStrings(item, map)]))
+}
+
+/** A deep copy that shares its strings, which `structuredClone` would copy too. */
+export function copy<T>(value: T): T {
+  return mapStrings(value, (text) => text) as T
+}
+
+/** A deep copy in which U+FFFD stands for each lone surrogate. */
+export function wellFormed<T>(value: T): T {
+  return mapStrings(value, (text) => text.toWellFormed()) as T
+}

@@ -1,0 +1,167 @@
+import type { Block, ContentBlock, Conversation, Message, ReasoningBlock, ToolCall, ToolResult, ToolSpec } from '#core'
+import { badInput, eachObject, listHint, quoted, readContent, text } from '../content.js'
+import { asFields, asList, asText, defined, type Fields, isFields } from '../json.js'
+import { ANY_IMAGE, isImage, mediaAt, PDF } from '../media.js'
+import { type Hints, opaque, residue, withHints } from '../native.js'
+import { readHeader, specFields, toolSpec } from '../settings.js'
+import { liftSystem, SYSTEM_ROLES } from '../system.js'
+import { byVoice } from '../voices.js'
+import {
+  CALLS,
+  type CallKind,
+  CUSTOM_CALL,
+  callAnswered,
+  FORMAT,
+  FUNCTION_CALL,
+  isHostItem,
+  PARAGRAPH,
+} from './items.js'
+
+const SENT_OF_PART = ['detail', 'filename', 'prompt_cache_breakpoint']
+const SENT_OF_CALL = ['type', 'id', 'namespace', 'caller']
+
+function readPart(part: unknown): ContentBlock {
+  const wire = asFields(part)
+  const { type, image_url, file_data, file_url } = wire
+  const kept = (written: Fields) => residue(FORMAT, wire, written, SENT_OF_PART)
+  if (typeof wire.text === 'string') return { ...text(wire.text), ...kept({ type: 'input_text', text: wire.text }) }
+  const image = type === 'input_image' && typeof image_url === 'string' ? mediaAt(image_url, ANY_IMAGE) : undefined
+  if (image && isImage(image)) return { ...image, ...kept({ type, image_url, detail: 'auto' }) }
+  const file = type === 'input_file' && typeof file_data === 'string' ? mediaAt(file_data, '') : undefined
+  if (file?.data !== undefined && !isImage(file)) return { ...file, ...kept({ type, file_data }) }
+  if (type === 'input_file' && typeof file_url === 'string') {
+    return { type: 'media', mediaType: PDF, url: file_url, ...kept({ type, file_url }) }
+  }
+  return opaque(FORMAT, part)
+}
+
+/** A block for each part. The first holds the item's fields; an item with any part that is not text stays whole. */
+function readSaid(wire: Fields): Block[] {
+  const { role, content } = wire
+  const item = (hints: Hints | undefined) => residue(FORMAT, wire, { role, content }, ['id', 'phase'], hints)
+  if (typeof content === 'string') return [{ ...text(content), ...item(wire.id ? { form: 'string' } : undefined) }]
+  const parts = asList(content).map(asFields)
+  const keyOf = (part: Fields): string => (part.type === 'refusal' ? 'refusal' : 'text')
+  if (parts.length === 0 || parts.some((part) => typeof part[keyOf(part)] !== 'string')) return [opaque(FORMAT, wire)]
+  return parts.map((part, index) => {
+    const key = keyOf(part)
+    const inner = residue(FORMAT, part, { type: 'output_text', [key]: part[key] }).native
+    const hints: Hints = defined({ form: 'parts', inner, as: key === 'text' ? undefined : key })
+    const block = text(`${part[key]}`)
+    return index === 0 ? { ...block, ...item(hints) } : withHints(FORMAT, block, { ...hints, joins: true })
+  })
+}
+
+/** The text is the summary's parts as paragraphs. Their lengths are sent, since they must come back as they were. */
+function readReasoning(wire: Fields): ReasoningBlock {
+  const parts = asList(wire.summary).map(asFields)
+  const isPlain = parts.every(
+    (part) => part.type === 'summary_text' && asText(part.text) && Object.keys(part).length === 2,
+  )
+  const texts = isPlain ? parts.map((part) => `${part.text}`) : []
+  const signature = asText(wire.encrypted_content)
+  const summary = isPlain && Array.isArray(wire.summary) ? wire.summary : []
+  const written = { type: 'reasoning', summary, encrypted_content: signature }
+  const { native = { format: FORMAT } } = residue(FORMAT, wire, written, ['id', 'content', 'summary'])
+  if (texts.length > 1) native.sent = { ...native.sent, lengths: texts.map(({ length }) => length) }
+  return defined({ type: 'reasoning', text: texts.join(PARAGRAPH), signature, native })
+}
+
+function readCall(wire: Fields, { key, name: builtIn }: CallKind): ToolCall {
+  const id = asText(wire.call_id) ?? asText(wire.id) ?? ''
+  const name = builtIn ?? asText(wire.name)
+  if (name === undefined) throw badInput(`its name must be text, but it is ${quoted(wire.name)}`)
+  const given = wire[key]
+  const isParsed = builtIn !== undefined || isFields(given)
+  const written = isParsed ? (JSON.stringify(given) ?? '') : (asText(given) ?? '')
+  const base = { type: FUNCTION_CALL, call_id: id, name: builtIn ? undefined : name, [key]: isParsed ? given : written }
+  const hints = isParsed && !builtIn ? { as: 'object' } : undefined
+  const native = residue(FORMAT, wire, base, builtIn ? Object.keys(wire) : SENT_OF_CALL, hints)
+  return { type: 'tool-call', id, name, arguments: written, ...native }
+}
+
+/** The blocks of an item that the model wrote, or undefined if it comes from the host's side. */
+export function readReplyItem(wire: Fields): Block[] | undefined {
+  const { type, role } = wire
+  if (role !== undefined && (type ?? 'message') === 'message') return role === 'assistant' ? readSaid(wire) : undefined
+  if (type === 'reasoning') return [readReasoning(wire)]
+  const kind = CALLS.get(type)
+  if (kind) return [readCall(wire, kind)]
+  if (typeof type !== 'string' && wire.id === undefined) throw badInput('an item needs a role or a type')
+  return isHostItem(type) ? undefined : [opaque(FORMAT, wire)]
+}
+
+function readResult(wire: Fields, call: string): ToolResult {
+  const { output } = wire
+  const callId = asText(wire.call_id) ?? asText(wire.id) ?? ''
+  const result = { role: 'tool', source: 'harness', callId } as const
+  const written = { type: `${FUNCTION_CALL}_output`, call_id: callId, output: output ?? '' }
+  if (call === FUNCTION_CALL || call === CUSTOM_CALL) {
+    const isValue = typeof output !== 'string' && output !== undefined && output !== null && !Array.isArray(output)
+    const blocks = readContent(isValue ? JSON.stringify(output) : output, readPart)
+    const base = { ...written, type: undefined, output: blocks.length > 0 ? output : '' }
+    return {
+      ...result,
+      blocks,
+      ...residue(FORMAT, wire, base, ['caller'], isValue ? { as: 'value' } : listHint(output)),
+    }
+  }
+  const { type, image_url } = asFields(output)
+  if (type === 'computer_screenshot' && typeof image_url === 'string') {
+    const native = residue(FORMAT, wire, { ...written, output: { image_url } }, Object.keys(wire))
+    return { ...result, blocks: [mediaAt(image_url, ANY_IMAGE)], ...native }
+  }
+  const isText = typeof written.output === 'string'
+  const { native } = residue(FORMAT, wire, written, Object.keys(wire))
+  const blocks = [text(isText ? `${written.output}` : JSON.stringify(output))]
+  return {
+    ...result,
+    blocks,
+    native: { format: FORMAT, ...native, sent: { ...native?.sent, ...(!isText && { json: true }) } },
+  }
+}
+
+/** The messages of an item from the host's side. */
+export function readHostItem(wire: Fields): Message[] {
+  const { type, role, content } = wire
+  const call = callAnswered(type)
+  if (call) return [readResult(wire, call)]
+  if (isHostItem(type)) {
+    return [{ role: 'user', source: type === 'compaction' ? 'checkpoint' : 'harness', blocks: [opaque(FORMAT, wire)] }]
+  }
+  if (role !== 'user' && !SYSTEM_ROLES.includes(role)) {
+    throw badInput(`its role must be system, developer, user or assistant, but it is ${quoted(role)}`)
+  }
+  const blocks = readContent(content, readPart)
+  const written = { role: 'user', content: blocks.length > 0 ? content : null }
+  const native = residue(FORMAT, wire, written, ['role'], listHint(content))
+  if (role !== 'user') return [{ role: 'user', source: 'harness', blocks, ...native }]
+  const [first, ...rest] = byVoice(FORMAT, blocks)
+  return [{ ...first, ...native }, ...rest]
+}
+
+export function readTool(wire: Fields): ToolSpec {
+  const spec = toolSpec(wire, 'parameters', wire.type)
+  const written = { ...specFields(wire, 'parameters', spec), type: 'function' }
+  const strict = wire.type === 'function' && { strict: false }
+  return { ...spec, ...residue(FORMAT, wire, { ...written, ...strict }, Object.keys(wire)) }
+}
+
+export function read(body: Fields): Conversation {
+  const { input, instructions } = body
+  const messages: Message[] = []
+  const isText = typeof input === 'string'
+  eachObject(isText ? [{ role: 'user', content: input }] : input, 'item', (wire) => {
+    const blocks = readReplyItem(wire)
+    const last = messages.at(-1)
+    if (!blocks) messages.push(...readHostItem(wire))
+    else if (last?.role === 'assistant') last.blocks.push(...blocks)
+    else messages.push({ role: 'assistant', source: 'model', blocks })
+  })
+  const given = asText(instructions)
+  const lifted = liftSystem(FORMAT, messages)
+  const system = lifted.length > 0 ? [...(given === undefined ? [] : [text(given)]), ...lifted] : given
+  const spelling = { cap: 'max_output_tokens', hints: isText ? ({ form: 'string' } as const) : undefined, readTool }
+  const header = readHeader(body, { format: FORMAT, taken: { input, instructions: given }, system, ...spelling })
+  return { header, messages }
+}
