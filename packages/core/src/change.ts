@@ -32,12 +32,19 @@ export function nodesInSpan(nodes: readonly Node[], span: Span): { covered: Node
   return { covered, shadowed: covered.filter(({ seq }) => !keep.has(seq)) }
 }
 
-/** Origins of the steps that no compaction may shadow: pinned ones, and the newest if it still waits for a result. */
+/**
+ * Origins of the steps that no compaction may shadow: pinned ones, the newest if it still waits for a result,
+ * and the provider's own last compaction, which only the provider can read.
+ */
 export function heldSteps({ nodes, pins, open }: SessionState): Set<number> {
   const steps = stepsOf(nodes)
   const held = steps.filter((step) => step.nodes.some(({ origin }) => pins.includes(origin)))
   const newest = steps.findLast(({ first }) => first.message.role === 'assistant')
   if (newest && open.some(({ step }) => step === newest.first.origin)) held.push(newest)
+  const compacted = steps.findLast(({ first }) =>
+    first.message.blocks.some((block) => block.type === 'opaque' && block.compaction),
+  )
+  if (compacted) held.push(compacted)
   return new Set(held.map(({ first }) => first.origin))
 }
 
@@ -108,9 +115,14 @@ export function changeEvents(state: SessionState, change: Change, id: string, co
   return [...checkpointEvents(change), ...prunes]
 }
 
-/** The state from which a request would be derived after a change, with nothing written. */
+/** The state after a change, with nothing written. */
+export function withChange(state: SessionState, change: Change): SessionState {
+  return onPaper(state, [...checkpointEvents(change), ...copiesOf(state, change).map(copyEvent)])
+}
+
+/** The state from which a request would be derived after a change. */
 export function afterChange(state: SessionState, change: Change): SessionState {
-  return settled(onPaper(state, [...checkpointEvents(change), ...copiesOf(state, change).map(copyEvent)]))
+  return settled(withChange(state, change))
 }
 
 /** The prunes that the change will really make. */

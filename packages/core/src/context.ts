@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events'
 import { type Logger, pino } from 'pino'
 import { z } from 'zod'
-import type { CompactionEngine } from './engine.js'
+import type { CompactionEngine, Previews } from './engine.js'
 import { FoldbackError, parse } from './errors.js'
 import { Installation, runAll } from './installation.js'
 import type { EventLog } from './log.js'
@@ -69,6 +69,10 @@ export class Context implements Lookup {
 
   get compaction(): CompactionEngine {
     return this.get('compaction')
+  }
+
+  get previews(): Previews {
+    return this.get('previews')
   }
 
   get<Name extends ServiceName>(name: Name): Services[Name] {

@@ -1,5 +1,6 @@
 import type { EventData } from './events.js'
 import type { Abortable } from './log.js'
+import type { Node } from './pairing.js'
 import type { Session } from './session.js'
 
 /**
@@ -34,4 +35,20 @@ export interface CompactionEngine {
   compactNow(session: Session, options?: CompactOptions): Promise<CompactionResult>
   /** `start` and `end` are the seqs of the first and last node of a span. */
   compactRegion(session: Session, start: number, end: number, options?: CompactOptions): Promise<CompactionResult>
+}
+
+/** A compaction that has been written and not made. */
+export interface Preview {
+  readonly id: string
+  readonly summary: string
+  readonly goes: readonly Node[]
+  readonly stays: readonly Node[]
+  readonly tokens: { readonly before: number; readonly after: number }
+}
+
+export interface Previews {
+  /** Logs a summary and changes nothing. Undefined if there is nothing to compact. */
+  create(session: Session, options?: Pick<CompactOptions, 'focus' | 'signal'>): Promise<Preview | undefined>
+  /** Commits exactly the previewed summary, or fails with `history-changed`. Later messages are no obstacle. */
+  apply(session: Session, id: string, options?: Abortable): Promise<CompactionResult>
 }

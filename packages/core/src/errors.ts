@@ -6,6 +6,7 @@ export type ErrorCode =
   | 'bad-options'
   | 'bad-reply'
   | 'bad-summary'
+  | 'call-cap'
   | 'compaction-busy'
   | 'database-locked'
   | 'database-refused'

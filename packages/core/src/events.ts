@@ -66,6 +66,8 @@ const summarySchema = z.strictObject({
   usage: usageSchema.optional(),
   /** Names the summarizer and its instruction, so that the text is used again only for the same question. */
   recipe: z.string().optional(),
+  /** The draft from which the text was taken, which holds its usage. */
+  draft: z.string().optional(),
 })
 
 const knownSchema = z.discriminatedUnion('type', [
@@ -92,7 +94,13 @@ const knownSchema = z.discriminatedUnion('type', [
   ),
   logOnly(
     'compaction/draft',
-    summarySchema.extend({ id: z.string(), purpose: z.enum(['preview', 'ahead', 'part']), covers: seqs }),
+    summarySchema.extend({
+      id: z.string(),
+      purpose: z.enum(['preview', 'ahead', 'part']),
+      covers: seqs,
+      /** What a preview showed as leaving the surface. */
+      shadows: seqs.optional(),
+    }),
   ),
   logOnly('surface/pin', z.strictObject({ origin: seq, pinned: z.boolean() })),
   logOnly(

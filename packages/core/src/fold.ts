@@ -99,7 +99,7 @@ class Folding {
       case 'compaction/summary': {
         state.bracket = { ...this.#bracket(event.data.id), summary: event.data }
         // Should the bracket be interrupted, its text is not paid for again.
-        const { batch: _batch, shadows: _shadows, ...draft } = event.data
+        const { batch: _batch, ...draft } = event.data
         this.#addDraft({ ...draft, purpose: 'ahead' })
         break
       }

@@ -25,6 +25,8 @@ export const headerSchema = z.strictObject({
   outputReserve: count.optional(),
   /** Whether editing history invalidates the thinking after it. By default the model's name decides. */
   boundThinking: z.boolean().optional(),
+  /** The format in which the conversation was recorded. Commands print the nearest one by default. */
+  format: z.string().optional(),
   /** The directory against which the agent's relative paths are read. */
   cwd: z.string().optional(),
   native: nativeSchema.optional(),

@@ -1,6 +1,6 @@
 import type { Logger } from 'pino'
 import type { z } from 'zod'
-import type { CompactionEngine } from './engine.js'
+import type { CompactionEngine, Previews } from './engine.js'
 import type { Abortable, EventLog } from './log.js'
 import type { Llm, Pruner, Summarizer, TokenMeter, Tool } from './seams.js'
 import type { Session } from './session.js'
@@ -13,6 +13,7 @@ export interface Services {
   llm: Llm
   summarizer: Summarizer
   compaction: CompactionEngine
+  previews: Previews
 }
 
 /** What any number of plugins may add to. */

@@ -1,10 +1,11 @@
 export type { Bracket, BracketOptions, Decision } from './bracket.js'
 export { afterChange, type Change, type Checkpoint } from './change.js'
 export { Context, type ContextOptions, type InstalledPlugin } from './context.js'
-export type { CompactionEngine, CompactionResult, CompactOptions, Trigger } from './engine.js'
+export type { CompactionEngine, CompactionResult, CompactOptions, Preview, Previews, Trigger } from './engine.js'
 export { type ErrorCode, FoldbackError } from './errors.js'
 export { type Event, type EventOf, type EventType, isEvent, type NewEvent, type Summary } from './events.js'
 export type { Header, ToolSpec } from './header.js'
+export type { ImportReport } from './import.js'
 export {
   type Abortable,
   type Batch,
@@ -32,6 +33,7 @@ export {
   userMessage,
 } from './message.js'
 export { offload, type Removal } from './offload.js'
+export { classifyOverflow, type Overflow } from './overflow.js'
 export { type Exchange, type Node, type Step, stepsOf } from './pairing.js'
 export { isOffloaded, refOf } from './placeholder.js'
 export { definePlugin, type Extensions, type Hooks, type Plugin, type Scope, type Services } from './plugin.js'
@@ -57,3 +59,4 @@ export { type Projection, projected, type SessionState } from './state.js'
 export type { Span } from './surface.js'
 export { defineTool } from './tools.js'
 export type { LogExport, Transcript, TranscriptEntry } from './transcript.js'
+export { type Verification, verifyLog } from './verify.js'

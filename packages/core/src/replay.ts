@@ -25,7 +25,7 @@ function nodesBySeq(events: readonly Event[]): Map<number, Node> {
 }
 
 export async function loadNodes(
-  log: LogReader,
+  log: Pick<LogReader, 'get'>,
   seqs: readonly number[],
   options: Abortable,
 ): Promise<Map<number, Node>> {
@@ -34,7 +34,7 @@ export async function loadNodes(
 
 /** Folds the events, having fetched the nodes that a revert among them brings back. */
 export async function advance(
-  log: LogReader,
+  log: Pick<LogReader, 'get'>,
   state: SessionState,
   events: readonly Event[],
   { projections, signal }: ReplayOptions = {},

@@ -66,10 +66,12 @@ export interface Llm {
 
 export interface SummaryRequest extends Abortable {
   readonly header: Header
-  /** Whole steps, in order. A checkpoint among them holds the summary of what came before. */
+  /** Whole steps, in order. */
   readonly nodes: readonly Node[]
-  /** The summary of earlier parts, when a long span is done in parts. */
+  /** The summary so far: that of the last checkpoint, or of the earlier parts of a long span. */
   readonly prior?: string | undefined
+  /** Facts that will stand beside the summary, and that it need not repeat. */
+  readonly index?: string | undefined
   readonly focus?: string | undefined
   readonly maxTokens: number
   /** Counts for the agent that will read the summary. */
@@ -79,12 +81,12 @@ export interface SummaryRequest extends Abortable {
 export interface Summarizer {
   readonly name: string
   /** True if it costs neither money nor time: it is then never run ahead of time, in parts or under a cap. */
-  readonly free?: boolean
+  readonly free?: boolean | undefined
   /** Changes whenever the same nodes would be summarized differently, as with another model or prompt. */
   recipe?(header: Header): string
   /** The most tokens of messages that one call can take, if there is a limit. */
   capacity?(header: Header, maxTokens: number): number
-  summarize(request: SummaryRequest): Promise<Omit<Summary, 'summarizer' | 'recipe'>>
+  summarize(request: SummaryRequest): Promise<Omit<Summary, 'summarizer' | 'recipe' | 'draft'>>
 }
 
 /** A shorter message to put in the place of a node. It holds a placeholder with the node's ref. */

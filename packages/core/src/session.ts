@@ -6,6 +6,7 @@ import { FoldbackError, parse } from './errors.js'
 import { type Event, messageEvent, type NewEvent } from './events.js'
 import { doesNotFit, fits } from './fit.js'
 import { type Header, headerSchema, updateHeader } from './header.js'
+import { type ImportReport, importLog, importTranscript } from './import.js'
 import type { Decide, Journal } from './journal.js'
 import type { Abortable } from './log.js'
 import type { AssistantMessage, Message } from './message.js'
@@ -17,6 +18,7 @@ import type { Codec } from './seams.js'
 import type { SessionSetting } from './sessions.js'
 import type { SessionState } from './state.js'
 import { runStep, type Send, type StepOptions } from './step.js'
+import type { LogExport, Transcript } from './transcript.js'
 import { sleep } from './waiting.js'
 
 const LOCK_POLL_MS = 50
@@ -161,6 +163,12 @@ export class Session {
   async originals({ at, signal }: Abortable & { at?: number | undefined } = {}): Promise<Message[]> {
     const nodes = await readOriginals(this.log, { to: at, signal })
     return nodes.map(({ message }) => message).filter(({ source }) => source !== 'engine')
+  }
+
+  /** Stores what this session does not yet hold of a transcript, or of another session's exported events. */
+  async import(source: Transcript | LogExport, options: Abortable = {}): Promise<ImportReport> {
+    await this.refresh(options)
+    return 'events' in source ? importLog(this, source, options) : importTranscript(this, source, options)
   }
 
   /** For engines: runs `work` under the session's lock, and commits what it decides. */

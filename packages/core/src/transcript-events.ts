@@ -1,0 +1,61 @@
+import { isDeepStrictEqual } from 'node:util'
+import { messageEvent, type NewEvent } from './events.js'
+import { onPaper } from './fold.js'
+import { type Header, updateHeader } from './header.js'
+import { nativeBracket } from './native-compaction.js'
+import { finishBracket } from './recovery.js'
+import type { SessionState } from './state.js'
+import type { Transcript } from './transcript.js'
+
+/** What a session already holds of a transcript. */
+export interface Held {
+  /** The seqs of the transcript's first messages. */
+  readonly origins: readonly number[]
+  /** The ids of the harness's compactions. */
+  readonly compactions: ReadonlySet<string>
+}
+
+/**
+ * The events that bring a state up to date with a transcript, in groups that must each land whole.
+ * All of them have been folded on paper, so a transcript that cannot be stored fails before anything is.
+ */
+export function transcriptEvents(start: SessionState, { entries, format }: Transcript, held: Held): NewEvent[][] {
+  const groups: NewEvent[][] = []
+  const origins = new Map<number, number>()
+  let { head, header } = start
+  let state = start
+  let folded = 0
+  const add = (events: readonly NewEvent[], time: number | undefined): void => {
+    if (events.length > 0) groups.push(events.map((event) => ({ ...event, time })))
+    head += events.length
+  }
+  const setHeader = (changes: Header, time: number | undefined): void => {
+    const data = updateHeader(header, { format, ...changes })
+    if (!isDeepStrictEqual(data, header)) add([{ type: 'request/header', data }], time)
+    header = data
+  }
+  // Folding waits until a state is needed, since each fold copies the surface.
+  const current = (): SessionState => {
+    state = onPaper(state, groups.slice(folded).flat())
+    folded = groups.length
+    return state
+  }
+
+  if (head < 0 && entries[0]?.kind !== 'header') setHeader({}, entries[0]?.time)
+  for (const [position, entry] of entries.entries()) {
+    const isNew = origins.size >= held.origins.length
+    if (entry.kind === 'message') {
+      origins.set(position, held.origins[origins.size] ?? head + 1)
+      if (isNew) add([messageEvent(entry.message)], entry.time)
+    } else if (entry.kind === 'header') {
+      if (isNew) setHeader(entry.header, entry.time)
+    } else {
+      const id = `native-${position}-after-${[...origins.values()].at(-1) ?? 'start'}`
+      if (!isNew || held.compactions.has(id)) continue
+      add(finishBracket(current()), entry.time)
+      add(nativeBracket(current(), entry, origins, { id, format }), entry.time)
+    }
+  }
+  current()
+  return groups
+}
