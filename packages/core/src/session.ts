@@ -150,13 +150,17 @@ export class Session {
     return size(this.state) < size(before)
   }
 
+  /** The state as of the event `at`, by default the last. */
+  async stateAt(at: number | undefined, options: Abortable = {}): Promise<SessionState> {
+    const now = await this.refresh(options)
+    if (at === undefined) return now
+    if (Number.isInteger(at) && at >= 0 && at <= now.head) return stateAt(this.log, at, options)
+    throw new FoldbackError('not-found', `session "${this.id}" has no event ${at}; its last is ${now.head}`)
+  }
+
   /** The request that the log gives, now or as of the event `at`. It runs no plugin and writes nothing. */
   async replay<Body>(codec: Codec<Body>, { at, signal }: Abortable & { at?: number | undefined } = {}): Promise<Body> {
-    const state = at === undefined ? await this.refresh({ signal }) : await stateAt(this.log, at, { signal })
-    if (at !== undefined && state.head !== at) {
-      throw new FoldbackError('not-found', `session "${this.id}" has no event ${at}; its last is ${state.head}`)
-    }
-    return codec.request(conversationOf(state))
+    return codec.request(conversationOf(await this.stateAt(at, { signal })))
   }
 
   /** The host's messages as they arrived, as if nothing had been compacted. */

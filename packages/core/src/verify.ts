@@ -6,7 +6,7 @@ import { advance, type LogReader } from './replay.js'
 import { emptyState, type SessionState } from './state.js'
 
 export type Verification =
-  | { readonly ok: true; readonly events: number; readonly state: SessionState }
+  | { readonly ok: true; readonly events: number; readonly openCompaction?: string | undefined }
   | { readonly ok: false; readonly seq: number; readonly problem: string }
 
 /** What the fold lets pass, though it breaks a promise. */
@@ -42,5 +42,5 @@ export async function verifyLog(log: LogReader, { signal }: Abortable = {}): Pro
     if (hasCode(error, 'invalid-event')) return broken(error.message)
     throw error
   }
-  return { ok: true, events: state.head + 1, state }
+  return { ok: true, events: state.head + 1, openCompaction: state.bracket?.id }
 }
