@@ -86,6 +86,8 @@ export const assistantMessageSchema = z.strictObject({
   usage: usageSchema.optional(),
   /** The head from which its request was derived. An imported reply has none: its usage is of another request. */
   basis: count.optional(),
+  /** The meter's `estimate` of that request. Beside `usage`, it shows how far off the meter is. */
+  estimate: count.optional(),
   native,
 })
 

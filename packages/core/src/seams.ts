@@ -50,6 +50,8 @@ export interface TokenMeter {
   counter(state: SessionState): Counter
   /** The size of the state's next request, from the last usage that still holds, if there is one. */
   measure(state: SessionState): number
+  /** The same size with nothing learned from usage. Replies record it, so that learning never counts history again. */
+  estimate?(state: SessionState): number
 }
 
 export interface LlmRequest extends Conversation {

@@ -130,8 +130,11 @@ export class Session {
   /** The last part of a step. It fails with `reply-conflict` if another reply has landed since `basis`. */
   async appendReply(reply: AssistantMessage, basis: number, options?: Abortable): Promise<AssistantMessage> {
     const message = { ...reply, basis }
+    const meter = this.#setting.registry.optional('tokenMeter')
     await this.transact((state) => {
-      if (state.answeredAt <= basis) return [messageEvent(message)]
+      // Once the surface has moved on, it is no longer the request that the usage is of.
+      const estimate = reply.usage && state.changedAt <= basis ? meter?.estimate?.(state) : undefined
+      if (state.answeredAt <= basis) return [messageEvent({ ...message, estimate })]
       const what = `session "${this.id}" was answered or rewound by another worker at event ${state.answeredAt}`
       throw new FoldbackError('reply-conflict', `${what}; this reply was not stored`)
     }, options)
