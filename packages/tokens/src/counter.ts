@@ -1,55 +1,121 @@
-import type { Block, Counter, Header, Message, Native } from '#core'
-import { countTokens, type Encoding } from './encodings.js'
+import type { Block, Counter, Header, Message, Native, ReasoningBlock, ToolCall } from '#core'
+import { countTokens } from './encodings.js'
+import type { Family } from './families.js'
+import { mediaTokens } from './media.js'
 
-const MESSAGE_FRAMING = 4
-const CALL_FRAMING = 8
-const REPLY_PRIMER = 3
-const PICTURE = 1600
+/** Encrypted text cannot be tokenized. Its length, less that of its envelope, is all that there is to go by. */
+const SEALED = { key: /signature|encrypted/i, envelope: 350, tokensPerCharacter: 0.2 }
 
-/** Counts in one encoding, with nothing learned from usage. */
-export class PlainCounter implements Counter {
-  readonly #counted = new WeakMap<Message | Header, number>()
+/** What turns text into a number of tokens. */
+export type TextCounter = Pick<Counter, 'encoding' | 'text'>
 
-  constructor(readonly encoding: Encoding) {}
+function sum<Item>(items: readonly Item[], tokens: (item: Item) => number): number {
+  return items.reduce((total, item) => total + tokens(item), 0)
+}
 
-  text(text: string): number {
-    return countTokens(text, this.encoding)
+function objectIn(json: string): object | undefined {
+  try {
+    const value: unknown = JSON.parse(json)
+    return typeof value === 'object' && value !== null ? value : undefined
+  } catch {
+    return undefined
   }
+}
 
-  message(message: Message): number {
-    return this.#counted.get(message) ?? this.#remember(message, this.#message(message))
-  }
-
-  header(header: Header): number {
-    return this.#counted.get(header) ?? this.#remember(header, this.#header(header))
-  }
-
-  #remember(subject: Message | Header, tokens: number): number {
-    this.#counted.set(subject, tokens)
+/** `count`, run once for each subject. Messages, blocks and headers never change, so their identity is key enough. */
+export function once<Subject extends object>(count: (subject: Subject) => number): (subject: Subject) => number {
+  const counted = new WeakMap<Subject, number>()
+  return (subject) => {
+    let tokens = counted.get(subject)
+    if (tokens === undefined) {
+      tokens = count(subject)
+      counted.set(subject, tokens)
+    }
     return tokens
   }
+}
 
-  #message({ blocks, native }: Pick<Message, 'blocks' | 'native'>): number {
-    return blocks.reduce((sum: number, block: Block) => sum + this.#block(block), MESSAGE_FRAMING + this.#sent(native))
+/** Counts for a family of models, with nothing learned from usage. */
+export class FamilyCounter implements Counter {
+  readonly encoding: string
+  readonly #family: Family
+  readonly #text: (text: string) => number
+
+  /** `own` counts text in the place of the family's table and scale. */
+  constructor(family: Family, own?: TextCounter) {
+    this.encoding = own?.encoding ?? family.encoding
+    this.#family = family
+    this.#text = own?.text ?? ((text) => countTokens(text, family.encoding) * family.scale)
   }
 
-  #header({ system = [], tools = [], native }: Header): number {
-    const blocks = typeof system === 'string' ? [{ type: 'text', text: system } as const] : system
-    const prompt = blocks.length > 0 ? this.#message({ blocks }) : 0
-    const specs = tools.map(({ native, ...spec }) => this.text(JSON.stringify(spec)) + this.#sent(native))
-    return specs.reduce((sum, tokens) => sum + tokens, REPLY_PRIMER + prompt + this.#sent(native))
+  text(text: string): number {
+    return Math.ceil(this.#text(text))
   }
 
-  #block(block: Block): number {
-    if (block.type === 'opaque') return this.text(JSON.stringify(block.value) ?? 'null')
-    const sent = this.#sent(block.native)
-    if (block.type === 'text') return sent + this.text(block.text)
-    if (block.type === 'media') return sent + PICTURE
-    if (block.type === 'reasoning') return sent + this.text(block.text) + this.text(block.signature ?? '')
-    return sent + CALL_FRAMING + this.text(block.name) + this.text(block.arguments)
+  readonly message = once((message: Message): number => {
+    const { framing } = this.#family
+    const reasoning = message.blocks.filter((block) => block.type === 'reasoning')
+    // The provider's own figure is better than anything that a summary or a seal can tell.
+    const reported = reasoning.length > 0 && message.role === 'assistant' ? message.usage?.reasoning : undefined
+    const content = sum<Block>(message.blocks, (block) => (block.type === 'reasoning' ? 0 : this.#block(block)))
+    const frame = message.role === 'tool' ? framing.result : framing.message
+    return Math.ceil(frame + content + (reported || sum(reasoning, this.#block)) + this.#sent(message.native))
+  })
+
+  readonly header = once(({ system = [], tools = [], native }: Header): number => {
+    const { framing } = this.#family
+    const prompt = typeof system === 'string' ? this.#text(system) : sum(system, this.#block)
+    const specs = sum(tools, ({ native, ...spec }) => this.#json(spec) + this.#sent(native))
+    const frame = framing.request + (prompt && framing.message) + (specs && framing.tools)
+    return Math.ceil(frame + prompt + specs + this.#sent(native))
+  })
+
+  /** A shortened copy of a message shares most of its blocks with the original, so they too are counted once. */
+  readonly #block = once((block: Block): number => {
+    switch (block.type) {
+      case 'text':
+        return this.#text(block.text) + this.#sent(block.native)
+      case 'reasoning':
+        return this.#reasoning(block) + this.#sent(block.native)
+      case 'tool-call':
+        return this.#call(block) + this.#sent(block.native)
+      case 'media':
+        return mediaTokens(block, this.#family, this.#text) + this.#sent(block.native)
+      case 'opaque':
+        return this.#json(block.value)
+    }
+  })
+
+  /** A signature holds the whole reasoning, of which the text is a copy or a summary. The model sees it once. */
+  #reasoning({ text, signature }: ReasoningBlock): number {
+    return this.#family.framing.message + Math.max(this.#text(text), signature ? this.#sealed(signature) : 0)
+  }
+
+  #call({ name, arguments: json }: ToolCall): number {
+    const { call, argument } = this.#family.framing
+    const values = argument && objectIn(json)
+    if (!values) return call + this.#text(name) + this.#text(json)
+    const tagged = ([key, value]: [string, unknown]): number =>
+      argument + this.#text(key) + this.#text(typeof value === 'string' ? value : JSON.stringify(value))
+    return call + this.#text(name) + sum(Object.entries(values), tagged)
   }
 
   #sent(native: Native | undefined): number {
-    return native?.sent ? this.text(JSON.stringify(native.sent)) : 0
+    return native?.sent ? this.#json(native.sent) : 0
+  }
+
+  /** What we do not understand counts as its JSON, but for the parts that are encrypted. */
+  #json(value: unknown): number {
+    let sealed = 0
+    const open = JSON.stringify(value ?? null, (key, part: unknown) => {
+      if (typeof part !== 'string' || !SEALED.key.test(key) || /\s/.test(part)) return part
+      sealed += this.#sealed(part)
+      return ''
+    })
+    return sealed + this.#text(open)
+  }
+
+  #sealed({ length }: string): number {
+    return Math.max(1, (length - SEALED.envelope) * SEALED.tokensPerCharacter * this.#family.scale)
   }
 }

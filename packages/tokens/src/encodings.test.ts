@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs'
+import { getTokenizer } from '@anthropic-ai/tokenizer'
 import fc from 'fast-check'
 import { getEncoding } from 'js-tiktoken'
 import { describe, expect, it } from 'vitest'
@@ -25,10 +26,23 @@ describe.each(['o200k_base', 'cl100k_base'] as const)('%s', (encoding) => {
   })
 })
 
+describe('claude', () => {
+  it("counts as Anthropic's own package does", () => {
+    const reference = getTokenizer()
+    const agrees = (text) => countTokens(text, 'claude') === reference.encode_ordinary(text.normalize('NFKC')).length
+    expect(agrees('a \u0085\u0085 b \ufeff\ufeff ｃ')).toBe(true)
+    fc.assert(fc.property(awkwardText, agrees), { seed: 1, numRuns: 500 })
+  })
+})
+
 describe('countTokens', () => {
   it('counts a long run of one character, which would take a quadratic merge hours', () => {
     expect(countTokens('a'.repeat(400_000))).toBe(50_000)
     expect(countTokens(' '.repeat(128_000))).toBe(1000)
+  })
+
+  it('counts an unbroken run that is too long for the pattern that splits text', () => {
+    expect(countTokens('ƻ'.repeat(5_000_000))).toBe(5_000_000 * countTokens('ƻ'))
   })
 
   it('counts no text as no tokens', () => {

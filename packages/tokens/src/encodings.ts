@@ -1,21 +1,28 @@
 import { createRequire } from 'node:module'
-import { z } from 'zod'
 import { type RankTable, Tokenizer } from './tokenizer.js'
 
-export const encodingSchema = z.enum(['o200k_base', 'cl100k_base'])
-export type Encoding = z.infer<typeof encodingSchema>
-
-const TABLES: Record<Encoding, string> = {
-  o200k_base: 'js-tiktoken/ranks/o200k_base',
-  cl100k_base: 'js-tiktoken/ranks/cl100k_base',
+interface Source {
+  readonly table: string
+  readonly normalForm?: 'NFKC'
 }
+
+const SOURCES = {
+  o200k_base: { table: 'js-tiktoken/ranks/o200k_base' },
+  cl100k_base: { table: 'js-tiktoken/ranks/cl100k_base' },
+  /** The only table that Anthropic has published, in 2023. For today's models it gives an estimate. */
+  claude: { table: '@anthropic-ai/tokenizer/claude.json', normalForm: 'NFKC' },
+} satisfies Record<string, Source>
+
+export type Encoding = keyof typeof SOURCES
 
 // Counting is synchronous and a table is megabytes long, so each is required when it is first used.
 const require: (id: string) => RankTable = createRequire(import.meta.url)
 const tokenizers: Partial<Record<Encoding, Tokenizer>> = {}
 
+/** The number of tokens that `encoding` makes of `text`. */
 export function countTokens(text: string, encoding: Encoding = 'o200k_base'): number {
   if (text === '') return 0
-  tokenizers[encoding] ??= new Tokenizer(require(TABLES[encoding]))
-  return tokenizers[encoding].count(text)
+  const { table, normalForm }: Source = SOURCES[encoding]
+  tokenizers[encoding] ??= new Tokenizer(require(table))
+  return tokenizers[encoding].count(normalForm ? text.normalize(normalForm) : text)
 }

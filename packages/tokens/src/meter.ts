@@ -1,17 +1,124 @@
+import { LRUCache } from 'lru-cache'
 import { z } from 'zod'
-import { definePlugin, type SessionState, settled } from '#core'
-import { PlainCounter } from './counter.js'
-import { limitsOf } from './models.js'
+import {
+  asLateResult,
+  type Counter,
+  definePlugin,
+  type Header,
+  type Limits,
+  projected,
+  type SessionState,
+  settled,
+  type TokenMeter,
+} from '#core'
+import { reasoningTokens, replyTokens } from './anchor.js'
+import { type Calibration, calibrated, calibrationProjection, isCredible, isSameModel, NO_FIT } from './calibration.js'
+import { FamilyCounter } from './counter.js'
+import type { Family } from './families.js'
+import { hostCounter, hostCounterSchema } from './host-counter.js'
+import { limitsOf, type Model, overridesSchema, resolveModel, windowOf } from './models.js'
+
+const optionsSchema = z.strictObject({
+  /** Adds models to the table, or corrects it. */
+  models: overridesSchema.default({}),
+  /** Has the last word: its counts are never scaled, and reported usage does not replace them. */
+  counter: hostCounterSchema.optional(),
+})
+
+/** Counts each request in the tokens of its own model. */
+class Meter implements TokenMeter {
+  readonly projection = calibrationProjection((header) => this.#window(header))
+  readonly #options: z.output<typeof optionsSchema>
+  readonly #models = new LRUCache<string, Model>({ max: 256 })
+  readonly #counters = new Map<Family, Counter>()
+
+  constructor(options: z.output<typeof optionsSchema>) {
+    this.#options = options
+  }
+
+  limits(header: Header): Limits {
+    return limitsOf(header, this.#model(header))
+  }
+
+  counter(state: SessionState): Counter {
+    return calibrated(this.#plainCounter(state.header), this.#calibration(state)?.fit ?? NO_FIT)
+  }
+
+  measure(unsettled: SessionState): number {
+    const state = settled(unsettled)
+    const sizes = runningSizes(state, this.#plainCounter(state.header))
+    const total = sizes.at(-1) ?? 0
+    const calibration = this.#calibration(state)
+    if (!calibration) return total
+    const { fit, since } = calibration
+    const window = this.#window(state.header)
+    const excused = reasoningTokens(state)
+    for (let position = state.nodes.length - 1; position >= 0; position--) {
+      const node = state.nodes[position]
+      if (node?.message.role !== 'assistant' || node.origin <= state.rewrittenAt) continue
+      const { usage, basis } = node.message
+      if (!usage || basis === undefined || basis < since) continue
+      if (!isCredible(fit, { estimate: sizes[position] ?? 0, input: usage.input }, window, excused)) continue
+      const added = fit.scale * (total - (sizes[position + 1] ?? 0))
+      return Math.ceil(usage.input + replyTokens(node.message, usage, this.counter(state)) + added)
+    }
+    return Math.ceil(this.counter(state).header(state.header) + fit.scale * (total - (sizes[0] ?? 0)))
+  }
+
+  estimate(state: SessionState): number {
+    return runningSizes(settled(state), this.#plainCounter(state.header)).at(-1) ?? 0
+  }
+
+  /** Undefined if usage has no say: under a host's counter, and on paper for a model other than the session's. */
+  #calibration(state: SessionState): Calibration | undefined {
+    const calibration = projected(state, this.projection)
+    return !this.#options.counter && isSameModel(calibration.header, state.header) ? calibration : undefined
+  }
+
+  #window(header: Header): number {
+    return windowOf(header, this.#model(header))
+  }
+
+  #model(header: Header): Model {
+    const key = `${header.provider}/${header.model}`
+    const model = this.#models.get(key) ?? resolveModel(header, this.#options.models)
+    this.#models.set(key, model)
+    return model
+  }
+
+  #plainCounter(header: Header): Counter {
+    const { family } = this.#model(header)
+    const host = this.#options.counter
+    const counter = this.#counters.get(family) ?? (host ? hostCounter(host, family) : new FamilyCounter(family))
+    this.#counters.set(family, counter)
+    return counter
+  }
+}
+
+/** The size of a settled state's request before each node, and then of the whole. */
+function runningSizes({ header, nodes }: SessionState, counter: Counter): number[] {
+  let size = counter.header(header)
+  let waiting = 0
+  const sizes = [size]
+  for (const { message } of nodes) {
+    // In a settled state each call has its result straight after it, so any further result is a late one.
+    const isLate = message.role === 'tool' && waiting-- <= 0
+    if (message.role !== 'tool') waiting = 0
+    for (const block of message.blocks) if (block.type === 'tool-call') waiting++
+    size += counter.message(isLate ? asLateResult(message) : message)
+    sizes.push(size)
+  }
+  return sizes
+}
 
 /** Provides `ctx.tokenMeter`. */
 export const TiktokenMeter = definePlugin({
   name: 'TiktokenMeter',
   provides: ['tokenMeter'],
-  options: z.strictObject({}),
-  start(scope) {
-    const counter = new PlainCounter('o200k_base')
-    const measure = (state: SessionState): number =>
-      settled(state).nodes.reduce((sum, { message }) => sum + counter.message(message), counter.header(state.header))
-    scope.provide('tokenMeter', { limits: limitsOf, counter: () => counter, measure })
+  options: optionsSchema,
+  start(scope, options) {
+    const meter = new Meter(options)
+    scope.add('projection', meter.projection)
+    scope.provide('tokenMeter', meter)
   },
 })

@@ -1,0 +1,73 @@
+import { describe, expect, it } from 'vitest'
+import { encodingFor, limitsOf, resolveModel } from './models.js'
+
+const limits = (header, overrides = {}) => limitsOf(header, resolveModel(header, overrides))
+
+describe('encodingFor', () => {
+  it.each([
+    [{ model: 'claude-sonnet-4-5' }, 'claude'],
+    [{ modelName: 'claude-opus-5' }, 'claude'],
+    [{ model: 'prod-eu', modelName: 'claude-opus-5' }, 'claude'],
+    [{ model: 'us.anthropic.claude-3-7-sonnet-20250219-v1:0', provider: 'bedrock' }, 'claude'],
+    [{ model: 'anthropic/claude-opus-4.6', provider: 'openrouter' }, 'claude'],
+    [{ model: 'prod-eu', provider: 'anthropic' }, 'claude'],
+    [{ model: 'prod-eu', provider: 'anthropic.messages' }, 'claude'],
+    [{ model: 'prod-eu', provider: 'bedrock' }, 'o200k_base'],
+    [{ model: 'amazon.nova-pro-v1:0', provider: 'bedrock' }, 'o200k_base'],
+    [{ model: 'deepseek-chat', provider: 'anthropic' }, 'o200k_base'],
+    [{ model: 'gpt-4o' }, 'o200k_base'],
+    [{ model: 'gpt-4-0613' }, 'cl100k_base'],
+    [{ model: 'GPT-35-Turbo', provider: 'azure' }, 'cl100k_base'],
+    [{ model: 'constructor' }, 'o200k_base'],
+    [{}, 'o200k_base'],
+  ])('counts %j in %s', (identity, encoding) => {
+    expect(encodingFor(identity)).toBe(encoding)
+  })
+})
+
+describe('limits', () => {
+  it.each([
+    ['claude-sonnet-4-20250514', 200_000],
+    ['claude-sonnet-4-5-20250929', 200_000],
+    ['claude-sonnet-4-5[1m]', 1_000_000],
+    ['claude-haiku-4-5', 200_000],
+    ['claude-opus-4-7', 1_000_000],
+    ['claude-fable-5-1', 1_000_000],
+    ['gpt-4', 8192],
+    ['gpt-4.1-mini', 1_047_576],
+    ['openai/o3', 200_000],
+    ['gpt-5.4-mini', 272_000],
+    ['gpt-5.4', 922_000],
+  ])('knows that %s takes %d tokens', (model, window) => {
+    expect(limits({ model }).window).toBe(window)
+  })
+
+  it("reserves the model's output limit, but at most an eighth of the window", () => {
+    expect(limits({ model: 'gpt-4-turbo' })).toEqual({ window: 128_000, budget: 128_000 - 4096 })
+    expect(limits({ model: 'gpt-5', window: 8000 })).toEqual({ window: 8000, budget: 7000 })
+    expect(limits({ window: 8000 }).budget).toBe(7000)
+    expect(limits({ window: 8000, maxOutputTokens: 100 }).budget).toBe(7900)
+  })
+
+  it('takes a reserve that the header sets as it is', () => {
+    expect(limits({ window: 8000, outputReserve: 0 }).budget).toBe(8000)
+    expect(limits({ window: 8000, outputReserve: 4000 }).budget).toBe(4000)
+  })
+
+  it('lets a learned window lower the window, and never raise it', () => {
+    expect(limits({ model: 'gpt-5', learnedWindow: 4096 }).window).toBe(4096)
+    expect(limits({ window: 2000, learnedWindow: 4096 }).window).toBe(2000)
+  })
+
+  it('lets users add a model, correct one, and name what an alias stands for', () => {
+    const models = { qwen3: { window: 32_768 }, 'gpt-5': { window: 1000 }, prod: { like: 'claude-haiku-4-5' } }
+    expect(limits({ model: 'qwen3' }, models).window).toBe(32_768)
+    expect(limits({ model: 'gpt-5' }, models).window).toBe(1000)
+    expect(limits({ model: 'prod' }, models).window).toBe(200_000)
+    expect(resolveModel({ model: 'prod' }, models).family.encoding).toBe('claude')
+  })
+
+  it.each([{ model: 'qwen3' }, { model: 'prod', provider: 'anthropic' }, {}])('guesses no window for %j', (header) => {
+    expect(() => limits(header)).toThrow(expect.objectContaining({ code: 'unknown-model' }))
+  })
+})
