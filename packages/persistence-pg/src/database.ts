@@ -1,0 +1,114 @@
+import type { Logger } from 'pino'
+import type { Sql } from 'postgres'
+import { type Abortable, abortable, FoldbackError, sleep } from '#core'
+import type { Backend, Connection } from './backend.js'
+import { codeOf, mayPass, needsNewConnections, typedError, within } from './faults.js'
+import { migrate, schemaVersion } from './migrations.js'
+
+const FIRST_PAUSE_MS = 20
+const LONGEST_PAUSE_MS = 1000
+
+/** It may run again after a fault, without knowing whether the last try took effect. */
+export type Work<T> = (sql: Sql, retried: boolean) => PromiseLike<T>
+
+/** Runs statements on a backend: it connects when first needed, tries again after a fault, and types the errors. */
+export class Database {
+  readonly #logger: Logger
+  readonly #closed = new AbortController()
+  #connection: Promise<Connection> | undefined
+  #disconnected: Promise<unknown> = Promise.resolve()
+  #users = 0
+  #idle: NodeJS.Timeout | undefined
+  #migrated = false
+
+  constructor(
+    readonly backend: Backend,
+    readonly schema: string,
+    logger: Logger,
+  ) {
+    this.#logger = logger
+  }
+
+  /** Whether our tables exist. It creates nothing, but brings old tables up to date. */
+  async exists(options?: Abortable): Promise<boolean> {
+    options?.signal?.throwIfAborted()
+    if (this.#migrated) return true
+    const found = await this.backend.exists()
+    if (!found || (await this.run((sql) => schemaVersion(sql, this.schema), options)) === 0) return false
+    await this.create(options)
+    return true
+  }
+
+  async create(options?: Abortable): Promise<void> {
+    if (!this.#migrated) await this.run((sql) => migrate(sql, this.schema), options)
+    this.#migrated = true
+  }
+
+  async run<T>(work: Work<T>, { signal }: Abortable = {}): Promise<T> {
+    let deadline: number | undefined
+    for (let attempt = 0; ; attempt++) {
+      signal?.throwIfAborted()
+      try {
+        return await abortable(this.#try(work, attempt > 0), signal)
+      } catch (error) {
+        signal?.throwIfAborted()
+        this.#checkOpen()
+        deadline ??= performance.now() + this.backend.retryMs
+        const left = deadline - performance.now()
+        if (!mayPass(error) || left <= 0) throw typedError(error, this.backend.name)
+        this.#logger.warn({ error: codeOf(error), attempt }, 'a statement failed, and will be tried again')
+        // The jitter keeps workers from all coming back at once.
+        const pause = Math.min(FIRST_PAUSE_MS * 2 ** attempt, LONGEST_PAUSE_MS) * (0.5 + Math.random() / 2)
+        await sleep(Math.min(pause, left), signal)
+      }
+    }
+  }
+
+  async close(): Promise<void> {
+    this.#closed.abort()
+    clearTimeout(this.#idle)
+    this.#disconnect(this.#connection)
+    await this.#disconnected
+  }
+
+  async #try<T>(work: Work<T>, retried: boolean): Promise<T> {
+    this.#checkOpen()
+    const { timeoutMs, holdMs } = this.backend
+    const connection = this.#connection ?? this.#connect()
+    this.#users++
+    clearTimeout(this.#idle)
+    try {
+      return await within(timeoutMs, work((await connection).sql, retried))
+    } catch (error) {
+      if (needsNewConnections(error)) this.#disconnect(connection)
+      throw error
+    } finally {
+      if (--this.#users === 0 && holdMs !== undefined) {
+        this.#idle = setTimeout(() => this.#disconnect(connection), holdMs).unref()
+      }
+    }
+  }
+
+  #connect(): Promise<Connection> {
+    const connection = this.#disconnected.then(() => this.backend.connect(this.#closed.signal))
+    connection.catch(() => this.#disconnect(connection))
+    this.#connection = connection
+    return connection
+  }
+
+  #disconnect(connection: Promise<Connection> | undefined): void {
+    if (!connection || connection !== this.#connection) return
+    this.#connection = undefined
+    this.#disconnected = connection
+      .then(
+        ({ close }) => close(),
+        () => undefined,
+      )
+      .catch((error) => this.#logger.warn({ error: codeOf(error) }, 'the database did not close cleanly'))
+  }
+
+  #checkOpen(): void {
+    if (!this.#closed.signal.aborted) return
+    throw new FoldbackError('database-unavailable', `${this.backend.name} has been closed: its plugin was disposed`)
+  }
+}

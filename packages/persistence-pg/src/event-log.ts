@@ -1,0 +1,114 @@
+import type { Sql } from 'postgres'
+import { Subject } from 'rxjs'
+import {
+  type Abortable,
+  type EventLog,
+  FORMAT_VERSION,
+  FoldbackError,
+  type Lease,
+  type SessionInfo,
+  type SessionLog,
+} from '#core'
+import type { Database } from './database.js'
+import { type Identity, PostgresSessionLog } from './session-log.js'
+
+const PAGE_SESSIONS = 1000
+
+type Stored = Identity & { readonly format: number }
+
+export class PostgresEventLog implements EventLog {
+  readonly #database: Database
+  readonly #schema: string
+  readonly #changed = new Subject<string>()
+
+  constructor(database: Database) {
+    this.#database = database
+    this.#schema = database.schema
+    this.#changed.subscribe((id) => database.backend.didChange?.(id))
+  }
+
+  async find(id: string, options?: Abortable): Promise<SessionLog | undefined> {
+    const stored = await this.#lookUp(id, options)
+    return stored && this.#logOf(stored)
+  }
+
+  async open(id: string, options?: Abortable): Promise<SessionLog> {
+    await this.#database.create(options)
+    for (;;) {
+      const found = await this.find(id, options)
+      if (found) return found
+      await this.#database.run(
+        (sql) => sql`
+          insert into ${sql(this.#schema)}.sessions (id, format) values (${id}, ${FORMAT_VERSION})
+          on conflict do nothing`,
+        options,
+      )
+    }
+  }
+
+  list(options?: Abortable): AsyncIterable<SessionInfo> {
+    return this.#paged<SessionInfo>(
+      (sql, after) => sql`
+        select id, format, head,
+          floor(extract(epoch from created_at) * 1000)::bigint as "createdAt",
+          floor(extract(epoch from updated_at) * 1000)::bigint as "updatedAt"
+        from ${sql(this.#schema)}.sessions where id > ${after?.id ?? ''} order by id limit ${PAGE_SESSIONS}`,
+      options,
+    )
+  }
+
+  locked(options?: Abortable): AsyncIterable<Lease & { readonly session: string }> {
+    return this.#paged<Lease & { session: string }>(
+      (sql, after) => sql`
+        select id as session, compaction::json, lease_until > now() as live from ${sql(this.#schema)}.sessions
+        where compaction is not null and id > ${after?.session ?? ''} order by id limit ${PAGE_SESSIONS}`,
+      options,
+    )
+  }
+
+  /** Deleting the session's row is the one way to make the database erase its events. */
+  async delete(id: string, options: Abortable & { idleMs?: number } = {}): Promise<boolean> {
+    const { idleMs = 0 } = options
+    const stored = await this.#lookUp(id, options)
+    if (!stored) return false
+    const erased = await this.#database.run(async (sql, retried) => {
+      this.#database.backend.willChange?.()
+      const { count } = await sql`
+        delete from ${sql(this.#schema)}.sessions where id = ${id} and incarnation = ${stored.incarnation}
+          and greatest(extract(epoch from now() - updated_at) * 1000, 0) >= ${idleMs}`
+      return count > 0 || (retried && (await this.#select(sql, id))?.incarnation !== stored.incarnation)
+    }, options)
+    if (erased) this.#changed.next(id)
+    return erased
+  }
+
+  async #lookUp(id: string, options: Abortable | undefined): Promise<Stored | undefined> {
+    if (!(await this.#database.exists(options))) return undefined
+    return this.#database.run((sql) => this.#select(sql, id), options)
+  }
+
+  async #select(sql: Sql, id: string): Promise<Stored | undefined> {
+    const rows = await sql<Stored[]>`select id, incarnation, format from ${sql(this.#schema)}.sessions where id = ${id}`
+    return rows[0]
+  }
+
+  #logOf({ format, ...identity }: Stored): SessionLog {
+    if (format <= FORMAT_VERSION) return new PostgresSessionLog(this.#database, identity, this.#changed)
+    const what = `session "${identity.id}" is in format ${format}, and this release knows only ${FORMAT_VERSION}`
+    throw new FoldbackError('newer-format', `${what}; upgrade foldback`)
+  }
+
+  /** Each page is a statement of its own, so a slow consumer holds no connection. */
+  async *#paged<Item>(
+    page: (sql: Sql, after: Item | undefined) => PromiseLike<readonly Item[]>,
+    options: Abortable | undefined,
+  ): AsyncIterable<Item> {
+    if (!(await this.#database.exists(options))) return
+    for (let after: Item | undefined; ; ) {
+      const items = await this.#database.run((sql) => page(sql, after), options)
+      yield* items
+      if (items.length < PAGE_SESSIONS) return
+      after = items.at(-1)
+    }
+  }
+}

@@ -1,0 +1,53 @@
+import { FoldbackError, messageOf } from '#core'
+
+/** SQLSTATEs, or their classes, after which the same statement may succeed. */
+const PASSING_STATES = [
+  '08', // The connection failed. Poolers report their own troubles so too.
+  '40', // A deadlock, or a failure to serialize.
+  '53300', // Too many connections.
+  '55P03', // A lock was not to be had in time.
+  '57', // Cancelled, shutting down or starting up.
+  '25006', // A standby, which may be about to be promoted.
+]
+
+/** Codes of the network and of the driver, to the same effect. */
+const PASSING_CODES = /^(E(CONN|HOST|NET|AI_|PIPE|TIMEDOUT|NOTFOUND|NOENT|ADDRNOTAVAIL)|CONNECT|CANCEL_UNANSWERED)/
+
+/** PgBouncer reports a wrong password, user or database as a failed connection. */
+const POOLER_REFUSALS = /authentication failed|no such (user|database)|unsupported startup parameter/
+
+export function codeOf(error: unknown): string | undefined {
+  return error instanceof Error && 'code' in error && typeof error.code === 'string' ? error.code : undefined
+}
+
+export function mayPass(error: unknown): boolean {
+  const code = codeOf(error)
+  if (code === undefined || POOLER_REFUSALS.test(messageOf(error))) return false
+  return PASSING_CODES.test(code) || PASSING_STATES.some((state) => code.startsWith(state))
+}
+
+/** True if new connections may fare better than those that we have: they went silent, or lead to a standby. */
+export function needsNewConnections(error: unknown): boolean {
+  return codeOf(error) === 'ETIMEDOUT' || codeOf(error) === '25006'
+}
+
+/** The driver's error is not kept as the cause: it carries the statement's parameters, and so the conversation. */
+export function typedError(error: unknown, database: string): unknown {
+  const code = codeOf(error)
+  if (error instanceof FoldbackError || code === undefined) return error
+  const message = messageOf(error)
+  const cause = message.includes(code) ? message : `${message} (${code})`.trim()
+  return mayPass(error)
+    ? new FoldbackError('database-unavailable', `${database} is unavailable: ${cause}`)
+    : new FoldbackError('database-refused', `${database} refused: ${cause}`)
+}
+
+/** Gives up on `work` without cancelling it: a commit cancelled while it waits for a standby reports success. */
+export function within<T>(ms: number | undefined, work: PromiseLike<T>): PromiseLike<T> {
+  if (ms === undefined) return work
+  return new Promise((resolve, reject) => {
+    const silence = (): void => reject(Object.assign(new Error(`no answer in ${ms} ms`), { code: 'ETIMEDOUT' }))
+    const timer = setTimeout(silence, ms)
+    work.then(resolve, reject).then(() => clearTimeout(timer))
+  })
+}

@@ -1,0 +1,106 @@
+import { randomUUID } from 'node:crypto'
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { join, resolve } from 'node:path'
+import { filter, interval, merge, type Observable, Subject, share } from 'rxjs'
+import { FoldbackError, messageOf } from '#core'
+import type { Backend, Connection } from './backend.js'
+import { codeOf } from './faults.js'
+import { lockFolder } from './folder-lock.js'
+import type { Options } from './options.js'
+
+const LOCK = 'foldback.lock'
+const DATA = 'foldback.data'
+/** There while the data directory is being made: what a kill leaves of it then is thrown away. */
+const UNFINISHED = 'foldback.unfinished'
+/** Rewritten by each holder that writes, so that followers can watch the folder without taking it. */
+const STAMP = 'foldback.stamp'
+/** What systems put into a folder that is otherwise empty. */
+const CLUTTER = ['.DS_Store', '.gitignore', '.gitkeep', 'Thumbs.db', 'lost+found']
+
+/** The embedded database. Two processes in one PGlite directory lose data, so only the lock's holder opens it. */
+export class Folder implements Backend {
+  readonly name: string
+  readonly retryMs = 0
+  readonly holdMs: number | undefined
+  readonly #path: string
+  readonly #waitMs: number
+  readonly #retaken = new Subject<void>()
+  readonly #changes: Observable<unknown>
+  /** The stamp as we last held the folder, and whether we have written since taking it. */
+  #seen = { stamp: '', own: false }
+
+  constructor(path: string, { holdMs, waitMs, pollMs }: Options) {
+    this.#path = resolve(path)
+    this.name = `the embedded database in ${this.#path}`
+    this.holdMs = holdMs
+    this.#waitMs = waitMs
+    const stale = interval(pollMs).pipe(filter(() => this.#stamp() !== this.#seen.stamp))
+    this.#changes = merge(stale, this.#retaken).pipe(share())
+  }
+
+  async exists(): Promise<boolean> {
+    return this.#entries().includes(DATA)
+  }
+
+  async connect(signal: AbortSignal): Promise<Connection> {
+    if (this.#entries().length === 0) mkdirSync(this.#path, { recursive: true, mode: 0o700 })
+    const unlock = await lockFolder(this.#file(LOCK), this.#waitMs, signal)
+    try {
+      const { sql, close } = await this.#start()
+      const before = this.#seen.stamp
+      this.#seen = { stamp: this.#stamp(), own: false }
+      if (this.#seen.stamp !== before) this.#retaken.next()
+      return { sql, close: () => close().finally(unlock) }
+    } catch (error) {
+      unlock()
+      throw new FoldbackError('database-refused', `${this.name} could not be started: ${messageOf(error)}`)
+    }
+  }
+
+  willChange(): void {
+    if (this.#seen.own) return
+    const stamp = randomUUID()
+    writeFileSync(this.#file(STAMP), stamp)
+    this.#seen = { stamp, own: true }
+  }
+
+  changes(): Observable<unknown> {
+    return this.#changes
+  }
+
+  async #start(): Promise<Connection> {
+    const { startPglite } = await import('./pglite.js')
+    const [data, unfinished] = [this.#file(DATA), this.#file(UNFINISHED)]
+    if (existsSync(data) && !existsSync(unfinished)) return startPglite(data)
+    writeFileSync(unfinished, '')
+    rmSync(data, { recursive: true, force: true })
+    // Conversations do not belong in a repository by accident.
+    if (!existsSync(this.#file('.gitignore'))) writeFileSync(this.#file('.gitignore'), '*\n')
+    const connection = await startPglite(data)
+    rmSync(unfinished)
+    return connection
+  }
+
+  /** It fails on a folder that holds someone else's files. */
+  #entries(): string[] {
+    let entries: string[]
+    try {
+      entries = readdirSync(this.#path).filter((entry) => !CLUTTER.includes(entry))
+    } catch (error) {
+      if (codeOf(error) === 'ENOENT') return []
+      const cause = codeOf(error) === 'ENOTDIR' ? 'it is not a folder' : messageOf(error)
+      throw new FoldbackError('bad-options', `${this.#path} cannot hold a database: ${cause}`)
+    }
+    if (entries.length === 0 || entries.includes(LOCK) || entries.includes(DATA)) return entries
+    const what = `${this.#path} is not a Foldback database, and holds other files, such as ${entries[0]}`
+    throw new FoldbackError('bad-options', `${what}; name an empty or a new folder`)
+  }
+
+  #stamp(): string {
+    return existsSync(this.#file(STAMP)) ? readFileSync(this.#file(STAMP), 'utf8') : ''
+  }
+
+  #file(name: string): string {
+    return join(this.#path, name)
+  }
+}

@@ -1,0 +1,2 @@
+export { DEFAULT_FOLDER } from './plugin.js'
+export * from './public.js'

@@ -1,0 +1,2 @@
+export type { PostgresLogOptions } from './options.js'
+export { PostgresLog } from './plugin.js'

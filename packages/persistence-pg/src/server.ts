@@ -1,0 +1,90 @@
+import type { Sql } from 'postgres'
+import { interval, merge, type Observable } from 'rxjs'
+import { abortable, FoldbackError } from '#core'
+import type { Backend, Connection } from './backend.js'
+import { driver } from './driver.js'
+import { within } from './faults.js'
+import { Notifications } from './notifications.js'
+import type { Options } from './options.js'
+
+/** The encodings that give back any text as it was sent. */
+const ENCODINGS = ['UTF8', 'SQL_ASCII']
+const RECONNECT_SECONDS = 0.1
+
+/** A Postgres server, perhaps behind a pooler. */
+export class Server implements Backend {
+  readonly name: string
+  readonly retryMs: number
+  readonly timeoutMs: number
+  readonly #url: string
+  readonly #options: Options
+  readonly #notifications: Notifications
+
+  constructor(url: string, options: Options) {
+    this.#url = url
+    this.#options = options
+    this.retryMs = options.retryMs
+    this.timeoutMs = options.timeoutMs
+    this.#notifications = new Notifications(options.schema)
+    const { host, port, database } = this.#pool(false).options
+    this.name = `the database at ${host.map((name, index) => `${name}:${port[index]}`).join()}/${database}`
+  }
+
+  async exists(): Promise<boolean> {
+    return true
+  }
+
+  async connect(signal: AbortSignal): Promise<Connection> {
+    const { prepare, notify } = this.#options
+    const pooled = await this.#probe(signal)
+    const sql = this.#pool(prepare ?? !pooled)
+    // A pooler would hand the connection that listens to some other client.
+    if (notify) this.#notifications.attach(sql, { listen: !pooled })
+    return {
+      sql,
+      close: async () => {
+        await this.#notifications.detach()
+        await sql.end({ timeout: 0 })
+      },
+    }
+  }
+
+  didChange(session: string): void {
+    this.#notifications.send(session)
+  }
+
+  changes(session: string): Observable<unknown> {
+    return merge(this.#notifications.about(session), interval(this.#options.pollMs))
+  }
+
+  /** True behind a pooler, which greets its clients with a process id of its own making. */
+  async #probe(signal: AbortSignal): Promise<boolean> {
+    const sql = this.#pool(false)
+    try {
+      const question = sql`select pg_backend_pid() as pid, current_setting('server_encoding') as encoding`
+      const answer = await within(this.timeoutMs, abortable(question, signal))
+      const encoding = answer[0]?.encoding
+      if (ENCODINGS.includes(encoding)) return answer[0]?.pid !== answer.state.pid
+      const what = `${this.name} has the encoding ${encoding}, which cannot hold all text`
+      throw new FoldbackError('database-refused', `${what}; use one created with ENCODING 'UTF8'`)
+    } finally {
+      await sql.end({ timeout: 0 })
+    }
+  }
+
+  #pool(prepare: boolean): Sql {
+    try {
+      return driver(this.#url, {
+        prepare,
+        max: this.#options.poolSize,
+        connect_timeout: this.timeoutMs / 1000,
+        backoff: (attempt) => Math.min(attempt * RECONNECT_SECONDS, 1),
+        unref_sockets: true,
+        connection: { application_name: 'foldback' },
+      })
+    } catch {
+      // The driver's own error quotes the URL.
+      throw new FoldbackError('bad-options', 'the database URL cannot be read; check its host, port and % escapes')
+    }
+  }
+}

@@ -1,0 +1,215 @@
+import type { Fragment, Sql } from 'postgres'
+import { filter, map, merge, type Observable, type Subject } from 'rxjs'
+import {
+  type Abortable,
+  type Batch,
+  type Event,
+  FoldbackError,
+  type Lease,
+  lockChange,
+  type ReadOptions,
+  type SessionLog,
+} from '#core'
+import type { Database } from './database.js'
+import { damaged, MAX_EVENTS_PER_ROW, pack, type Row, unpack } from './rows.js'
+
+const PAGE_EVENTS = 2 * MAX_EVENTS_PER_ROW
+const PAGE_BYTES = 4 * 1024 * 1024
+
+export interface Identity {
+  readonly id: string
+  /** Tells a session from an earlier or later one of the same id. */
+  readonly incarnation: string
+}
+
+/** A session's head beside each of its rows that was asked for, or beside nulls if there is none. */
+type Found = { head: number } & (Row | { body: null })
+
+/** Every method is one statement at a time, keyed by the session's id, so a pooler or a router may stand in between. */
+export class PostgresSessionLog implements SessionLog {
+  readonly changes$: Observable<void>
+  readonly #database: Database
+  readonly #schema: string
+  readonly #session: Identity
+  readonly #changed: Subject<string>
+
+  /** `changed` carries the ids of the sessions that this process changes. */
+  constructor(database: Database, session: Identity, changed: Subject<string>) {
+    this.#database = database
+    this.#schema = database.schema
+    this.#session = session
+    this.#changed = changed
+    const own = changed.pipe(filter((id) => id === session.id))
+    this.changes$ = merge(own, database.backend.changes(session.id)).pipe(map(() => undefined))
+  }
+
+  async append(batch: Batch, options?: Abortable): Promise<'appended' | 'conflict'> {
+    const outcome = await this.#database.run(async (sql) => {
+      this.#database.backend.willChange?.()
+      return (await this.#insert(sql, batch)).count > 0 ? 'appended' : this.#recognise(sql, batch)
+    }, options)
+    if (outcome === 'appended') this.#changed.next(this.#session.id)
+    return outcome
+  }
+
+  async *read(options: ReadOptions = {}): AsyncIterable<readonly Event[]> {
+    const { from = 0, to = Number.MAX_SAFE_INTEGER } = options
+    for (let next = Math.max(from, 0); ; ) {
+      const { head, rows } = this.#found(await this.#database.run((sql) => this.#page(sql, next, to), options))
+      const last = Math.min(head, to)
+      if (next > last) return
+      const page: Event[] = []
+      for (const row of rows) {
+        const events = row.first <= next + page.length && unpack(row)
+        if (!events) break
+        page.push(...events.filter(({ seq }) => seq >= next && seq <= last))
+      }
+      if (page.length === 0) throw damaged(this.#session.id, next)
+      next += page.length
+      yield page
+      if (next > last) return
+    }
+  }
+
+  async get(seqs: readonly number[], options?: Abortable): Promise<readonly Event[]> {
+    const wanted = [...new Set(seqs)].filter((seq) => Number.isSafeInteger(seq) && seq >= 0).sort((a, b) => a - b)
+    const { head, rows } = this.#found(await this.#database.run((sql) => this.#rowsHolding(sql, wanted), options))
+    const events = new Map(rows.flatMap((row) => unpack(row) ?? []).map((event) => [event.seq, event]))
+    return wanted
+      .filter((seq) => seq <= head)
+      .map((seq) => {
+        const event = events.get(seq)
+        if (!event) throw damaged(this.#session.id, seq)
+        return event
+      })
+  }
+
+  async lease(options?: Abortable): Promise<Lease | undefined> {
+    const [lease] = await this.#database.run(
+      (sql) => sql<Lease[]>`
+        select compaction::json, lease_until > now() as live from ${sql(this.#schema)}.sessions
+        where ${this.#isThis(sql)} and compaction is not null`,
+      options,
+    )
+    return lease
+  }
+
+  async renew(compaction: string, leaseMs: number, options?: Abortable): Promise<boolean> {
+    const { count } = await this.#database.run(
+      (sql) => sql`
+        update ${sql(this.#schema)}.sessions set lease_until = ${fromNow(sql, leaseMs)}
+        where ${this.#isThis(sql)} and compaction = ${JSON.stringify(compaction)}`,
+      options,
+    )
+    return count > 0
+  }
+
+  async loadSnapshot(key: string, options?: Abortable): Promise<string | undefined> {
+    const [row] = await this.#database.run(
+      (sql) => sql<{ body: string }[]>`
+        select body from ${sql(this.#schema)}.sessions join ${sql(this.#schema)}.snapshots on session = id
+        where ${this.#isThis(sql)} and key = ${key}`,
+      options,
+    )
+    return row?.body
+  }
+
+  async saveSnapshot(key: string, seq: number, snapshot: string, options?: Abortable): Promise<void> {
+    await this.#database.run(
+      (sql) => sql`
+        insert into ${sql(this.#schema)}.snapshots as saved (session, key, seq, body)
+        select id, ${key}, ${seq}, ${snapshot} from ${sql(this.#schema)}.sessions
+        where ${this.#isThis(sql)} for key share
+        on conflict (session, key) do update set seq = excluded.seq, body = excluded.body
+        where excluded.seq >= saved.seq`,
+      options,
+    )
+  }
+
+  /** Moving the head is the compare-and-swap: of writers that saw the same head, one finds it still there. */
+  #insert(sql: Sql, { id, events, leaseMs }: Batch): PromiseLike<{ count: number }> {
+    const rows = pack(events)
+    const lock = lockChange(events)
+    const lease =
+      lock?.kind === 'take'
+        ? sql`, compaction = ${JSON.stringify(lock.compaction)}, lease_until = ${fromNow(sql, leaseMs)}`
+        : sql`, compaction = null, lease_until = null`
+    const seen = (events[0]?.seq ?? 0) - 1
+    // JSON holds no raw line break, so the bodies travel as lines and need no escaping.
+    return sql`
+      with moved as (
+        update ${sql(this.#schema)}.sessions
+        set head = ${seen + events.length}, updated_at = now() ${lock ? lease : sql``}
+        where ${this.#isThis(sql)} and head = ${seen}
+        returning id
+      )
+      insert into ${sql(this.#schema)}.events (session, batch, first_seq, last_seq, type, body)
+      select id, ${id}, added.* from moved, unnest(
+        ${rows.map(({ first }) => first)}::bigint[],
+        ${rows.map(({ last }) => last)}::bigint[],
+        ${rows.map(({ type }) => type)}::text[],
+        string_to_array(${rows.map(({ body }) => body).join('\n')}, chr(10))
+      ) as added`
+  }
+
+  /**
+   * Whether a batch that did not follow the head is there already. If so this writes too, because only a commit
+   * waits for a synchronous standby, and the batch's own commit may have been cut short while it waited.
+   */
+  async #recognise(sql: Sql, { id, events }: Batch): Promise<'appended' | 'conflict'> {
+    const [session] = await sql<{ stored: boolean }[]>`
+      with stored as (
+        update ${sql(this.#schema)}.sessions set head = head
+        where ${this.#isThis(sql)} and exists (
+          select from ${sql(this.#schema)}.events
+          where session = ${this.#session.id} and last_seq = ${events.at(-1)?.seq ?? -1} and batch = ${id}
+        )
+        returning id
+      )
+      select exists (select from stored) as stored from ${sql(this.#schema)}.sessions where ${this.#isThis(sql)}`
+    if (!session) throw this.#deleted()
+    return session.stored ? 'appended' : 'conflict'
+  }
+
+  #page(sql: Sql, from: number, to: number): PromiseLike<Found[]> {
+    return sql<Found[]>`
+      select head, first_seq as first, last_seq as last, body from ${sql(this.#schema)}.sessions
+      left join (
+        select *, sum(octet_length(body)) over (order by last_seq) - octet_length(body) as bytes_before
+        from ${sql(this.#schema)}.events
+        where session = ${this.#session.id} and first_seq <= ${Math.min(to, from + PAGE_EVENTS)}
+          and last_seq >= ${from} and last_seq < ${Math.min(from + PAGE_EVENTS, to + MAX_EVENTS_PER_ROW)}
+      ) as page on bytes_before < ${PAGE_BYTES}
+      where ${this.#isThis(sql)} order by last_seq`
+  }
+
+  #rowsHolding(sql: Sql, seqs: number[]): PromiseLike<Found[]> {
+    return sql<Found[]>`
+      select head, first_seq as first, last_seq as last, body from ${sql(this.#schema)}.sessions
+      left join (
+        select distinct on (last_seq) holder.* from unnest(${seqs}::bigint[]) as wanted, lateral (
+          select * from ${sql(this.#schema)}.events
+          where session = ${this.#session.id} and last_seq >= wanted and last_seq < wanted + ${MAX_EVENTS_PER_ROW}
+          order by last_seq limit 1
+        ) as holder
+      ) as holders on true
+      where ${this.#isThis(sql)}`
+  }
+
+  #isThis(sql: Sql): Fragment {
+    return sql`id = ${this.#session.id} and incarnation = ${this.#session.incarnation}`
+  }
+
+  #found(found: readonly Found[]): { head: number; rows: Row[] } {
+    if (!found[0]) throw this.#deleted()
+    return { head: found[0].head, rows: found.filter((row) => row.body !== null) }
+  }
+
+  #deleted(): FoldbackError {
+    return new FoldbackError('session-deleted', `session "${this.#session.id}" has been deleted`)
+  }
+}
+
+function fromNow(sql: Sql, ms: number): Fragment {
+  return sql`clock_timestamp() + ${ms} * interval '1 millisecond'`
+}
