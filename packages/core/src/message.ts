@@ -14,7 +14,12 @@ export const nativeSchema = z.strictObject({
 const native = nativeSchema.optional()
 
 /** Marks a block as a placeholder. `preview` is what is left of the original; no `ref` means that it is not in this log. */
-const offloadedSchema = z.strictObject({ preview: z.string(), ref: z.string().optional() })
+const offloadedSchema = z.strictObject({
+  preview: z.string(),
+  ref: z.string().optional(),
+  /** How many code points of the preview stand before the cut. */
+  gap: count.optional(),
+})
 const metadata = z.strictObject({ offloaded: offloadedSchema }).optional()
 
 export const textBlockSchema = z.strictObject({ type: z.literal('text'), text: z.string(), metadata, native })

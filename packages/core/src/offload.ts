@@ -1,4 +1,5 @@
-import { type Block, isTextBlock, type Message, type TextBlock, type ToolCall } from './message.js'
+import { cutJson, isJson } from './json-cut.js'
+import { type Block, isTextBlock, type Message, type Offloaded, type TextBlock, type ToolCall } from './message.js'
 import { codePoints, type Ends, sliceMiddle } from './middle-slice.js'
 import type { Node } from './pairing.js'
 import { isOffloaded, refOf } from './placeholder.js'
@@ -7,7 +8,7 @@ import { isOffloaded, refOf } from './placeholder.js'
 export interface Removal {
   /** The middle of its text, across all text blocks. */
   readonly text?: Ends | undefined
-  /** Stands in the place of the text that went. */
+  /** Stands before the marker, for the text that went. It is part of the preview, so a later cut may take it too. */
   readonly gist?: string | undefined
   /** The middle of each long string in the arguments of the calls that `only` accepts. */
   readonly arguments?: (Ends & { only?: (call: ToolCall) => boolean }) | undefined
@@ -26,8 +27,8 @@ function marker(what: string, ref: string): string {
   return `[${what} offloaded; ref ${ref}]`
 }
 
-function placeholder(text: string, preview: string, ref: string, of?: TextBlock): TextBlock {
-  return { ...of, type: 'text', text, metadata: { offloaded: { preview, ref } } }
+function placeholder(text: string, offloaded: Offloaded, of?: TextBlock): TextBlock {
+  return { ...of, type: 'text', text, metadata: { offloaded } }
 }
 
 /** The text that a block holds of the original: a placeholder's marker is no part of it. */
@@ -40,61 +41,60 @@ export function textSize({ blocks }: { blocks: readonly Block[] }): number {
   return blocks.filter(isTextBlock).reduce((sum, block) => sum + codePoints(originalText(block)), 0)
 }
 
+function gapOf(block: TextBlock): number | undefined {
+  return block.metadata?.offloaded.gap
+}
+
+/** Ends that stop at the gap of an earlier cut, so that text from its two sides is never joined without a marker. */
+function withinGap(texts: readonly TextBlock[], { head, tail }: Ends): Ends {
+  const index = texts.findIndex((block) => gapOf(block) !== undefined)
+  const block = texts[index]
+  if (!block) return { head, tail }
+  const gap = textSize({ blocks: texts.slice(0, index) }) + (gapOf(block) ?? 0)
+  return { head: Math.min(head, gap), tail: Math.min(tail, textSize({ blocks: texts }) - gap) }
+}
+
+function lines(...parts: (string | undefined)[]): string {
+  return parts.filter(Boolean).join('\n')
+}
+
 /** One marker stands where the cut begins. A block that the cut swallows whole goes. */
 function cutText(blocks: readonly Block[], ends: Ends, gist: string | undefined, ref: string): readonly Block[] {
   const texts = blocks.filter(isTextBlock)
-  const slices = sliceMiddle(texts.map(originalText), ends)
+  if (textSize({ blocks }) - ends.head - ends.tail - codePoints(gist ?? '') < MIN_REMOVED) return blocks
+  const slices = sliceMiddle(texts.map(originalText), withinGap(texts, ends))
   const removed = slices.reduce((sum, slice) => sum + slice.removed, 0)
-  if (removed < MIN_REMOVED) return blocks
   // What went earlier is not known here, so a second cut gives no figure rather than a wrong one.
-  const note = marker(texts.some(isOffloaded) ? 'text' : `${removed} characters`, ref)
-  const first = slices.findIndex((slice) => slice.removed > 0)
-  let index = -1
+  const note = marker(texts.some((block) => gapOf(block) !== undefined) ? 'text' : `${removed} characters`, ref)
+  let marked = false
   return blocks.flatMap((block): Block[] => {
-    const slice = isTextBlock(block) ? slices[++index] : undefined
-    if (!isTextBlock(block) || !slice || slice.removed === 0) return [block]
-    const parts = [slice.head, ...(index === first ? [note, gist] : []), slice.tail].filter(Boolean)
-    return parts.length === 0 ? [] : [placeholder(parts.join('\n'), slice.head + slice.tail, ref, block)]
+    if (!isTextBlock(block)) return [block]
+    const slice = slices.shift()
+    if (!slice || (slice.removed === 0 && gapOf(block) === undefined)) return [block]
+    const head = marked ? slice.head : lines(slice.head, gist)
+    const text = lines(head, marked ? undefined : note, slice.tail)
+    marked = true
+    return text ? [placeholder(text, { preview: head + slice.tail, ref, gap: codePoints(head) }, block)] : []
   })
 }
 
-function cutString(text: string, ends: Ends, ref: string): string {
+function cutString(text: string, ends: Ends, ref: string): string | undefined {
+  if (text.length < ends.head + ends.tail + MIN_REMOVED) return undefined
   const [slice] = sliceMiddle([text], ends)
-  return slice && slice.removed >= MIN_REMOVED ? slice.head + marker('text', ref) + slice.tail : text
-}
-
-const JSON_STRING = /"[^"\\]*(?:\\.[^"\\]*)*"(\s*:)?/g
-
-/** Rewrites string values in place, so that numbers, key order and spacing stay as the model wrote them. */
-function cutJson(json: string, ends: Ends, ref: string): string {
-  const cut = json.replace(JSON_STRING, (literal, colon) => {
-    if (colon || literal.length < ends.head + ends.tail + MIN_REMOVED) return literal
-    const value: string = JSON.parse(literal)
-    const shorter = cutString(value, ends, ref)
-    return shorter === value ? literal : JSON.stringify(shorter)
-  })
-  if (cut.length <= MAX_STRINGS * (ends.head + ends.tail + 2 * MIN_REMOVED)) return cut
-  return JSON.stringify({ shortened: cutString(json, ends, ref) })
-}
-
-function isJson(text: string): boolean {
-  try {
-    JSON.parse(text)
-    return true
-  } catch {
-    return false
-  }
+  return slice && slice.removed >= MIN_REMOVED ? slice.head + marker('text', ref) + slice.tail : undefined
 }
 
 /** JSON stays JSON, because providers refuse anything else. Free text is cut as text. */
 function cutArguments(call: ToolCall, ends: Ends, ref: string): ToolCall {
-  const cut = (isJson(call.arguments) ? cutJson : cutString)(call.arguments, ends, ref)
-  if (call.arguments.length - cut.length < MIN_REMOVED / 2) return call
-  return { ...call, arguments: cut, metadata: { offloaded: { preview: '', ref } } }
+  const cut = (text: string): string | undefined => cutString(text, ends, ref)
+  const limit = MAX_STRINGS * (ends.head + ends.tail + 2 * MIN_REMOVED)
+  const shorter = isJson(call.arguments) ? cutJson(call.arguments, limit, cut) : cut(call.arguments)
+  if (shorter === undefined || shorter.length >= call.arguments.length) return call
+  return { ...call, arguments: shorter, metadata: { offloaded: { preview: '', ref } } }
 }
 
 function cutBlock(block: Block, removal: Removal, ref: string): Block {
-  const gone = (what: string): Block => placeholder(marker(what, ref), '', ref)
+  const gone = (what: string): Block => placeholder(marker(what, ref), { preview: '', ref })
   switch (block.type) {
     case 'tool-call': {
       const wanted = removal.arguments && (removal.arguments.only?.(block) ?? true)
