@@ -1,0 +1,1 @@
+export { ToolResultPruner } from './tool-result-pruner.js'
