@@ -99,28 +99,33 @@ class MemorySessionLog implements SessionLog {
 export class MemoryEventLog implements EventLog {
   readonly #sessions = new Map<string, MemorySessionLog>()
 
-  async find(id: string): Promise<SessionLog | undefined> {
+  async find(id: string, { signal }: Abortable = {}): Promise<SessionLog | undefined> {
+    signal?.throwIfAborted()
     return this.#sessions.get(id)
   }
 
-  async open(id: string): Promise<SessionLog> {
+  async open(id: string, { signal }: Abortable = {}): Promise<SessionLog> {
+    signal?.throwIfAborted()
     const session = this.#sessions.get(id) ?? new MemorySessionLog(id)
     this.#sessions.set(id, session)
     return session
   }
 
-  async *list(): AsyncIterable<SessionInfo> {
+  async *list({ signal }: Abortable = {}): AsyncIterable<SessionInfo> {
+    signal?.throwIfAborted()
     for (const session of this.#sessions.values()) yield session.info
   }
 
-  async *locked(): AsyncIterable<Lease & { session: string }> {
+  async *locked({ signal }: Abortable = {}): AsyncIterable<Lease & { session: string }> {
+    signal?.throwIfAborted()
     for (const session of this.#sessions.values()) {
       const lease = await session.lease()
       if (lease) yield { session: session.id, ...lease }
     }
   }
 
-  async delete(id: string, { idleMs = 0 }: { idleMs?: number } = {}): Promise<boolean> {
+  async delete(id: string, { idleMs = 0, signal }: Abortable & { idleMs?: number } = {}): Promise<boolean> {
+    signal?.throwIfAborted()
     const session = this.#sessions.get(id)
     if (!session || Date.now() - session.info.updatedAt < idleMs) return false
     session.erase()

@@ -1,0 +1,2 @@
+export { type History, history } from './history.js'
+export { describeLog, type LogSuite } from './log.js'
