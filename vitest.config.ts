@@ -17,6 +17,7 @@ export default defineConfig({
   test: {
     include: ['{packages,e2e,examples,bench}/**/*.test.ts'],
     reporters: process.env.FOLDBACK_NO_SKIPS ? ['default', new NoSkips()] : ['default'],
+    globalSetup: ['e2e/support/postgres-setup.ts'],
     testTimeout: 120_000,
     hookTimeout: 120_000,
   },
