@@ -59,6 +59,8 @@ export async function runBracket(
   const { trigger, planned, cause, signal } = options
   const id = randomUUID()
   const data = { id, trigger, owner: `${hostname()}:${process.pid}`, cause }
+  // A refusal writes nothing, so nothing else would show that it rests on old news.
+  await journal.refresh({ signal })
   const [start] = await journal.transact(
     (state) => (state.bracket || state.editedAt > planned.head ? [] : [{ type: 'compaction/start', data }]),
     { signal, leaseMs },
