@@ -3,10 +3,10 @@ import { arrange } from './arrange.js'
 import { badInput, quoted } from './content.js'
 import type { Dialect } from './dialect.js'
 import { isFields } from './json.js'
-import { hintsOf } from './native.js'
 import { repair, repairHeader } from './repair.js'
 import { Tally } from './tally.js'
 import { translate, translateHeader } from './translate.js'
+import { rejoinVoices } from './voices.js'
 
 /** A codec that also reads a history in its provider's format, and writes it back. */
 export interface ProviderCodec<Body = unknown> extends Codec<Body> {
@@ -30,18 +30,6 @@ function onceEach<T extends object>(compute: (value: T) => T): (value: T) => T {
   }
 }
 
-/** Makes one message again of the voices that `read` told apart. */
-function rejoin(messages: readonly Message[]): Message[] {
-  const joined: Message[] = []
-  for (const message of messages) {
-    const last = joined.at(-1)
-    if (last?.role === 'user' && message.role === 'user' && hintsOf(message).joins) {
-      joined[joined.length - 1] = { ...last, blocks: [...last.blocks, ...message.blocks] }
-    } else joined.push(message)
-  }
-  return joined
-}
-
 /** `Body` describes the usual fields for the compiler; a body also holds whatever else its provider gave us. */
 export function defineCodec<Body>(dialect: Dialect): ProviderCodec<Body> {
   const { name, historyKey, reply, streamedReply } = dialect
@@ -62,7 +50,7 @@ export function defineCodec<Body>(dialect: Dialect): ProviderCodec<Body> {
     },
     export({ header, messages }) {
       const own = messages.map((message) => translate(message, dialect))
-      return dialect.write({ header: translateHeader(header, dialect), messages: rejoin(own) }) as Body
+      return dialect.write({ header: translateHeader(header, dialect), messages: rejoinVoices(own) }) as Body
     },
     losses({ header, messages }) {
       const tally = new Tally()

@@ -9,14 +9,13 @@ export const codecs = { 'openai-chat': openaiChat, 'openai-responses': openaiRes
 export type CodecName = keyof typeof codecs
 
 /** A harness that speaks to one provider keeps that provider's format. */
-const SPOKEN: Readonly<Record<string, CodecName>> = {
-  anthropic: 'anthropic',
-  'claude-code': 'anthropic',
-  codex: 'openai-responses',
-  'openai-responses': 'openai-responses',
-}
+const SPOKEN = new Map<string, ProviderCodec>([
+  ...Object.entries(codecs),
+  ['claude-code', anthropic],
+  ['codex', openaiResponses],
+])
 
 /** The codec that loses least of a transcript in `format`. */
 export function nearestCodec(format: string): ProviderCodec {
-  return codecs[SPOKEN[format] ?? 'openai-chat']
+  return SPOKEN.get(format) ?? openaiChat
 }

@@ -1,5 +1,7 @@
 export { type AnthropicBody, anthropic } from './anthropic/codec.js'
 export type { ProviderCodec } from './codec.js'
 export { type CodecName, codecs, nearestCodec } from './codecs.js'
+export type { TranscriptSource } from './files/bytes.js'
+export { type ReadTranscriptOptions, readTranscript, transcriptFormats } from './files/read-transcript.js'
 export { type OpenAiChatBody, openaiChat } from './openai-chat/codec.js'
 export { type OpenAiResponsesBody, openaiResponses } from './openai-responses/codec.js'

@@ -1,5 +1,6 @@
-import type { ContentBlock, UserMessage } from '#core'
-import { withHints } from './native.js'
+import type { ContentBlock, Message, UserMessage } from '#core'
+import { text } from './content.js'
+import { hintsOf, withHints } from './native.js'
 
 type Source = UserMessage['source']
 
@@ -30,15 +31,51 @@ const OPENINGS: readonly (readonly [RegExp, Source])[] = [
 ]
 const OPENING_LENGTH = 300
 
-export function sourceOf(text: string): Source {
-  const opening = text.slice(0, OPENING_LENGTH).trimStart()
+/** Notes that a harness writes into the very text that a person typed, each from the start of a line. */
+const INSERTED = /^<(system-reminder|environment_details|ide_opened_file|ide_selection)>/gm
+
+export function sourceOf(said: string): Source {
+  const opening = said.slice(0, OPENING_LENGTH).trimStart()
   return OPENINGS.find(([pattern]) => pattern.test(opening))?.[1] ?? 'human'
+}
+
+/** Where the inserted notes of a text begin and end. */
+function cutsIn(said: string): number[] {
+  const cuts: number[] = []
+  for (const { index, 1: tag } of said.matchAll(INSERTED)) {
+    if (index < (cuts.at(-1) ?? 0)) continue
+    const close = said.indexOf(`</${tag}>`, index)
+    if (close < 0) break
+    cuts.push(index, close + `</${tag}>`.length)
+  }
+  return cuts
+}
+
+/** Cuts a text where its speaker changes. Every piece but the last is marked as going on in the next. */
+function piecesOf(format: string, block: ContentBlock): ContentBlock[] {
+  if (block.type !== 'text' || !block.text.includes('</')) return [block]
+  const said = block.text
+  const cuts = [0, ...cutsIn(said), said.length]
+  const starts: number[] = []
+  let speaker: Source | undefined
+  for (const [index, start] of cuts.slice(0, -1).entries()) {
+    const piece = said.slice(start, cuts[index + 1])
+    if (!/\S/.test(piece) || sourceOf(piece) === speaker) continue
+    starts.push(speaker ? start : 0)
+    speaker = sourceOf(piece)
+  }
+  if (starts.length < 2 || sourceOf(said) === 'checkpoint') return [block]
+  return starts.map((start, index) => {
+    const end = starts[index + 1]
+    const piece = said.slice(start, end)
+    return end === undefined ? { ...block, text: piece } : withHints(format, text(piece), { as: 'piece' })
+  })
 }
 
 /** Divides the content of a user's message wherever the speaker changes. Blank text goes with what it follows. */
 export function byVoice(format: string, blocks: readonly ContentBlock[]): [UserMessage, ...UserMessage[]] {
   const runs: UserMessage[] = []
-  for (const block of blocks) {
+  for (const block of blocks.flatMap((whole) => piecesOf(format, whole))) {
     const last = runs.at(-1)
     const source = block.type === 'text' ? (/\S/.test(block.text) ? sourceOf(block.text) : last?.source) : 'human'
     if (last && last.source === source) last.blocks.push(block)
@@ -46,4 +83,22 @@ export function byVoice(format: string, blocks: readonly ContentBlock[]): [UserM
   }
   const [first = { role: 'user', source: 'human', blocks: [] }, ...rest] = runs
   return [first, ...rest.map((run) => withHints(format, run, { joins: true }))]
+}
+
+function glued(before: readonly ContentBlock[], after: readonly ContentBlock[]): ContentBlock[] {
+  const [piece, [next, ...rest]] = [before.at(-1), after]
+  if (piece?.type !== 'text' || next?.type !== 'text' || hintsOf(piece).as !== 'piece') return [...before, ...after]
+  return [...before.slice(0, -1), { ...next, text: piece.text + next.text }, ...rest]
+}
+
+/** The inverse of `byVoice`. */
+export function rejoinVoices(messages: readonly Message[]): Message[] {
+  const joined: Message[] = []
+  for (const message of messages) {
+    const last = joined.at(-1)
+    if (last?.role === 'user' && message.role === 'user' && hintsOf(message).joins) {
+      joined[joined.length - 1] = { ...last, blocks: glued(last.blocks, message.blocks) }
+    } else joined.push(message)
+  }
+  return joined
 }

@@ -1,0 +1,89 @@
+import { badInput } from '../content.js'
+import { MAX_DEPTH } from '../json.js'
+
+const [NEWLINE, QUOTE, BACKSLASH, OPEN_OBJECT, CLOSE_OBJECT, OPEN_LIST, CLOSE_LIST] = Buffer.from('\n"\\{}[]')
+/** What may stand between two values: white space, commas, a byte order mark, and the zeros that a crash leaves. */
+const FILLER = new Set(Buffer.from(' \t\r\n,\0\ufeff'))
+const BEFORE_A_MEMBER = new Set(Buffer.from(':,['))
+
+export type Range = readonly [start: number, end: number]
+
+/** Where a JSON value lies, found from its brackets and quotes without parsing it. */
+export interface Outline {
+  /** Undefined if the bytes end first. */
+  readonly end: number | undefined
+  /** The objects in its outermost lists: in a history, the messages. */
+  readonly items: readonly Range[]
+  /** What closes the value if it is cut after the last of those. */
+  readonly closing: string
+  /** Where a string runs into the end of its line with more to come. The outline stops there. */
+  readonly brokenString?: number
+}
+
+export function skipFiller(bytes: Buffer, from: number): number {
+  let position = from
+  while (FILLER.has(bytes[position] ?? -1)) position++
+  return position
+}
+
+export function opensValue(bytes: Buffer, position: number): boolean {
+  return bytes[position] === OPEN_OBJECT || bytes[position] === OPEN_LIST
+}
+
+function isEscaped(bytes: Buffer, position: number): boolean {
+  let before = position - 1
+  while (bytes[before] === BACKSLASH) before--
+  return (position - before) % 2 === 0
+}
+
+function stringEnd(bytes: Buffer, opening: number): number {
+  let position = opening + 1
+  for (let byte = bytes[position]; byte !== undefined && byte !== QUOTE && byte !== NEWLINE; byte = bytes[position]) {
+    position += byte === BACKSLASH ? 2 : 1
+  }
+  return position
+}
+
+/** Outlines the object or list that opens at `start`. */
+export function outline(bytes: Buffer, start: number): Outline {
+  const items: Range[] = []
+  let [depth, listDepth, itemStart, closedDepth] = [0, 0, 0, 0]
+  const result = (end?: number): Outline => ({ end, items, closing: ']'.padEnd(closedDepth, '}') })
+  for (let position = start; position < bytes.length; position++) {
+    const byte = bytes[position]
+    if (byte === QUOTE) {
+      position = stringEnd(bytes, position)
+      const isBroken = bytes[position] === NEWLINE && skipFiller(bytes, position) < bytes.length
+      if (isBroken) return { ...result(), brokenString: position }
+    } else if (byte === OPEN_OBJECT || byte === OPEN_LIST) {
+      if (depth === listDepth) itemStart = position
+      if (++depth > MAX_DEPTH) throw badInput(`it is nested over the limit of ${MAX_DEPTH} levels`)
+      if (byte === OPEN_LIST) listDepth ||= depth
+    } else if (byte === CLOSE_OBJECT || byte === CLOSE_LIST) {
+      if (depth === listDepth) listDepth = 0
+      if (--depth === 0) return result(position + 1)
+      if (depth !== listDepth) continue
+      items.push([itemStart, position + 1])
+      closedDepth = depth
+    }
+  }
+  return result()
+}
+
+/**
+ * Where the object that ends a line begins, if it is no member of another. A writer that died in mid-line leaves its
+ * successor's first record straight after the torn one.
+ */
+export function lastRecordStart(line: Buffer): number | undefined {
+  let [depth, inString] = [0, false]
+  for (let position = line.lastIndexOf('}'); position > 0; position--) {
+    const byte = line[position]
+    if (byte === QUOTE && !isEscaped(line, position)) inString = !inString
+    else if (!inString && byte === CLOSE_OBJECT) depth++
+    else if (!inString && byte === OPEN_OBJECT && --depth === 0) {
+      const before = line.subarray(0, position).findLast((earlier) => earlier > 0x20)
+      return BEFORE_A_MEMBER.has(before ?? -1) ? undefined : position
+    }
+  }
+  return undefined
+}

@@ -1,0 +1,109 @@
+import type { Transcript, TranscriptEntry } from '#core'
+import { type CodecName, codecs } from '../codecs.js'
+import { badInput } from '../content.js'
+import { asFields, asList, asText, type Fields, isFields } from '../json.js'
+import type { Tally } from '../tally.js'
+
+/** Where a body holds its history. */
+const HISTORY_KEYS = ['messages', 'input']
+/** Where a recorder's own file holds a history or a body: `.traj` files, batch requests and proxy logs. */
+const WRAPPER_KEYS = ['history', 'traj', 'conversation', 'body', 'request']
+
+/** What only one format has, in a message or in a part of one. */
+const MARKS: readonly (readonly [format: string, (wire: Fields, type: string) => boolean])[] = [
+  ['openai-chat', (wire) => asList(wire.tool_calls).length > 0 || 'tool_call_id' in wire || 'tool_call_ids' in wire],
+  ['anthropic', (_, type) => /^(?:server_)?tool_(?:use|result)$/.test(type)],
+  ['openai-responses', (wire, type) => 'call_id' in wire || /^(?:(?:in|out)put_(?:text|image|file))$/.test(type)],
+  ['the Vercel AI SDK', (wire) => 'toolCallId' in wire],
+  ['Bedrock Converse', (wire) => 'toolUse' in wire || 'toolResult' in wire],
+  ['Gemini', (wire) => 'parts' in wire && !('content' in wire)],
+]
+
+/** What decides when nothing above does: compatible servers borrow these from each other. */
+const HINTS: readonly (readonly [CodecName, (wire: Fields, type: string) => boolean])[] = [
+  ['openai-responses', (wire, type) => 'input' in wire || (type === 'reasoning' && 'summary' in wire)],
+  ['openai-chat', (_, type) => type === 'image_url'],
+  [
+    'anthropic',
+    (wire, type) => /thinking$/.test(type) || ['system', 'input_schema', 'media_type'].some((key) => key in wire),
+  ],
+  ['anthropic', (wire, type) => (type === 'image' || type === 'document') && 'source' in wire],
+]
+
+/** The body or the bare history in a value, if there is one. */
+function unwrap(value: unknown): Fields | readonly unknown[] | undefined {
+  if (Array.isArray(value)) return value
+  if (!isFields(value) || 'role' in value || 'call_id' in value) return undefined
+  if ('trajectory_format' in value) return unwrap(value.messages)
+  if (HISTORY_KEYS.some((key) => Array.isArray(value[key])) || typeof value.input === 'string') return value
+  return WRAPPER_KEYS.map((key) => unwrap(value[key])).find(Boolean)
+}
+
+function conversationIn(values: readonly unknown[]): Fields | readonly unknown[] {
+  const [only, ...others] = values.flatMap((value) => {
+    const found = unwrap(value)
+    return found ? [found] : []
+  })
+  if (only && values.length > 1) {
+    const count = others.length > 0 ? `${others.length + 1} conversations` : 'a conversation and other records'
+    throw badInput(`it holds ${count}; put one in a file of its own`)
+  }
+  return only ?? values
+}
+
+function historyOf(given: Fields | readonly unknown[]): readonly unknown[] {
+  return isFields(given) ? asList(given.messages ?? given.input) : given
+}
+
+function detect(given: Fields | readonly unknown[]): CodecName {
+  const marked = new Map<string, number>()
+  const hinted = new Set<CodecName>()
+  const note = (wire: Fields, position?: number): void => {
+    const type = asText(wire.type) ?? ''
+    for (const [format, has] of HINTS) if (has(wire, type)) hinted.add(format)
+    if (position === undefined) return
+    for (const [format, has] of MARKS) if (!marked.has(format) && has(wire, type)) marked.set(format, position)
+  }
+  for (const wire of [given, ...asList(asFields(given).tools)]) note(asFields(wire))
+  for (const [index, message] of historyOf(given).entries()) {
+    for (const wire of [message, ...asList(asFields(message).content)]) note(asFields(wire), index + 1)
+  }
+  const [format = HINTS.find(([name]) => hinted.has(name))?.[0] ?? 'openai-chat', rival] = marked.keys()
+  const where = (name: string): string => `message ${marked.get(name)} is in the format of ${name}`
+  if (rival) throw badInput(`${where(format)}, but ${where(rival)}; say which to read with --from`)
+  if (!(format in codecs)) throw badInput(`${where(format)}, which cannot be read from a file`)
+  return format as CodecName
+}
+
+/** mini-swe-agent ends a run with a message of its own that no model sees. */
+function withoutExit(given: Fields | readonly unknown[], tally: Tally): unknown {
+  if (isFields(given) || asFields(given.at(-1)).role !== 'exit') return given
+  tally.add('exit messages left out')
+  return given.slice(0, -1)
+}
+
+/** Reads a file's JSON values as one provider's request body, or as its messages. */
+export function readProviderFile(values: readonly unknown[], from: CodecName | undefined, tally: Tally): Transcript {
+  const given = conversationIn(values)
+  const first = asFields(historyOf(given)[0] ?? { role: 'user' })
+  if (
+    !from &&
+    !(
+      'role' in first ||
+      'call_id' in first ||
+      /^(?:reasoning|compaction|item_reference)$/.test(asText(first.type) ?? '')
+    )
+  ) {
+    const keys = Object.keys(first)
+      .slice(0, 6)
+      .map((key) => JSON.stringify(key.slice(0, 30)))
+    throw badInput(
+      `it is JSON, but no known kind of transcript: its first record has ${keys.join(', ') || 'no fields'}`,
+    )
+  }
+  const format = from ?? detect(given)
+  const { header, messages } = codecs[format].read(withoutExit(given, tally))
+  const entries = messages.map((message): TranscriptEntry => ({ kind: 'message', message }))
+  const opening = Object.keys(header).length > 0 ? [{ kind: 'header', header } as const] : []
+  return { format, entries: [...opening, ...entries], warnings: tally.lines() }
+}

@@ -1,0 +1,170 @@
+import { isUtf8 } from 'node:buffer'
+import { at, badInput } from '../content.js'
+import { tryJson } from '../json.js'
+import type { Tally } from '../tally.js'
+import { LIMITS, tooLarge } from './limits.js'
+import { lastRecordStart, type Outline, opensValue, outline, type Range, skipFiller } from './outline.js'
+
+const NEWLINE = 0x0a
+/** The first line of JSON that is spread over lines ends in the middle of a value, at one of these. */
+const GOES_ON = new Set(Buffer.from('{[,:'))
+
+/** One of a file's outermost JSON values, and the line on which it begins. */
+export interface Row {
+  readonly value: unknown
+  readonly line: number
+}
+
+function linesIn(bytes: Buffer, from: number, to: number): number {
+  const part = bytes.subarray(from, to)
+  let count = 0
+  for (let position = part.indexOf(NEWLINE); position >= 0; position = part.indexOf(NEWLINE, position + 1)) count++
+  return count
+}
+
+/** A history's size is that of its largest message. */
+function checkSize({ end = 0, items }: Outline, start: number): void {
+  const ranges: readonly Range[] = items.length > 0 ? items : [[start, end]]
+  if (ranges.some(([from, to]) => to - from > LIMITS.record)) throw tooLarge('record')
+}
+
+/**
+ * Finds the JSON values in a stream of UTF-8. JSON Lines are parsed a line at a time, and a damaged line costs only
+ * itself. JSON that is spread over lines is parsed when all of it has come.
+ */
+export class RowSplitter {
+  #layout: 'unknown' | 'lines' | 'document' = 'unknown'
+  #held: Buffer[] = []
+  #heldBytes = 0
+  #line = 1
+  #rows = 0
+  #damaged = 0
+  #firstDamaged = 0
+
+  constructor(
+    private readonly tally: Tally,
+    private readonly emit: (row: Row) => void,
+  ) {}
+
+  push(chunk: Buffer): void {
+    let start = 0
+    while (this.#layout !== 'document') {
+      const end = chunk.indexOf(NEWLINE, start)
+      if (end < 0) break
+      this.#hold(chunk.subarray(start, end + 1))
+      this.#endLine(false)
+      start = end + 1
+    }
+    this.#hold(chunk.subarray(start))
+  }
+
+  end(): void {
+    if (this.#layout !== 'document') this.#endLine(true)
+    if (this.#layout === 'document') this.#readDocument(this.#take())
+    if (this.#damaged > this.#rows) throw badInput(`line ${this.#firstDamaged}: expected JSON or JSON Lines`)
+    this.tally.add(`damaged lines left out, from line ${this.#firstDamaged}`, this.#damaged)
+  }
+
+  #hold(bytes: Buffer): void {
+    this.#held.push(bytes)
+    this.#heldBytes += bytes.length
+    const limit = this.#layout === 'lines' ? 'record' : 'document'
+    if (this.#heldBytes > LIMITS[limit]) throw badInput(`line ${this.#line}: ${tooLarge(limit).message}`)
+  }
+
+  #take(): Buffer {
+    const [only, ...others] = this.#held
+    const bytes = only && others.length === 0 ? only : Buffer.concat(this.#held)
+    this.#held = []
+    this.#heldBytes = 0
+    return bytes
+  }
+
+  #endLine(isLast: boolean): void {
+    const bytes = this.#take()
+    const start = skipFiller(bytes, 0)
+    if (start < bytes.length && this.#layout === 'unknown') {
+      const goesOn = GOES_ON.has(bytes.findLast((byte) => byte > 0x20) ?? -1)
+      const isDocument =
+        opensValue(bytes, start) && (isLast || goesOn || bytes.toString('latin1', start, start + 1) === '[')
+      this.#layout = isDocument ? 'document' : 'lines'
+    }
+    if (this.#layout === 'document') this.#hold(bytes)
+    else this.#readLine(bytes, start, this.#line++, isLast)
+  }
+
+  #outline(bytes: Buffer, start: number, line: number): Outline {
+    return at(
+      () => `line ${line}`,
+      () => {
+        const found = outline(bytes, start)
+        checkSize(found, start)
+        return found
+      },
+    )
+  }
+
+  /** False if the bytes are not JSON. */
+  #parse(bytes: Buffer, line: number, closing = ''): boolean {
+    let value: unknown
+    try {
+      value = JSON.parse(bytes.toString() + closing)
+    } catch {
+      return false
+    }
+    if (!isUtf8(bytes)) this.tally.add('records that are not UTF-8, read with U+FFFD for each bad byte')
+    this.#rows++
+    this.emit({ value, line })
+    return true
+  }
+
+  /** Parses the values from `from` on, and returns where the first that is not whole begins. */
+  #parseAll(bytes: Buffer, from: number, lineAt: (position: number) => number): number {
+    let start = from
+    while (opensValue(bytes, start)) {
+      const line = lineAt(start)
+      const { end } = this.#outline(bytes, start, line)
+      if (end === undefined || !this.#parse(bytes.subarray(start, end), line)) break
+      start = skipFiller(bytes, end)
+    }
+    return start
+  }
+
+  #readLine(bytes: Buffer, start: number, line: number, isLast: boolean): void {
+    const rest = bytes.subarray(this.#parseAll(bytes, start, () => line))
+    if (rest.length === 0) return
+    this.#parseAll(rest, lastRecordStart(rest) ?? rest.length, () => line)
+    if (isLast && this.#rows > 0) this.tally.add('torn last lines left out')
+    else {
+      this.#damaged++
+      this.#firstDamaged ||= line
+    }
+  }
+
+  #readDocument(bytes: Buffer): void {
+    let counted = 0
+    const lineAt = (position: number): number => {
+      this.#line += linesIn(bytes, counted, position)
+      counted = position
+      return this.#line
+    }
+    const start = this.#parseAll(bytes, skipFiller(bytes, 0), lineAt)
+    if (start === bytes.length) return
+    const line = lineAt(start)
+    if (!opensValue(bytes, start)) throw badInput(`line ${line}: something that is not JSON follows the JSON`)
+    const { end, items, closing, brokenString } = this.#outline(bytes, start, line)
+    const [, cut = start] = items.at(-1) ?? []
+    // A lost quote also hides the end, but then a string seems to hold a line break.
+    const isTorn = end === undefined && !brokenString
+    if (isTorn && (this.#rows > 0 || this.#parse(bytes.subarray(start, cut), line, closing))) {
+      this.tally.add('documents that end early, read as far as their last whole message')
+      return
+    }
+    const [fault] = items.find((item) => tryJson(bytes.toString('utf8', ...item)) === undefined) ?? []
+    if (fault !== undefined) throw badInput(`line ${lineAt(fault)}: the object that begins here is not valid JSON`)
+    if (brokenString) throw badInput(`line ${lineAt(brokenString)}: a string is not closed`)
+    const cause =
+      end === undefined ? 'never ends; is the file complete?' : 'is not valid; look for a stray or missing comma'
+    throw badInput(`line ${line}: the JSON that begins here ${cause}`)
+  }
+}

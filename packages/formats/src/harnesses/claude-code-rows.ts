@@ -1,0 +1,78 @@
+import { type AssistantMessage, type ContentBlock, type Message, userMessage } from '#core'
+import { readPart, readReplyBlock, readUserSide } from '../anthropic/read.js'
+import { outcomeOf } from '../anthropic/reply.js'
+import { badInput, readContent } from '../content.js'
+import { asFields, asText, type Fields, isFields } from '../json.js'
+import { timeOf } from './harness.js'
+
+/** The model of a reply that Claude Code wrote itself, such as the text of an API error. */
+const SYNTHETIC = '<synthetic>'
+
+interface Stamp {
+  readonly id: string
+  /** Its place in the file. */
+  readonly index: number
+  readonly parent: string | undefined
+  readonly time: number | undefined
+  readonly cwd: string | undefined
+}
+
+/** One reply is written as a row for each block, and its rows share a `key`. */
+export type ReplyRow = Stamp & { readonly kind: 'reply'; readonly key: string; readonly reply: AssistantMessage }
+export type UserRow = Stamp & { readonly kind: 'user'; readonly messages: readonly Message[] }
+/** `keptFrom` is the first row that the compaction left as it was. */
+type BoundaryRow = Stamp & { readonly kind: 'boundary'; readonly keptFrom: string | undefined }
+type SummaryRow = Stamp & { readonly kind: 'summary'; readonly content: ContentBlock[] }
+export type Row = ReplyRow | UserRow | BoundaryRow | SummaryRow
+
+export function stampOf(record: Fields, id: string, index: number): Stamp {
+  // A boundary starts a new chain, and names the end of the old one apart.
+  const parent = asText(record.parentUuid) ?? asText(record.logicalParentUuid)
+  const isBoundary = record.subtype === 'compact_boundary'
+  return {
+    id,
+    index,
+    parent: parent ?? (isBoundary ? '' : undefined),
+    time: timeOf(record.timestamp),
+    cwd: asText(record.cwd),
+  }
+}
+
+function replyOf({ isApiErrorMessage }: Fields, message: Fields): AssistantMessage {
+  const blocks = readContent(message.content, readReplyBlock)
+  const outcome = message.model === SYNTHETIC ? {} : outcomeOf(message)
+  return {
+    role: 'assistant',
+    source: 'model',
+    blocks,
+    ...outcome,
+    ...(isApiErrorMessage === true && { stop: 'error' }),
+  }
+}
+
+function userSideOf(content: unknown, { isMeta, origin }: Fields): Message[] {
+  const { kind = 'human' } = asFields(origin)
+  const messages = readUserSide(content)
+  if (!isMeta && kind === 'human') return messages
+  return messages.map((message) => (message.role === 'user' ? userMessage(message.blocks, 'harness') : message))
+}
+
+/** Undefined for a record that holds nothing of the conversation. */
+export function readRow(record: Fields, stamp: Stamp): Row | undefined {
+  const { type, subtype, message, attachment, requestId } = record
+  if (subtype === 'compact_boundary') {
+    const { headUuid } = asFields(asFields(record.compactMetadata).preservedSegment)
+    return { ...stamp, kind: 'boundary', keptFrom: asText(headUuid) }
+  }
+  // What a person types while the agent is at work reaches the model as an attachment.
+  const queued = asFields(attachment)
+  if (queued.type === 'queued_command') return { ...stamp, kind: 'user', messages: userSideOf(queued.prompt, queued) }
+  if (type !== 'user' && type !== 'assistant') return undefined
+  if (!isFields(message)) throw badInput('it has no message')
+  if (type === 'assistant') {
+    const key = `${asText(message.id) ?? stamp.id} ${asText(requestId)}`
+    return { ...stamp, kind: 'reply', key, reply: replyOf(record, message) }
+  }
+  if (record.isCompactSummary) return { ...stamp, kind: 'summary', content: readContent(message.content, readPart) }
+  return { ...stamp, kind: 'user', messages: userSideOf(message.content, record) }
+}

@@ -1,0 +1,113 @@
+import {
+  type Header,
+  hasCode,
+  type LogExport,
+  type Message,
+  type NativeCompaction,
+  type Transcript,
+  type TranscriptEntry,
+  type Usage,
+} from '#core'
+import { asCount, defined, type Fields } from '../json.js'
+import type { Tally } from '../tally.js'
+
+/** Takes a file's records as they are parsed, and keeps only what the transcript needs of them. */
+export interface RecordReader {
+  add(record: Fields, line: number): void
+  finish(): Transcript | LogExport
+}
+
+/** A program that records its sessions as JSON Lines. */
+export interface Harness {
+  readonly format: string
+  /** True of a record that no other program writes. */
+  recognises(record: Fields): boolean
+  reader(tally: Tally): RecordReader
+}
+
+export const OFF_THREAD = 'messages on abandoned branches left out'
+export const TORN_COMPACTION = 'compactions that never finished'
+
+/** One malformed record does not cost the whole session. */
+export function leniently<T>(tally: Tally, read: () => T): T | undefined {
+  try {
+    return read()
+  } catch (error) {
+    if (!hasCode(error, 'bad-input')) throw error
+    tally.add('malformed records left out')
+    return undefined
+  }
+}
+
+export function addTo<K, V>(lists: Map<K, V[]>, key: K, value: V): void {
+  const list = lists.get(key)
+  if (list) list.push(value)
+  else lists.set(key, [value])
+}
+
+/** Milliseconds since 1970, from that or from an ISO date. */
+export function timeOf(value: unknown): number | undefined {
+  return asCount(typeof value === 'string' ? Date.parse(value) : value)
+}
+
+/** For a harness that counts cached input apart from the rest. Zeros mean that the provider reported nothing. */
+export function disjointUsage(counts: { [Key in keyof Usage]: unknown }): Usage | undefined {
+  const [fresh = 0, cacheRead, cacheWrite] = [counts.input, counts.cacheRead, counts.cacheWrite].map(asCount)
+  const input = asCount(fresh + (cacheRead ?? 0) + (cacheWrite ?? 0))
+  const output = asCount(counts.output) ?? 0
+  return input ? defined({ input, output, cacheRead, cacheWrite, reasoning: asCount(counts.reasoning) }) : undefined
+}
+
+/** Collects the entries of a transcript. */
+export class Recorder {
+  readonly entries: TranscriptEntry[] = []
+  #header: Header = {}
+  #hasMessage = false
+
+  constructor(
+    private readonly format: string,
+    private readonly tally: Tally,
+  ) {}
+
+  /** The position of the next entry. */
+  get position(): number {
+    return this.entries.length
+  }
+
+  /** Records the fields that are set, if they have changed. */
+  header(fields: Header, time: number | undefined): void {
+    const known: Fields = this.#header
+    const differs = ([key, value]: [string, unknown]): boolean =>
+      value !== undefined && value !== known[key] && JSON.stringify(value) !== JSON.stringify(known[key])
+    const changes = Object.entries(fields).filter(differs)
+    if (changes.length === 0) return
+    const header: Header = Object.fromEntries(changes)
+    this.#header = { ...this.#header, ...header }
+    this.entries.push(defined({ kind: 'header', header, time }))
+  }
+
+  /** Returns the message's position. */
+  message(message: Message, time: number | undefined): number {
+    this.#hasMessage = true
+    return this.entries.push(defined({ kind: 'message', message, time })) - 1
+  }
+
+  /** A summary of history that the file does not hold has nothing to replace, and is a message like any other. */
+  compaction(compaction: Omit<NativeCompaction, 'kind'>, time: number | undefined): void {
+    if (compaction.torn) this.tally.add(TORN_COMPACTION)
+    const replacesSome = this.#hasMessage && (compaction.through ?? 0) >= 0
+    if (replacesSome || compaction.torn) this.entries.push(defined({ kind: 'compaction', ...compaction, time }))
+    else this.message(compaction.message, time)
+  }
+
+  /** Takes back the entries from `position` on, except that the header stays as it now is. */
+  rewind(position: number): void {
+    const dropped = this.entries.splice(position)
+    this.tally.add(OFF_THREAD, dropped.filter(({ kind }) => kind === 'message').length)
+    if (dropped.some(({ kind }) => kind === 'header')) this.entries.push({ kind: 'header', header: this.#header })
+  }
+
+  transcript(): Transcript {
+    return { format: this.format, entries: this.entries, warnings: this.tally.lines() }
+  }
+}

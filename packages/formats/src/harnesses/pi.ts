@@ -1,0 +1,96 @@
+import { type Header, type Message, type Transcript, userMessage } from '#core'
+import { badInput } from '../content.js'
+import { asCount, asFields, asText, type Fields } from '../json.js'
+import type { Tally } from '../tally.js'
+import { type Harness, leniently, OFF_THREAD, Recorder, type RecordReader, timeOf } from './harness.js'
+import { FORMAT, readMessage } from './pi-messages.js'
+import { Tree } from './tree.js'
+
+interface Entry {
+  readonly id: string
+  readonly time: number | undefined
+  readonly header: Header
+  readonly messages: readonly Message[]
+  /** `keptFrom` is the first entry that the summary does not stand for. */
+  readonly compaction?: { readonly summary: string; readonly keptFrom: string }
+}
+
+/** Version 1 has no ids. It is a list, and a compaction names an entry by its place, counting the header. */
+function idAt(index: number | undefined): string {
+  return `#${index}`
+}
+
+function readEntry(record: Fields, id: string): Entry {
+  const { type, summary, firstKeptEntryId, firstKeptEntryIndex } = record
+  const entry = { id, time: timeOf(record.timestamp), header: {}, messages: [] }
+  if (type === 'compaction') {
+    const keptFrom = asText(firstKeptEntryId) ?? idAt(asCount(firstKeptEntryIndex))
+    if (typeof summary !== 'string') throw badInput('a compaction has no summary')
+    return { ...entry, compaction: { summary, keptFrom } }
+  }
+  if (type === 'custom_message' || type === 'branch_summary') return { ...entry, messages: readMessage(record) }
+  if (type !== 'message') return entry
+  // A `model_change` may name a model that was never used, so the replies decide.
+  const message = asFields(record.message)
+  const header = { model: asText(message.model), provider: asText(message.provider) }
+  return { ...entry, header, messages: readMessage(message) }
+}
+
+class PiReader implements RecordReader {
+  readonly #tree = new Tree<Entry>()
+  #session: Fields | undefined
+  #index = 0
+  #lastId: string | undefined
+  #messages = 0
+
+  constructor(private readonly tally: Tally) {}
+
+  add(record: Fields, line: number): void {
+    if (record.type === 'session') {
+      if (this.#session && this.#session.id !== record.id) throw badInput(`line ${line}: a second session begins here`)
+      this.#session = record
+      return
+    }
+    this.#index++
+    const id = asText(record.id) ?? idAt(this.#index)
+    if (this.#tree.has(id)) return
+    const entry = leniently(this.tally, () => readEntry(record, id))
+    this.#tree.add(
+      id,
+      'parentId' in record ? asText(record.parentId) : this.#lastId,
+      entry,
+      'parentId' in record || !record.id,
+    )
+    this.#lastId = id
+    this.#messages += entry?.messages.length ?? 0
+    if (record.type === 'message' && entry?.messages.length === 0)
+      this.tally.add('messages that the model never saw left out')
+  }
+
+  finish(): Transcript {
+    const recorder = new Recorder(FORMAT, this.tally)
+    const { cwd, modelId, provider, timestamp } = this.#session ?? {}
+    recorder.header({ cwd: asText(cwd), model: asText(modelId), provider: asText(provider) }, timeOf(timestamp))
+    /** For each entry, the position of the last message before it. */
+    const before = new Map<string, number>()
+    let [last, recorded] = [-1, 0]
+    for (const { id, time, header, messages, compaction } of this.#tree.thread(this.tally)) {
+      before.set(id, last)
+      recorder.header(header, time)
+      for (const message of messages) last = recorder.message(message, time)
+      recorded += messages.length
+      if (!compaction) continue
+      const message = userMessage(compaction.summary, 'checkpoint')
+      recorder.compaction({ message, through: before.get(compaction.keptFrom) }, time)
+    }
+    this.tally.add(OFF_THREAD, this.#messages - recorded)
+    return recorder.transcript()
+  }
+}
+
+export const pi: Harness = {
+  format: FORMAT,
+  recognises: ({ type, timestamp, message }) =>
+    timestamp !== undefined && (type === 'session' || (type === 'message' && 'role' in asFields(message))),
+  reader: (tally) => new PiReader(tally),
+}

@@ -1,0 +1,41 @@
+import type { Tally } from '../tally.js'
+
+interface Link<T> {
+  readonly parent: string | undefined
+  /** Missing from a record that only passes the chain on. */
+  readonly item: T | undefined
+  /** The last item that was written before it. */
+  readonly previous: Link<T> | undefined
+}
+
+/** Records that each name their parent. A rewind forks the tree, and the thread is the branch that was written last. */
+export class Tree<T> {
+  readonly #links = new Map<string, Link<T>>()
+  #last: Link<T> | undefined
+
+  has(id: string): boolean {
+    return this.#links.has(id)
+  }
+
+  /** An item that may not end the thread is one that can be written late, or ahead of its parent. */
+  add(id: string, parent: string | undefined, item?: T, mayEnd = true): void {
+    const link = { parent, item, previous: this.#last }
+    this.#links.set(id, link)
+    if (item && mayEnd) this.#last = link
+  }
+
+  /** Oldest first. Where a parent is missing, the order of the file stands in for it. */
+  thread(tally: Tally): T[] {
+    const walked = new Set<Link<T>>()
+    let link = this.#last
+    while (link && !walked.has(link)) {
+      walked.add(link)
+      if (link.parent === undefined) break
+      const parent = this.#links.get(link.parent)
+      const isSound = parent !== undefined && !walked.has(parent)
+      if (!isSound && link.previous) tally.add('broken links to a parent bridged by the order of the file')
+      link = isSound ? parent : link.previous
+    }
+    return [...walked].flatMap(({ item }) => (item ? [item] : [])).reverse()
+  }
+}
