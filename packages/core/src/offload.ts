@@ -1,4 +1,4 @@
-import { cutJson, isJson } from './json-cut.js'
+import { cutJson, parseJson } from './json-text.js'
 import { type Block, isTextBlock, type Message, type Offloaded, type TextBlock, type ToolCall } from './message.js'
 import { codePoints, type Ends, sliceMiddle } from './middle-slice.js'
 import type { Node } from './pairing.js'
@@ -88,7 +88,7 @@ function cutString(text: string, ends: Ends, ref: string): string | undefined {
 function cutArguments(call: ToolCall, ends: Ends, ref: string): ToolCall {
   const cut = (text: string): string | undefined => cutString(text, ends, ref)
   const limit = MAX_STRINGS * (ends.head + ends.tail + 2 * MIN_REMOVED)
-  const shorter = isJson(call.arguments) ? cutJson(call.arguments, limit, cut) : cut(call.arguments)
+  const shorter = parseJson(call.arguments) === undefined ? cut(call.arguments) : cutJson(call.arguments, limit, cut)
   if (shorter === undefined || shorter.length >= call.arguments.length) return call
   return { ...call, arguments: shorter, metadata: { offloaded: { preview: '', ref } } }
 }

@@ -1,5 +1,6 @@
 import type { Logger } from 'pino'
 import type { z } from 'zod'
+import type { ToolRule } from './effects.js'
 import type { CompactionEngine, Previews } from './engine.js'
 import type { Abortable, EventLog } from './log.js'
 import type { Llm, Pruner, Summarizer, TokenMeter, Tool } from './seams.js'
@@ -20,6 +21,7 @@ export interface Services {
 export interface Extensions {
   pruner: Pruner
   tool: Tool
+  toolRule: ToolRule
   projection: Projection
 }
 

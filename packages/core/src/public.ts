@@ -1,6 +1,8 @@
 export type { Bracket, BracketOptions, Decision } from './bracket.js'
 export { afterChange, type Change, type Checkpoint } from './change.js'
 export { Context, type ContextOptions, type InstalledPlugin } from './context.js'
+export { ToolRules } from './effects/tool-rules.js'
+export type { Effect, ToolRule } from './effects.js'
 export type { CompactionEngine, CompactionResult, CompactOptions, Preview, Previews, Trigger } from './engine.js'
 export { type ErrorCode, FoldbackError } from './errors.js'
 export { type Event, type EventOf, type EventType, isEvent, type NewEvent, type Summary } from './events.js'

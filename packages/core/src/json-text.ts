@@ -53,12 +53,12 @@ function rewrite(json: string, ranges: Iterable<Range>, shorten: (literal: strin
   return written + json.slice(from)
 }
 
-export function isJson(text: string): boolean {
+/** Undefined if the text is not JSON. */
+export function parseJson(text: string): unknown {
   try {
-    JSON.parse(text)
-    return true
+    return JSON.parse(text)
   } catch {
-    return false
+    return undefined
   }
 }
 
