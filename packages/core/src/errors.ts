@@ -16,6 +16,7 @@ export type ErrorCode =
   | 'invalid-event'
   | 'missing-package'
   | 'missing-service'
+  | 'model-timeout'
   | 'newer-format'
   | 'not-found'
   | 'nothing-to-answer'

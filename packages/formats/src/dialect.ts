@@ -17,6 +17,8 @@ export interface Rules {
   readonly opensWithUser: boolean
   readonly mediaInResults: boolean
   readonly flagsErrors: boolean
+  /** Set for an SDK that fronts many providers, and itself sees to what each of them can read. */
+  readonly takesAnyMedia?: boolean
   /** Asked of the format's own reasoning, and of reasoning that names no format. */
   takesReasoning(block: ReasoningBlock): boolean
   /** Asked of the format's own blocks, among which harnesses put theirs. */

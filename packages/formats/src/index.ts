@@ -1,5 +1,10 @@
 // All that the other packages may use, as `#formats`. What users may use is in public.ts.
 
+export { limitCacheMarks } from './cache-marks.js'
+export { defineCodec } from './codec.js'
+export { badInput, cutOff, eachObject, mapObjects, notAReply, quoted, replyError, text } from './content.js'
 export { LIMITS } from './files/limits.js'
+export { asCount, asFields, asList, asText, copy, defined, type Fields, isFields, tryJson } from './json.js'
+export { opaque, sentOf } from './native.js'
 export * from './public.js'
-export { sourceOf } from './voices.js'
+export { byVoice, sourceOf } from './voices.js'

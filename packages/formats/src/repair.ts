@@ -74,6 +74,7 @@ function repairBlock(block: Block, role: Message['role'], rules: Rules, tally: T
     case 'opaque':
       return rules.takesOpaque(block, role) ? [block] : asShown(block, tally)
     case 'media': {
+      if (rules.takesAnyMedia) return [sentOnly(block)]
       const usable = role === 'assistant' ? undefined : usableMedia(block, rules)
       if (usable) return [sentOnly(usable)]
       tally?.add('pictures or files that the provider cannot read replaced by a note')

@@ -4,7 +4,7 @@ import type { Family } from './families.js'
 import { mediaTokens } from './media.js'
 
 /** Encrypted text cannot be tokenized. Its length, less that of its envelope, is all that there is to go by. */
-const SEALED = { key: /signature|encrypted/i, envelope: 350, tokensPerCharacter: 0.2 }
+const SEALED = { key: /signature|encrypted|redacted/i, envelope: 350, tokensPerCharacter: 0.2 }
 
 /** What turns text into a number of tokens. */
 export type TextCounter = Pick<Counter, 'encoding' | 'text'>
@@ -76,7 +76,7 @@ export class FamilyCounter implements Counter {
       case 'text':
         return this.#text(block.text) + this.#sent(block.native)
       case 'reasoning':
-        return this.#reasoning(block) + this.#sent(block.native)
+        return this.#reasoning(block)
       case 'tool-call':
         return this.#call(block) + this.#sent(block.native)
       case 'media':
@@ -87,8 +87,9 @@ export class FamilyCounter implements Counter {
   })
 
   /** A signature holds the whole reasoning, of which the text is a copy or a summary. The model sees it once. */
-  #reasoning({ text, signature }: ReasoningBlock): number {
-    return this.#family.framing.message + Math.max(this.#text(text), signature ? this.#sealed(signature) : 0)
+  #reasoning({ text, signature, native }: ReasoningBlock): number {
+    const sealed = (signature ? this.#sealed(signature) : 0) + this.#sent(native)
+    return this.#family.framing.message + Math.max(this.#text(text), sealed)
   }
 
   #call({ name, arguments: json }: ToolCall): number {

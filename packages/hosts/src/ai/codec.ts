@@ -1,0 +1,34 @@
+import type { LanguageModel } from 'ai'
+import { defineCodec, type ProviderCodec } from '#formats'
+import { FORMAT, read } from './read.js'
+import { reply, streamedReply } from './reply.js'
+import { write } from './write.js'
+
+export type AiSdkModel = Extract<LanguageModel, { specificationVersion: 'v3' }>
+export type AiSdkCallOptions = Parameters<AiSdkModel['doGenerate']>[0]
+export type AiSdkBody = Pick<AiSdkCallOptions, 'prompt' | 'tools' | 'maxOutputTokens'>
+
+/**
+ * The prompt that Vercel's AI SDK hands to a language model, in its v3 specification. A reply is what `doGenerate`
+ * returns, and the chunks of a streamed one are the parts of `doStream`. Each provider's own package does the rest, so
+ * almost anything is taken.
+ */
+export const aiSdk: ProviderCodec<AiSdkBody> = defineCodec({
+  name: FORMAT,
+  historyKey: 'prompt',
+  callId: /./,
+  opensWithUser: true,
+  mediaInResults: true,
+  flagsErrors: true,
+  takesAnyMedia: true,
+  takesReasoning: ({ native }) => native !== undefined,
+  takesOpaque: () => true,
+  takesMedia: () => true,
+  takesFreeText: ({ native }) => native?.sent?.input !== undefined,
+  mend: (message) => message,
+  read,
+  write,
+  finish: (body) => body,
+  reply,
+  streamedReply,
+})

@@ -1,0 +1,2 @@
+export { type AiSdkBody, aiSdk } from './codec.js'
+export { AiSdkLlm } from './llm.js'

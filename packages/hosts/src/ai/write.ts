@@ -1,0 +1,91 @@
+import {
+  type Block,
+  type ContentBlock,
+  type Conversation,
+  type Header,
+  isTextBlock,
+  type Message,
+  type ToolResult,
+  type ToolSpec,
+  textOf,
+  toolCalls,
+} from '#core'
+import { asFields, asList, copy, defined, type Fields, sentOf, text, tryJson } from '#formats'
+
+function writePart(block: Block): unknown {
+  if (block.type === 'opaque') return copy(block.value)
+  const sent = copy(sentOf(block))
+  if (block.type === 'media') {
+    const { mediaType, data, url = '' } = block
+    if (data === undefined && !URL.canParse(url))
+      return { type: 'text', text: `[${mediaType} that cannot be shown here]` }
+    return { ...sent, type: 'file', mediaType, data: data ?? new URL(url) }
+  }
+  if (block.type !== 'tool-call') return { ...sent, type: block.type, text: block.text }
+  const input = sent.input ? block.arguments : (tryJson(block.arguments) ?? {})
+  return { ...sent, type: 'tool-call', toolCallId: block.id, toolName: block.name, input }
+}
+
+function writeOutputPart(block: ContentBlock): unknown {
+  if (block.type !== 'media') return writePart(block)
+  const { mediaType, data, url } = block
+  const type = `${mediaType.startsWith('image/') ? 'image' : 'file'}-${data === undefined ? 'url' : 'data'}`
+  const isKnown = mediaType !== '' && mediaType !== 'image/*'
+  return copy({ type, data, url, mediaType: isKnown ? mediaType : undefined, ...sentOf(block) })
+}
+
+/** An output keeps the form that it came in, unless it has been shortened and no longer has it. */
+function writeOutput(result: ToolResult): Fields {
+  const { blocks, isError } = result
+  const [first] = blocks
+  if (first?.type === 'opaque' && asFields(first.value).type === 'execution-denied') return copy(asFields(first.value))
+  const { form } = sentOf(result)
+  if (form === 'content' || !blocks.every(isTextBlock)) return { type: 'content', value: blocks.map(writeOutputPart) }
+  const json = form === 'json' ? tryJson(textOf(result)) : undefined
+  const prefix = isError ? 'error-' : ''
+  return json === undefined ? { type: `${prefix}text`, value: textOf(result) } : { type: `${prefix}json`, value: json }
+}
+
+function writeResult(result: ToolResult, toolName: string): Fields {
+  const { form: _, output, message, ...sent } = copy(sentOf(result))
+  const written = defined({ ...writeOutput(result), providerOptions: output })
+  const part = { ...sent, type: 'tool-result', toolCallId: result.callId, toolName, output: written }
+  return defined({ role: 'tool', content: [part], providerOptions: message })
+}
+
+function writeMessage(message: Message): Fields {
+  const { role = message.role, ...sent } = copy(sentOf(message))
+  // What stood in a tool message may have been shortened to text since, which only a user's message can hold.
+  const fitting = role === 'tool' && message.blocks.some(isTextBlock) ? 'user' : role
+  return { ...sent, role: fitting, content: role === 'system' ? textOf(message) : message.blocks.map(writePart) }
+}
+
+function writeMessages(messages: readonly Message[]): Fields[] {
+  const written: Fields[] = []
+  const toolNames = new Map<string, string>()
+  for (const message of messages) {
+    for (const { id, name } of toolCalls(message)) toolNames.set(id, name)
+    const next =
+      message.role === 'tool' ? writeResult(message, toolNames.get(message.callId) ?? '') : writeMessage(message)
+    const last = written.at(-1)
+    const joins = next.role === 'tool' && last?.role === 'tool' && !last.providerOptions
+    if (joins) Object.assign(last, next, { content: [...asList(last.content), ...asList(next.content)] })
+    else written.push(next)
+  }
+  return written
+}
+
+function writeSystem({ system = [] }: Header): Fields[] {
+  const blocks = typeof system === 'string' ? [text(system)] : system
+  return blocks.map((block) => ({ ...copy(sentOf(block)), role: 'system', content: block.text }))
+}
+
+function writeTool(tool: ToolSpec): Fields {
+  const { name, description, parameters } = tool
+  return copy({ type: 'function', name, description, inputSchema: parameters, ...sentOf(tool) })
+}
+
+export function write({ header, messages }: Conversation): Fields {
+  const prompt = [...writeSystem(header), ...writeMessages(messages)]
+  return defined({ prompt, tools: header.tools?.map(writeTool), maxOutputTokens: header.maxOutputTokens })
+}

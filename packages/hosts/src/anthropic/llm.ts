@@ -1,0 +1,61 @@
+import type Anthropic from '@anthropic-ai/sdk'
+import { z } from 'zod'
+import { definePlugin } from '#core'
+import { type AnthropicBody, anthropic, asCount, asFields, type Fields, limitCacheMarks } from '#formats'
+import {
+  checkConnection,
+  clientSchema,
+  connectionOf,
+  connectionShape,
+  defineLlm,
+  llmShape,
+  thinkingBudget,
+} from '../llm.js'
+import { loadPeer } from '../peer.js'
+
+/** The clients for Bedrock and Vertex have this much too. */
+type Client = { messages: Pick<Anthropic['messages'], 'create'> }
+
+const optionsSchema = z
+  .strictObject({ ...llmShape, ...connectionShape, client: clientSchema<Client>('messages') })
+  .superRefine(checkConnection)
+
+/** Anthropic looks for a cached prefix only back from a breakpoint. Ours goes on the last block before the instruction. */
+function markBreakpoint(body: AnthropicBody): void {
+  const block = body.messages.flatMap(({ content }): Fields[] => content).at(-2)
+  if (!block) return
+  block.cache_control ??= { type: 'ephemeral' }
+  limitCacheMarks(body)
+}
+
+function withinCap(parameters: Fields, cap: number): Fields {
+  const { thinking, ...others } = parameters
+  const asked = asCount(asFields(thinking).budget_tokens)
+  if (asked === undefined) return parameters
+  const budget_tokens = thinkingBudget(asked, cap)
+  return budget_tokens ? { ...others, thinking: { ...asFields(thinking), budget_tokens } } : others
+}
+
+async function connect(options: z.output<typeof optionsSchema>): Promise<Client> {
+  const { Anthropic } = await loadPeer('@anthropic-ai/sdk', () => import('@anthropic-ai/sdk'))
+  // A token may stand in for a key, and the SDK reads that itself.
+  const hasToken = !options.apiKey && process.env.ANTHROPIC_AUTH_TOKEN
+  return new Anthropic(hasToken ? { baseURL: options.baseURL } : connectionOf(options, 'ANTHROPIC'))
+}
+
+/** Provides `ctx.llm` on Anthropic's SDK. */
+export const AnthropicLlm = definePlugin({
+  name: 'AnthropicLlm',
+  provides: ['llm'],
+  options: optionsSchema,
+  async start(scope, options) {
+    const client = options.client ?? (await connect(options))
+    const llm = defineLlm(options, scope.signal, async (call, signal) => {
+      const written = anthropic.request(call)
+      if (call.sharesCache) markBreakpoint(written)
+      const body = { ...withinCap(options.parameters, call.maxOutputTokens), ...written }
+      return anthropic.reply(await client.messages.create(body, { signal, timeout: options.timeoutMs, maxRetries: 0 }))
+    })
+    scope.provide('llm', llm)
+  },
+})

@@ -1,0 +1,1 @@
+export { AnthropicLlm } from './llm.js'

@@ -1,0 +1,1 @@
+export { OpenAILlm } from './llm.js'
