@@ -1,0 +1,77 @@
+import { type Abortable, abortable, hasCode, messageOf, type Session, type SessionState } from '#core'
+import { backingOff, capError, capReached, summaryFailed } from './calls.js'
+import { checkpointOf } from './checkpoint.js'
+import { planPass, type Range } from './plan.js'
+import type { Policy } from './policy.js'
+import type { Setting } from './setting.js'
+import { logDraft, originsOf, type SummaryJob, summarizeRange } from './summarize-range.js'
+
+/** A draft begins about this many replies before the threshold is reached, within bounds that are shares of it. */
+const REPLIES_AHEAD = 5
+const [LEAST_LEAD, MOST_LEAD] = [0.05, 0.25]
+
+/** How many tokens before the threshold a draft begins. */
+export function leadOf({ nodes }: SessionState, size: number, { threshold }: Policy): number {
+  const replies = nodes.reduce((count, { message }) => count + (message.role === 'assistant' ? 1 : 0), 0)
+  return Math.min(MOST_LEAD * threshold, Math.max(LEAST_LEAD * threshold, (REPLIES_AHEAD * size) / replies))
+}
+
+/** Writes summaries in the background, so that a pass finds its summary ready. A draft takes no lock. */
+export class Drafting {
+  readonly #setting: Setting
+  readonly #running = new Map<string, Promise<void>>()
+
+  constructor(setting: Setting) {
+    this.#setting = setting
+  }
+
+  isRunning({ id }: Session): boolean {
+    return this.#running.has(id)
+  }
+
+  async finished({ id }: Session, { signal }: Abortable): Promise<void> {
+    await abortable(this.#running.get(id), signal)
+  }
+
+  async allFinished(): Promise<void> {
+    await Promise.all(this.#running.values())
+  }
+
+  /** Starts a draft if the pass that is `ahead` tokens away would need one. */
+  consider(session: Session, ahead: number): void {
+    const { summarizer, options, scope } = this.#setting
+    const { state } = session
+    if (summarizer.free || this.isRunning(session) || backingOff(state) || capReached(state, options.maxCalls)) return
+    const now = this.#setting.situation(state)
+    // What arrives meanwhile will be part of the tail.
+    const { retain, target } = now.policy
+    const situation = {
+      ...now,
+      policy: { ...now.policy, retain: Math.max(0, retain - ahead), target: Math.max(0, target - ahead) },
+    }
+    const plan = planPass(situation, false)
+    if (plan.kind !== 'summarize' || plan.range.draft) return
+    const beforeCall = (): void => {
+      if (capReached(session.state, options.maxCalls)) throw capError(options.maxCalls)
+    }
+    const writing = this.#write({ session, situation, summarizer, beforeCall, signal: scope.signal }, plan.range)
+    this.#running.set(
+      session.id,
+      writing.finally(() => this.#running.delete(session.id)),
+    )
+  }
+
+  async #write(job: SummaryJob, range: Range): Promise<void> {
+    const { session, situation, signal } = job
+    try {
+      const summary = await summarizeRange(job, range)
+      checkpointOf(situation, range, summary, '')
+      await logDraft(job, { ...summary, purpose: 'ahead', covers: originsOf(range.steps) })
+    } catch (error) {
+      if (signal?.aborted || hasCode(error, 'call-cap')) return
+      await session
+        .append(summaryFailed(messageOf(error)), { signal })
+        .catch(() => this.#setting.scope.logger.warn({ session: session.id }, 'a failed draft could not be logged'))
+    }
+  }
+}

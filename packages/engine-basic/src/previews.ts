@@ -1,0 +1,62 @@
+import {
+  type Abortable,
+  type CompactionResult,
+  type CompactOptions,
+  FoldbackError,
+  nodesInSpan,
+  type Preview,
+  type Previews,
+  refTo,
+  type Session,
+} from '#core'
+import { checkpointOf } from './checkpoint.js'
+import { summarized } from './pass.js'
+import { planPass, stepsCovered } from './plan.js'
+import type { Setting } from './setting.js'
+import { sizeAfter, sizeNow, stepsInAccount } from './situation.js'
+import { logDraft, originsOf, summarizeRange, summaryOf } from './summarize-range.js'
+
+/** A preview is a draft that also records what would leave the surface. */
+export class DraftPreviews implements Previews {
+  readonly #setting: Setting
+
+  constructor(setting: Setting) {
+    this.#setting = setting
+  }
+
+  async create(session: Session, { focus, signal }: CompactOptions = {}): Promise<Preview | undefined> {
+    await session.recover({ signal })
+    // Applying makes only the change that was shown, so nothing is pruned.
+    const situation = { ...this.#setting.situation(session.state, { focus }), pruners: [] }
+    const plan = planPass(situation, true)
+    if (plan.kind !== 'summarize') return undefined
+    const { range } = plan
+    const { nodes, head } = situation.state
+    const job = { session, situation, summarizer: this.#setting.summarizer, signal }
+    const summary = range.draft ? summaryOf(range.draft) : await summarizeRange(job, range)
+    const checkpoint = checkpointOf(situation, range, summary, refTo(head, summary))
+    const goes = nodesInSpan(nodes, checkpoint.span).shadowed
+    const shadows = goes.map(({ origin }) => origin)
+    const id = await logDraft(job, { ...summary, purpose: 'preview', covers: originsOf(range.steps), shadows })
+    const going = new Set(goes)
+    const tokens = { before: sizeNow(situation), after: sizeAfter(situation, { checkpoint }) }
+    return { id, summary: summary.text, goes, stays: nodes.filter((node) => !going.has(node)), tokens }
+  }
+
+  async apply(session: Session, id: string, { signal }: Abortable = {}): Promise<CompactionResult> {
+    await session.recover({ signal })
+    const situation = this.#setting.situation(session.state)
+    const { state } = situation
+    const all = stepsInAccount(situation, state)
+    const draft = state.drafts.find((candidate) => candidate.id === id)
+    const steps = all.slice(0, draft ? Math.max(0, stepsCovered(draft, all)) : 0)
+    const shadows = new Set(draft?.shadows)
+    if (steps.length === 0 || shadows.size === 0 || state.pins.some((pin) => shadows.has(pin))) {
+      const what = `preview ${id} is unknown, or the history of session "${session.id}" has changed since`
+      throw new FoldbackError('history-changed', `${what}; make a new preview`)
+    }
+    const range = { steps, kept: steps.filter(({ first }) => !shadows.has(first.origin)), draft }
+    const job = { session, situation, summarizer: this.#setting.summarizer }
+    return session.compact({ trigger: 'manual', planned: state, signal }, ({ ref }) => summarized(job, range, [], ref))
+  }
+}
