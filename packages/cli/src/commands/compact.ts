@@ -1,0 +1,107 @@
+import { type Command, Option } from 'commander'
+import { type Context, FoldbackError, type Header, isEvent, type Session, updateHeader } from '#core'
+import { compactionReport, previewJson, previewText } from '../compaction-report.js'
+import { withContext } from '../context.js'
+import { type DbFlags, dbFlag, fromFlag, jsonFlag, modelFlag, toFlag, windowFlag } from '../flags.js'
+import { headerOf, type Input, type InputFlags, readInput } from '../input.js'
+import { signal } from '../interrupt.js'
+import { outputCodec } from '../output-format.js'
+import { installSummarizer, type SummarizerFlags } from '../summarizer.js'
+import { print, printJson, progress, report } from '../terminal.js'
+import { type LimitFlags, limitsFrom } from '../window.js'
+
+interface Flags extends DbFlags, InputFlags, LimitFlags, SummarizerFlags {
+  session?: string
+  to?: string
+  focus?: string
+  force?: boolean
+  preview?: boolean
+  apply?: string
+}
+
+/** Checks the window first, so that a command that cannot work stores nothing. */
+async function openSession(ctx: Context, input: Input | undefined, flags: Flags): Promise<Session> {
+  const id = flags.session ?? 'transcript'
+  const existing = input && !(await ctx.log.find(id, { signal })) ? undefined : await ctx.sessions.get(id, { signal })
+  const recorded: Header = updateHeader(input ? headerOf(input) : {}, existing?.state.header ?? {})
+  const limits = limitsFrom(ctx, recorded, flags)
+  const session = await ctx.sessions.open(id, undefined, { signal })
+  progress('Importing')
+  if (input) await session.import(input, { signal })
+  await session.setHeader(limits, { signal })
+  return session
+}
+
+async function showPreview(ctx: Context, session: Session, { focus, json, session: id }: Flags): Promise<void> {
+  const preview = await ctx.previews.create(session, { focus, signal })
+  const counter = ctx.tokenMeter.counter(session.state)
+  if (json) return printJson(preview ? previewJson(preview, counter) : null)
+  if (!preview) return report('There is nothing to compact.')
+  await print(previewText(preview, counter))
+  if (id) report(`To commit it: foldback compact --session ${id} --apply ${preview.id}`)
+}
+
+async function compact(ctx: Context, input: Input | undefined, flags: Flags): Promise<void> {
+  await installSummarizer(ctx, flags)
+  const session = await openSession(ctx, input, flags)
+  progress('Compacting')
+  if (flags.preview) return showPreview(ctx, session, flags)
+
+  const before = session.state
+  if (flags.apply) await ctx.previews.apply(session, flags.apply, { signal })
+  else if (flags.force || flags.focus) await ctx.compaction.compactNow(session, { focus: flags.focus, signal })
+  const codec = outputCodec(flags.to, session.state)
+  const { body } = await session.prepare(codec, { signal })
+  await printJson(body)
+
+  const ends = []
+  for await (const page of session.log.read({ from: before.head + 1, signal })) {
+    ends.push(...page.filter((event) => isEvent(event, 'compaction/end')).map(({ data }) => data))
+  }
+  const { lines, json } = compactionReport({
+    meter: ctx.tokenMeter,
+    codec,
+    before,
+    after: session.state,
+    ends,
+    session: flags.session,
+  })
+  report(...(flags.json ? [JSON.stringify({ ...json, warnings: input?.warnings ?? [] })] : lines))
+}
+
+export function addCompact(program: Command): void {
+  program
+    .command('compact')
+    .summary('compact a transcript or a session to fit a window, and print the request')
+    .description(
+      'Imports the file if one is given, compacts to fit the window, and prints the request. Without --session it stores nothing.',
+    )
+    .argument('[file]', 'a transcript, or - for stdin')
+    .option('--session <id>', 'the session to store the transcript in, or to compact')
+    .addOption(windowFlag())
+    .addOption(modelFlag())
+    .addOption(fromFlag())
+    .addOption(toFlag())
+    .option('--summarizer <which>', 'extractive, openai:MODEL or anthropic:MODEL', 'extractive')
+    .option('--base-url <url>', "the address of the summarizer's API, as for a local server")
+    .option('--force', 'compact even if the request is below the threshold')
+    .option('--focus <text>', 'what the summary should dwell on (implies --force)')
+    .option('--preview', 'show what would go, what would stay and the summary, and change nothing')
+    .addOption(
+      new Option('--apply <id>', 'commit exactly the summary of that preview').conflicts(['preview', 'force', 'focus']),
+    )
+    .addOption(dbFlag())
+    .addOption(jsonFlag())
+    .action(async (file: string | undefined, flags: Flags) => {
+      if (flags.session === undefined && (file === undefined || flags.apply)) {
+        throw new FoldbackError(
+          'bad-options',
+          flags.apply ? '--apply needs --session' : 'give a file, --session, or both',
+        )
+      }
+      const input = file === undefined ? undefined : await readInput(file, flags)
+      // The command ends with its request, so a draft for a later step would be paid for and never used.
+      const options = { db: flags.session === undefined ? 'memory' : flags.db, engine: { draftAhead: false } }
+      await withContext(options, (ctx) => compact(ctx, input, flags))
+    })
+}

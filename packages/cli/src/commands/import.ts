@@ -1,0 +1,44 @@
+import { basename } from 'node:path'
+import type { Command } from 'commander'
+import { checkSessionId, FoldbackError } from '#core'
+import { withContext } from '../context.js'
+import { type DbFlags, dbFlag, fromFlag, jsonFlag } from '../flags.js'
+import { type InputFlags, readInput } from '../input.js'
+import { signal } from '../interrupt.js'
+import { counted, print, printJson, progress, report } from '../terminal.js'
+
+function sessionNamedAfter(file: string): string {
+  if (file === '-') throw new FoldbackError('bad-options', 'stdin has no name to give the session; add --session')
+  return basename(file).replace(/(?<=.)(\.(jsonl?|traj|gz))+$/i, '')
+}
+
+export function addImport(program: Command): void {
+  program
+    .command('import')
+    .summary('store a transcript as a session')
+    .description(
+      'Stores a transcript, or the output of "foldback log", and prints the session id. Importing it again adds only what is new.',
+    )
+    .argument('<file>', 'a transcript, or - for stdin')
+    .option('--session <id>', "the session to store it in (default: the file's name)")
+    .addOption(fromFlag())
+    .addOption(dbFlag())
+    .addOption(jsonFlag())
+    .action(async (file: string, flags: DbFlags & InputFlags & { session?: string }) => {
+      const id = flags.session ?? sessionNamedAfter(file)
+      const input = await readInput(file, flags)
+      const done = await withContext({ db: flags.db }, async (ctx) => {
+        // Opening would recover a torn bracket, and an import must leave the events as they are.
+        await ctx.log.open(checkSessionId(id), { signal })
+        progress('Importing')
+        return (await ctx.sessions.get(id, { signal })).import(input, { signal })
+      })
+      if (flags.json) return printJson({ session: id, format: input.format, ...done, warnings: input.warnings })
+      await print(id)
+      if (done.rewound > 0)
+        report(
+          `The transcript has taken another turn: ${counted(done.rewound, 'message')} left the surface, and stay in the log.`,
+        )
+      report(`Added ${counted(done.added, 'event')} to session "${id}" (${input.format}).`)
+    })
+}

@@ -1,0 +1,50 @@
+import type { Command } from 'commander'
+import { concatMap, lastValueFrom, startWith } from 'rxjs'
+import { abortable, FoldbackError, hasCode, type SessionLog } from '#core'
+import { sharedDb, withContext } from '../context.js'
+import { type DbFlags, dbFlag, jsonFlag } from '../flags.js'
+import { signal } from '../interrupt.js'
+import { print } from '../terminal.js'
+
+/** Each call prints the events that the one before had not reached. */
+function printer(log: SessionLog): () => Promise<void> {
+  let from = 0
+  return async () => {
+    for await (const page of log.read({ from, signal })) {
+      await print(page.map((event) => JSON.stringify(event)).join('\n'))
+      from += page.length
+    }
+  }
+}
+
+/** An outage only delays the events: the log signals again, and the printer goes on where it was. */
+async function follow(log: SessionLog, printNew: () => Promise<void>): Promise<void> {
+  const attempt = (): Promise<void> =>
+    printNew().catch((error) => {
+      if (!hasCode(error, 'database-unavailable', 'database-locked')) throw error
+    })
+  // The log's own timers do not hold the process open.
+  const alive = setInterval(() => undefined, 60_000)
+  await abortable(lastValueFrom(log.changes$.pipe(startWith(undefined), concatMap(attempt))), signal).finally(() =>
+    clearInterval(alive),
+  )
+}
+
+export function addLog(program: Command): void {
+  program
+    .command('log')
+    .summary("print a session's events as JSON Lines")
+    .description('Prints the events as JSON Lines, which "foldback import" reads back unchanged.')
+    .argument('<session>')
+    .option('--follow', 'go on printing events as any process appends them')
+    .addOption(dbFlag())
+    .addOption(jsonFlag().hideHelp())
+    .action((id: string, flags: DbFlags & { follow?: boolean }) =>
+      withContext({ db: flags.follow ? sharedDb(flags.db) : flags.db }, async (ctx) => {
+        // Nothing is folded, so that even a broken log can be looked at.
+        const log = await ctx.log.find(id, { signal })
+        if (!log) throw new FoldbackError('not-found', `there is no session "${id}"`)
+        await (flags.follow ? follow(log, printer(log)) : printer(log)())
+      }),
+    )
+}

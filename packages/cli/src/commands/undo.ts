@@ -1,0 +1,28 @@
+import type { Command } from 'commander'
+import { withContext } from '../context.js'
+import { type DbFlags, dbFlag, type JsonFlags, jsonFlag } from '../flags.js'
+import { signal } from '../interrupt.js'
+import { counted, figure, printJson, report } from '../terminal.js'
+
+export function addUndo(program: Command): void {
+  program
+    .command('undo')
+    .summary("take back a session's last compaction")
+    .description('Restores the surface from before the last compaction, and keeps the messages that came after it.')
+    .argument('<session>')
+    .addOption(dbFlag())
+    .addOption(jsonFlag())
+    .action((id: string, { db, json }: DbFlags & JsonFlags) =>
+      withContext({ db }, async (ctx) => {
+        const session = await ctx.sessions.get(id, { signal })
+        const size = () => ({ tokens: ctx.tokenMeter.measure(session.state), messages: session.state.nodes.length })
+        const before = size()
+        await session.undo({ signal })
+        const after = size()
+        if (json) return printJson({ session: id, before, after })
+        report(
+          `Undone: from ${figure(before.tokens)} to ${counted(after.tokens, 'token')}, in ${counted(after.messages, 'message')}.`,
+        )
+      }),
+    )
+}

@@ -1,0 +1,10 @@
+#!/usr/bin/env node
+import { run } from './program.js'
+
+// A reader that has seen enough, such as `head`, is no failure.
+process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+  if (error.code !== 'EPIPE') throw error
+  process.emit('SIGPIPE')
+})
+
+process.exitCode = await run(process.argv)

@@ -1,0 +1,81 @@
+import { readFileSync } from 'node:fs'
+import { Command, CommanderError } from 'commander'
+import { type ErrorCode, hasCode, messageOf } from '#core'
+import { addCompact } from './commands/compact.js'
+import { addDelete } from './commands/delete.js'
+import { addImport } from './commands/import.js'
+import { addLog } from './commands/log.js'
+import { addRecover } from './commands/recover.js'
+import { addReplay } from './commands/replay.js'
+import { addSessions } from './commands/sessions.js'
+import { addStats } from './commands/stats.js'
+import { addUndo } from './commands/undo.js'
+import { addVerify } from './commands/verify.js'
+import { Interrupted, listenForInterrupts, signal } from './interrupt.js'
+import { report } from './terminal.js'
+
+/** In the order of `--help`. */
+const COMMANDS: readonly ((program: Command) => void)[] = [
+  addCompact,
+  addImport,
+  addReplay,
+  addLog,
+  addSessions,
+  addStats,
+  addUndo,
+  addRecover,
+  addVerify,
+  addDelete,
+]
+
+/** The caller can mend these by giving other arguments or another file. They exit with 2. */
+const USAGE_ERRORS: readonly ErrorCode[] = [
+  'bad-input',
+  'bad-options',
+  'not-found',
+  'session-mismatch',
+  'unknown-model',
+]
+
+const FOOTER = `
+Data goes to stdout; progress and reports go to stderr.
+Exit codes: 0 success, 1 failure, 2 bad usage or input.
+
+Examples:
+  foldback compact transcript.jsonl --window 32000 --session demo
+  foldback replay demo --to openai-chat
+  foldback log demo | foldback import - --session demo --db postgres://localhost/app`
+
+function createProgram(): Command {
+  const { version } = JSON.parse(readFileSync(new URL('../../../package.json', import.meta.url), 'utf8'))
+  const program = new Command('foldback')
+    .description('Keeps a long agent conversation inside its context window, and loses none of it.')
+    .version(version)
+    .addHelpText('after', FOOTER)
+    .configureOutput({
+      outputError: (text) =>
+        report(
+          text
+            .trim()
+            .replace(/^error:/, 'foldback:')
+            .replaceAll('\n', ' '),
+        ),
+    })
+    .exitOverride()
+  for (const add of COMMANDS) add(program)
+  return program
+}
+
+/** Runs one command line, and returns the exit code. */
+export async function run(argv: readonly string[]): Promise<number> {
+  listenForInterrupts()
+  try {
+    await createProgram().parseAsync(argv)
+    return Number(process.exitCode ?? 0)
+  } catch (error) {
+    if (signal.reason instanceof Interrupted) return signal.reason.exitCode
+    if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : 2
+    report(`foldback: ${messageOf(error)}`)
+    return hasCode(error, ...USAGE_ERRORS) ? 2 : 1
+  }
+}

@@ -1,0 +1,7 @@
+export * from 'foldback/core'
+export * from 'foldback/engine-basic'
+export * from 'foldback/formats'
+export * from 'foldback/persistence-pg'
+export * from 'foldback/pruner'
+export * from 'foldback/tokens'
+export { createFoldback, type FoldbackOptions } from './create.js'
