@@ -55,16 +55,21 @@ export async function stateAt(log: LogReader, seq: number, options: ReplayOption
   return state
 }
 
+/** Adds the messages that arrive in `events` to `earlier`, and takes out those that the host took back. */
+export function withOriginals(earlier: readonly Node[], events: readonly Event[]): Node[] {
+  let nodes = [...earlier]
+  for (const event of events) {
+    if (isMessageEvent(event) && event.surfaceOp === 'append') nodes.push(nodeOf(event))
+    if (isEvent(event, 'surface/revert') && event.data.later === 'drop') {
+      nodes = nodes.filter(({ seq }) => seq <= event.data.to)
+    }
+  }
+  return nodes
+}
+
 /** The messages as they arrived, as if nothing had been compacted. Those that the host took back are left out. */
 export async function readOriginals(log: LogReader, options: ReadOptions = {}): Promise<Node[]> {
   let nodes: Node[] = []
-  for await (const page of log.read(options)) {
-    for (const event of page) {
-      if (isMessageEvent(event) && event.surfaceOp === 'append') nodes.push(nodeOf(event))
-      if (isEvent(event, 'surface/revert') && event.data.later === 'drop') {
-        nodes = nodes.filter(({ seq }) => seq <= event.data.to)
-      }
-    }
-  }
+  for await (const page of log.read(options)) nodes = withOriginals(nodes, page)
   return nodes
 }
