@@ -1,1 +1,2 @@
+export { PRESETS } from './presets.js'
 export * from './public.js'

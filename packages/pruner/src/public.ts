@@ -1,1 +1,5 @@
+export { findSuperseded, type Superseded } from '#core'
+export { Offload } from './offload-plugin.js'
+export type { PresetName } from './presets.js'
+export type { StrategyOptions } from './strategy.js'
 export { ToolResultPruner } from './tool-result-pruner.js'

@@ -1,0 +1,47 @@
+import {
+  type Abortable,
+  assistantMessage,
+  isTextBlock,
+  type Lookup,
+  type Message,
+  type Node,
+  offload,
+  type PruneView,
+  type Removal,
+} from '#core'
+import type { Subject } from './selection.js'
+
+const LABEL = '[A summary, not the original]'
+const FOCUS =
+  'This is one message, and the rest of the conversation stays. Say only what it holds that later work may need, ' +
+  'with names, numbers, paths and errors exact.'
+
+/** A summarizer takes whole steps, so a result comes with its own call, and a reply without any. */
+function asStep({ node, calls }: Subject): Node[] {
+  const { message } = node
+  if (message.role === 'tool' && calls.length > 0) return [{ ...node, message: assistantMessage(calls) }, node]
+  if (message.role !== 'assistant') return [node]
+  return [{ ...node, message: assistantMessage(message.blocks.filter(isTextBlock)) }]
+}
+
+/** Gives a summary in the place of the `planned` truncation, and never more tokens, since the pass has counted on it. */
+export function summarizing(
+  lookup: Lookup,
+  { state, counter }: PruneView,
+  subject: Subject,
+  removal: Removal,
+  planned: Message,
+): (options: Abortable) => Promise<Message> {
+  const withGist = (gist: string): Message =>
+    offload(subject.node, { ...removal, text: { head: 0, tail: 0 }, gist }) ?? planned
+  return async ({ signal }) => {
+    const summarizer = lookup.optional('summarizer')
+    const maxTokens = counter.message(planned) - counter.message(withGist(LABEL))
+    // One without a model can only pick excerpts, and the truncation is that already.
+    if (!summarizer || summarizer.free || maxTokens <= 0) return planned
+    const request = { header: state.header, nodes: asStep(subject), focus: FOCUS, maxTokens, counter, signal }
+    const text = (await summarizer.summarize(request)).text.trim()
+    const summarized = withGist(`${LABEL}\n${text}`)
+    return text && counter.message(summarized) <= counter.message(planned) ? summarized : planned
+  }
+}
