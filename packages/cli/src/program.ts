@@ -8,6 +8,7 @@ import { addLog } from './commands/log.js'
 import { addRecover } from './commands/recover.js'
 import { addReplay } from './commands/replay.js'
 import { addSessions } from './commands/sessions.js'
+import { addStale } from './commands/stale.js'
 import { addStats } from './commands/stats.js'
 import { addUndo } from './commands/undo.js'
 import { addVerify } from './commands/verify.js'
@@ -22,6 +23,7 @@ const COMMANDS: readonly ((program: Command) => void)[] = [
   addLog,
   addSessions,
   addStats,
+  addStale,
   addUndo,
   addRecover,
   addVerify,

@@ -1,0 +1,2 @@
+export * from './public.js'
+export { staleInputSchema, staleReport } from './stale-context.js'

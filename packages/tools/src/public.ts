@@ -1,0 +1,1 @@
+export { StaleContext } from './stale-context.js'
