@@ -3,6 +3,25 @@ import { type AssistantMessage, type Counter, hasReasoning, type SessionState, t
 /** How far the output that a provider reports may lie from our count of the reply, and be believed. */
 const OUTPUT_RANGE = { low: 0.7, high: 1.5, slack: 32 }
 
+/** A reply whose usage gives the size of all that stands before it. */
+export interface Anchor {
+  readonly position: number
+  readonly reply: AssistantMessage
+  readonly usage: Usage
+}
+
+/** The newest reply to a request of our own, made at `since` or later, that the surface still opens with. */
+export function lastAnchor({ nodes, rewrittenAt }: SessionState, since: number): Anchor | undefined {
+  for (let position = nodes.length - 1; position >= 0; position--) {
+    const { origin = -1, message: reply } = nodes[position] ?? {}
+    if (reply?.role !== 'assistant') continue
+    if (origin <= rewrittenAt) return undefined
+    const { usage, basis } = reply
+    if (usage?.input && basis !== undefined && basis >= since) return { position, reply, usage }
+  }
+  return undefined
+}
+
 /** What a reply adds to the next request. Its reported output says so exactly, unless that is plainly something else. */
 export function replyTokens(reply: AssistantMessage, usage: Usage, counter: Counter): number {
   const counted = counter.message(reply)

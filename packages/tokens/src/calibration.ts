@@ -1,14 +1,15 @@
 import { type Counter, type Header, isEvent, type Projection } from '#core'
 
-/** Our own count is trusted as much as the usage of this many tokens. */
-const PRIOR_WEIGHT = 1000
-/** One request cannot tell a scale from an overhead. At this size it is thought as likely to be either. */
-const EVEN_ODDS = 5000
-/** The most that one request alone may move the scale. */
-const FIRST_STEP = 0.5
+/** Our own count is trusted as much as the usage of this many tokens, or of this share of a small window. */
+const PRIOR = { tokens: 1000, share: 1 / 32 }
+/** A whole request cannot tell a scale from an overhead, so it weighs less than the growth between two. */
+const WHOLE_REQUEST_WEIGHT = 0.1
+const MAX_RATIOS = 32
 /** No tokenizer is off by more than this, not even one that makes a token of each byte. */
 const MAX_SCALE = 5
-/** Usage, or its growth, under this share of what we expect is taken for silent truncation. */
+/** A share of the window. Were more taken for overhead, no compaction could make a request fit. */
+const MAX_OVERHEAD = 1 / 2
+/** Usage under this share of our count is taken for silent truncation. */
 const TRUNCATED = 0.7
 
 /** A request's size by our own count, and by the provider's. */
@@ -17,52 +18,62 @@ export interface Sample {
   readonly input: number
 }
 
+/** The provider's tokens for each of ours, and the number of tokens that showed it. */
+type Ratio = readonly [ratio: number, weight: number]
+
 /** A straight line from our count to the provider's, through the last sample that it believed. */
 export interface Fit extends Sample {
   readonly scale: number
-  /** The tokens behind `scale`. */
-  readonly weight: number
+  /** The newest, of which `scale` is the median. A mean would take one prompt that a gateway adds for a tokenizer. */
+  readonly ratios: readonly Ratio[]
 }
 
-export const NO_FIT: Fit = { estimate: 0, input: 0, scale: 1, weight: 0 }
+export const NO_FIT: Fit = { estimate: 0, input: 0, scale: 1, ratios: [] }
 
-/** What each request costs that we cannot see, such as a prompt that a gateway adds. */
+/** What each request costs that we cannot see. */
 function overheadOf({ input, scale, estimate }: Fit): number {
-  return input - scale * estimate
+  return Math.max(0, input - scale * estimate)
+}
+
+function weightedMedian(ratios: readonly Ratio[]): number {
+  let half = ratios.reduce((sum, [, weight]) => sum + weight, 0) / 2
+  for (const [ratio, weight] of ratios.toSorted(([a], [b]) => a - b)) {
+    half -= weight
+    if (half <= 0) return ratio
+  }
+  return 1
 }
 
 /**
- * False for the usage of a truncated prompt, and for the zeros and round numbers of mocks and proxies. `excused` is what
- * the provider may rightly have left out.
+ * False for the usage of a truncated prompt, and for the round numbers of mocks and proxies. `excused` is what the
+ * provider may rightly have left out.
  */
-export function isCredible(fit: Fit, { estimate, input }: Sample, window: number, excused = 0): boolean {
-  const added = estimate - fit.estimate
-  const keptUp = added < 0 || input + excused - fit.input >= TRUNCATED * fit.scale * added
-  const isPossible = input > 0 && input <= MAX_SCALE * estimate + window / 2
-  return isPossible && keptUp && input + excused >= TRUNCATED * fit.scale * estimate
+export function isCredible({ estimate, input }: Sample, window: number, excused = 0): boolean {
+  return input + excused >= TRUNCATED * estimate && input <= MAX_SCALE * estimate + MAX_OVERHEAD * window
+}
+
+/** What the growth since the last sample shows. Nothing, after a compaction or where the provider dropped something. */
+function ratiosOf(last: Sample, { estimate, input }: Sample): Ratio[] {
+  const added = estimate - last.estimate
+  const ratio = (input - last.input) / added
+  const weight = last.estimate === 0 ? added * WHOLE_REQUEST_WEIGHT : added
+  return added > 0 && ratio >= TRUNCATED && ratio <= MAX_SCALE ? [[ratio, weight]] : []
 }
 
 export function refit(fit: Fit, sample: Sample, window: number): Fit {
-  if (!isCredible(fit, sample, window)) return fit
-  if (fit.weight === 0) {
-    const share = 1 / (1 + (EVEN_ODDS / sample.estimate) ** 2)
-    const scale = 1 + share * Math.min(FIRST_STEP, sample.input / sample.estimate - 1)
-    return { ...sample, scale, weight: PRIOR_WEIGHT }
-  }
-  const [added, reported] = [sample.estimate - fit.estimate, sample.input - fit.input]
-  // After a compaction the scale is the prior for what follows, which may be text of another kind.
-  if (added < 0) return { ...sample, scale: fit.scale, weight: PRIOR_WEIGHT }
-  const weight = fit.weight + added
-  return { ...sample, scale: Math.min(MAX_SCALE, fit.scale + (reported - fit.scale * added) / weight), weight }
+  if (!isCredible(sample, window)) return fit
+  const ratios = [...fit.ratios, ...ratiosOf(fit, sample)].slice(-MAX_RATIOS)
+  const median = weightedMedian([[1, Math.min(PRIOR.tokens, PRIOR.share * window)], ...ratios])
+  return { ...sample, scale: Math.max(median, (sample.input - MAX_OVERHEAD * window) / sample.estimate), ratios }
 }
 
 export function calibrated(counter: Counter, fit: Fit): Counter {
-  if (fit.weight === 0) return counter
+  if (fit.estimate === 0) return counter
   return {
     encoding: counter.encoding,
     text: (text) => Math.ceil(fit.scale * counter.text(text)),
     message: (message) => Math.round(fit.scale * counter.message(message)),
-    header: (header) => Math.max(0, Math.round(fit.scale * counter.header(header) + overheadOf(fit))),
+    header: (header) => Math.round(fit.scale * counter.header(header) + overheadOf(fit)),
   }
 }
 

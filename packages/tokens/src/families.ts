@@ -54,7 +54,12 @@ export const FAMILIES = {
   o4Mini: inPatches(1.72),
   claude,
   /** From 4.7, Claude has a finer tokenizer and sees larger pictures. */
-  claude47: { ...claude, scale: 1.39, picture: byPatches({ patch: 28, maxPatches: 4784, maxEdge: 2576 }) },
+  claude47: {
+    ...claude,
+    scale: 1.39,
+    framing: { ...claude.framing, call: 52, result: 8 },
+    picture: byPatches({ patch: 28, maxPatches: 4784, maxEdge: 2576 }),
+  },
   gemini: { ...gpt, picture: byGeminiTiles, pdfPage: 560 },
   gemini3: { ...gpt, picture: () => 1120, pdfPage: 560 },
 } satisfies Record<string, Family>

@@ -124,6 +124,25 @@ describe('with usage', () => {
     expect(measured(afterChange(session.state, summaryOf(session.state))) / 4).toBeCloseTo(1, 0.4)
   })
 
+  it('takes what a gateway adds once for overhead, not for another tokenizer', async () => {
+    const { session, meter, talk } = await open()
+    await talk(10, (estimate) => estimate + (estimate > 3000 ? 1500 : 0))
+    expect(meter.counter(session.state).text(prose(500))).toBe(meter.counter(emptyState).text(prose(500)))
+    expect(meter.counter(session.state).header({})).toBe(meter.counter(emptyState).header({}) + 1500)
+  })
+
+  it('follows a provider that has once dropped something, such as old reasoning', async () => {
+    const { session, meter, talk } = await open()
+    await talk(12, (estimate) => estimate - (estimate > 7000 ? 1500 : 0))
+    expect(meter.estimate(session.state) - meter.measure(session.state)).toBeCloseTo(1500, -1.5)
+  })
+
+  it('never takes so much for overhead that nothing could fit', async () => {
+    const { session, meter, talk } = await open({ window: 3000 })
+    await talk(1, (estimate) => 4 * estimate)
+    expect(meter.counter(session.state).header({})).toBeLessThan(1600)
+  })
+
   it.each([
     ['truncates the prompt in silence', (estimate) => Math.min(estimate, 4096)],
     ['reports zeros', () => 0],

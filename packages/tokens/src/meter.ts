@@ -11,7 +11,7 @@ import {
   settled,
   type TokenMeter,
 } from '#core'
-import { reasoningTokens, replyTokens } from './anchor.js'
+import { lastAnchor, reasoningTokens, replyTokens } from './anchor.js'
 import { type Calibration, calibrated, calibrationProjection, isCredible, isSameModel, NO_FIT } from './calibration.js'
 import { FamilyCounter } from './counter.js'
 import type { Family } from './families.js'
@@ -51,18 +51,17 @@ class Meter implements TokenMeter {
     const calibration = this.#calibration(state)
     if (!calibration) return total
     const { fit, since } = calibration
-    const window = this.#window(state.header)
-    const excused = reasoningTokens(state)
-    for (let position = state.nodes.length - 1; position >= 0; position--) {
-      const node = state.nodes[position]
-      if (node?.message.role !== 'assistant' || node.origin <= state.rewrittenAt) continue
-      const { usage, basis } = node.message
-      if (!usage || basis === undefined || basis < since) continue
-      if (!isCredible(fit, { estimate: sizes[position] ?? 0, input: usage.input }, window, excused)) continue
-      const added = fit.scale * (total - (sizes[position + 1] ?? 0))
-      return Math.ceil(usage.input + replyTokens(node.message, usage, this.counter(state)) + added)
+    const counter = this.counter(state)
+    const tokensFrom = (position: number): number => fit.scale * (total - (sizes[position] ?? 0))
+    const anchor = lastAnchor(state, since)
+    if (anchor) {
+      const { position, reply, usage } = anchor
+      const sample = { estimate: sizes[position] ?? 0, input: usage.input }
+      if (isCredible(sample, this.#window(state.header), reasoningTokens(state))) {
+        return Math.ceil(usage.input + replyTokens(reply, usage, counter) + tokensFrom(position + 1))
+      }
     }
-    return Math.ceil(this.counter(state).header(state.header) + fit.scale * (total - (sizes[0] ?? 0)))
+    return Math.ceil(counter.header(state.header) + tokensFrom(0))
   }
 
   estimate(state: SessionState): number {
