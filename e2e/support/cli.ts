@@ -37,8 +37,8 @@ export function foldback(args: string[], options: RunOptions = {}) {
 }
 
 /** A folder that goes when the test ends. */
-export function scratchFolder() {
+export function scratchFolder(whenFinished = onTestFinished) {
   const folder = mkdtempSync(join(tmpdir(), 'foldback-test-'))
-  onTestFinished(() => rmSync(folder, { recursive: true, force: true }))
+  whenFinished(() => rmSync(folder, { recursive: true, force: true }))
   return folder
 }
