@@ -6,6 +6,7 @@ import { messageEvent, userMessage } from '#core'
 import { createFoldback } from '#foldback'
 import { foldback, SAMPLE, scratchFolder, startFoldback } from './support/cli.js'
 import { corpusFiles, hasCorpus } from './support/corpus.js'
+import { ModelServer } from './support/model-server.js'
 import { freshDb } from './support/postgres.js'
 import { violations } from './support/validate.js'
 
@@ -164,4 +165,30 @@ it('stats counts by kind and by tool, and the kinds add up', async () => {
     ['edit', 6],
   ])
   expect(largest[0].start).toMatch(/^invoice country/)
+})
+
+describe('--summarizer', () => {
+  it.each([
+    ['openai:gpt-5-mini', '/v1', { OPENAI_API_KEY: 'the-key' }],
+    ['anthropic:claude-sonnet-4-5', '', { ANTHROPIC_API_KEY: 'the-key' }],
+  ])('%s has that model write the summary, with the usual key', async (summarizer, path, env) => {
+    await using server = await ModelServer.start({ reply: () => 'Rounding was mended.' })
+    const args = [
+      'compact',
+      SAMPLE,
+      '--window',
+      '4000',
+      '--summarizer',
+      summarizer,
+      '--base-url',
+      server.url + path,
+      '--focus',
+      'the dinar',
+    ]
+    expect((await foldback(args, { env })).stdout).toContain('## Summary\\nRounding was mended.')
+    expect(server.requests).toMatchObject([
+      { body: { model: summarizer.split(':')[1] }, lastText: expect.stringContaining('the dinar') },
+    ])
+    expect(JSON.stringify(server.requests[0].headers)).toContain('the-key')
+  })
 })

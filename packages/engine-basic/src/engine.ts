@@ -137,7 +137,7 @@ export class Engine implements CompactionEngine {
 
   async #run(session: Session, trigger: Trigger, situation: Situation, plan: Plan): Promise<CompactionResult> {
     const { state, options } = situation
-    const bracket = { ...options, trigger, planned: state }
+    const bracket = { ...options, trigger, planned: state, threshold: situation.policy.threshold }
     const automatic = trigger === 'pressure' || trigger === 'context-overflow'
     const hopeless = situation.counter.header(state.header) >= situation.policy.budget
     if (plan.kind === 'summarize' && !hopeless) {

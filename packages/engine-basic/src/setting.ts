@@ -35,7 +35,7 @@ export class Setting {
   get summarizer(): Summarizer {
     const { scope, options } = this
     const llm = scope.optional('llm')
-    return options.summarizer ?? (llm ? modelSummarizer(llm, scope.get('tokenMeter'), options.prompts) : this.fallback)
+    return options.summarizer ?? (llm ? modelSummarizer(llm, scope.get('tokenMeter'), options) : this.fallback)
   }
 
   policy({ header }: SessionState): Policy {

@@ -86,6 +86,17 @@ describe('the summary request', () => {
     expect(checkpoint()).toContain('part 4')
   })
 
+  it.each([
+    [{}, 8192],
+    [{ maxSummaryTokens: 1000 }, 1000],
+  ])('to a model with a larger window is one call, with room to reason unless %j caps it', async (options, cap) => {
+    const llmHeader = { model: 'large', window: 200_000 }
+    const { pressure, llm } = await rig({ messages: reading(85).messages, complete: () => 'gist', llmHeader, options })
+    await pressure()
+    expect(llm.mock.calls).toMatchObject([[{ maxOutputTokens: cap }, {}]])
+    expect(instructionOf(llm.mock.calls[0])).toContain('about 600 tokens')
+  })
+
   it('goes on from the logged parts after an interruption', async () => {
     const stop = new AbortController()
     const { ctx, session, llm } = await rig({

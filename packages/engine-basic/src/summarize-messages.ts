@@ -31,7 +31,7 @@ export function separateSummaryCap<Parameters extends { maxSummaryTokens?: numbe
   return { maxSummaryTokens, parameters }
 }
 
-export interface SummarizeOptions extends Omit<InstructionParts, 'aimTokens'>, Abortable {
+export interface SummarizeOptions extends InstructionParts, Abortable {
   /** The conversation's own model, system prompt and tools, so that the request hits the provider's cache. */
   readonly parameters?: Header & { maxSummaryTokens?: number | undefined }
 }
@@ -59,7 +59,7 @@ export async function summarizeMessages(
   { parameters: given = {}, signal, ...parts }: SummarizeOptions = {},
 ): Promise<{ text: string; model?: string | undefined; usage?: Usage | undefined }> {
   const { maxSummaryTokens, parameters: header } = separateSummaryCap(given)
-  const instruction = userMessage(buildInstruction({ ...parts, aimTokens: summaryAim(maxSummaryTokens) }), 'engine')
+  const instruction = userMessage(buildInstruction({ aimTokens: summaryAim(maxSummaryTokens), ...parts }), 'engine')
   // Folding pairs the results and closes open calls, just as for the conversation's own requests.
   const paired = conversationOf(
     onPaper(
