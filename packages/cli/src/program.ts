@@ -4,6 +4,7 @@ import { type ErrorCode, hasCode, messageOf } from '#core'
 import { addCompact } from './commands/compact.js'
 import { addDelete } from './commands/delete.js'
 import { addImport } from './commands/import.js'
+import { addInspect } from './commands/inspect.js'
 import { addLog } from './commands/log.js'
 import { addRecover } from './commands/recover.js'
 import { addReplay } from './commands/replay.js'
@@ -22,6 +23,7 @@ const COMMANDS: readonly ((program: Command) => void)[] = [
   addReplay,
   addLog,
   addSessions,
+  addInspect,
   addStats,
   addStale,
   addUndo,

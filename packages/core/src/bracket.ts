@@ -32,6 +32,8 @@ export interface BracketOptions extends CompactOptions {
   trigger: Trigger
   /** The state on which the engine planned. Messages may have arrived since, but no edit. */
   planned: SessionState
+  /** The size at which the engine acts by itself, for the record. */
+  threshold?: number
 }
 
 export interface BracketSetting {
@@ -56,9 +58,9 @@ export async function runBracket(
   work: (bracket: Bracket) => Decision | Promise<Decision>,
 ): Promise<CompactionResult> {
   const { journal, leaseMs } = setting
-  const { trigger, planned, cause, signal } = options
+  const { trigger, planned, cause, threshold, signal } = options
   const id = randomUUID()
-  const data = { id, trigger, owner: `${hostname()}:${process.pid}`, cause }
+  const data = { id, trigger, owner: `${hostname()}:${process.pid}`, cause, threshold }
   // A refusal writes nothing, so nothing else would show that it rests on old news.
   await journal.refresh({ signal })
   const [start] = await journal.transact(

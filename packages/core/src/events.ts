@@ -78,8 +78,14 @@ const knownSchema = z.discriminatedUnion('type', [
   logOnly('assistant/chunk', z.strictObject({ format: z.string(), chunk: z.unknown() })),
   logOnly(
     'compaction/start',
-    /** `cause` is the origin of the step in which the agent asked for it. */
-    z.strictObject({ id: z.string(), trigger: z.string(), owner: z.string(), cause: seq.optional() }),
+    /** `cause` is the origin of the step in which the agent asked for it; `threshold` is the engine's, in tokens. */
+    z.strictObject({
+      id: z.string(),
+      trigger: z.string(),
+      owner: z.string(),
+      cause: seq.optional(),
+      threshold: count.optional(),
+    }),
   ),
   logOnly(
     'compaction/summary',

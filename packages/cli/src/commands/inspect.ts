@@ -1,0 +1,32 @@
+import { writeFile } from 'node:fs/promises'
+import type { Command } from 'commander'
+import { withContext } from '../context.js'
+import { type DbFlags, dbFlag, type JsonFlags, jsonFlag } from '../flags.js'
+import { buildReport } from '../inspect/build-report.js'
+import { reportHtml } from '../inspect/html.js'
+import { signal } from '../interrupt.js'
+import { counted, printJson, progress, report } from '../terminal.js'
+
+export function addInspect(program: Command): void {
+  program
+    .command('inspect')
+    .summary('draw a session as one HTML file')
+    .description(
+      'Writes a page that shows what the model saw at each step, and when and why the rest left. The file needs no network, and holds the whole conversation.',
+    )
+    .argument('<session>')
+    .requiredOption('--out <file>', 'the HTML file to write')
+    .addOption(dbFlag())
+    .addOption(jsonFlag())
+    .action(async (id: string, { db, json, out }: DbFlags & JsonFlags & { out: string }) => {
+      const drawn = await withContext({ db }, async (ctx) => {
+        const session = await ctx.sessions.get(id, { signal })
+        progress('Replaying')
+        return buildReport(ctx, session)
+      })
+      await writeFile(out, await reportHtml(drawn), { signal })
+      const [steps, compactions] = [drawn.frames.length - 1, drawn.passes.length]
+      if (json) await printJson({ session: id, out, steps, compactions })
+      else report(`Wrote ${out}: ${counted(steps, 'step')}, ${counted(compactions, 'compaction')}.`)
+    })
+}
