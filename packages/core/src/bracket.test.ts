@@ -278,3 +278,18 @@ describe('bound thinking', () => {
     expect(thoughts((await session.prepare(plainCodec)).body)).toBe(0)
   })
 })
+
+describe('a worker with a fixed name and fixed ids', () => {
+  it('gives the same ref in every run', async () => {
+    const refOfRun = async () => {
+      const { session } = await opened({ owner: 'one', newCompactionId: () => 'first' })
+      const { id, reason } = await session.compact({ trigger: 'manual', planned: session.state }, ({ ref }) => ({
+        outcome: 'skipped',
+        code: 'asked',
+        reason: ref,
+      }))
+      return [id, reason]
+    }
+    expect(await refOfRun()).toEqual(['first', (await refOfRun())[1]])
+  })
+})

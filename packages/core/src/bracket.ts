@@ -1,5 +1,3 @@
-import { randomUUID } from 'node:crypto'
-import { hostname } from 'node:os'
 import { afterChange, type Change, changeEvents, effectivePrunes, nodesInSpan, respectingHolds } from './change.js'
 import type { CompactionResult, CompactOptions, Trigger } from './engine.js'
 import { FoldbackError, messageOf } from './errors.js'
@@ -39,6 +37,8 @@ export interface BracketOptions extends CompactOptions {
 export interface BracketSetting {
   readonly journal: Journal
   readonly leaseMs: number
+  readonly owner: string
+  newCompactionId(): string
   readonly meter: TokenMeter | undefined
 }
 
@@ -57,10 +57,10 @@ export async function runBracket(
   options: BracketOptions,
   work: (bracket: Bracket) => Decision | Promise<Decision>,
 ): Promise<CompactionResult> {
-  const { journal, leaseMs } = setting
+  const { journal, leaseMs, owner } = setting
   const { trigger, planned, cause, threshold, signal } = options
-  const id = randomUUID()
-  const data = { id, trigger, owner: `${hostname()}:${process.pid}`, cause, threshold }
+  const id = setting.newCompactionId()
+  const data = { id, trigger, owner, cause, threshold }
   // A refusal writes nothing, so nothing else would show that it rests on old news.
   await journal.refresh({ signal })
   const [start] = await journal.transact(

@@ -183,8 +183,8 @@ export class Session {
     options: BracketOptions,
     work: (bracket: Bracket) => Decision | Promise<Decision>,
   ): Promise<CompactionResult> {
-    const { registry, leaseMs } = this.#setting
-    return runBracket({ journal: this.#journal, leaseMs, meter: registry.optional('tokenMeter') }, options, work)
+    const { registry, ...setting } = this.#setting
+    return runBracket({ ...setting, journal: this.#journal, meter: registry.optional('tokenMeter') }, options, work)
   }
 
   /** Finishes a compaction that a crash left half done. Opening and stepping do this by themselves. */

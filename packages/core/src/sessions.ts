@@ -1,3 +1,5 @@
+import { randomUUID } from 'node:crypto'
+import { hostname } from 'node:os'
 import { LRUCache } from 'lru-cache'
 import { z } from 'zod'
 import { FoldbackError, hasCode, parse } from './errors.js'
@@ -10,6 +12,13 @@ import { Session } from './session.js'
 import type { Tools } from './tools.js'
 
 export const sessionOptionsSchema = z.strictObject({
+  /** Names this worker in the compactions that it starts. */
+  owner: z
+    .string()
+    .min(1)
+    .default(() => `${hostname()}:${process.pid}`),
+  /** Must never repeat in a session. With it and `owner` fixed, the same input gives the same refs in every run. */
+  newCompactionId: z.custom<() => string>((value) => typeof value === 'function').default(() => randomUUID),
   /** How long after its owner's last sign of life a compaction counts as an orphan. */
   leaseMs: z.int().positive().default(10_000),
   /** How long a step that cannot fit waits for another worker's compaction. */
