@@ -9,6 +9,7 @@ import { addLog } from './commands/log.js'
 import { addRecover } from './commands/recover.js'
 import { addReplay } from './commands/replay.js'
 import { addSessions } from './commands/sessions.js'
+import { addSimulate } from './commands/simulate.js'
 import { addStale } from './commands/stale.js'
 import { addStats } from './commands/stats.js'
 import { addUndo } from './commands/undo.js'
@@ -25,6 +26,7 @@ const COMMANDS: readonly ((program: Command) => void)[] = [
   addSessions,
   addInspect,
   addStats,
+  addSimulate,
   addStale,
   addUndo,
   addRecover,

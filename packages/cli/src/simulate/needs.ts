@@ -1,0 +1,69 @@
+import { codePoints, effectReader, type Message, stepsOf, textOf, toolCalls } from '#core'
+import { asFields, asList, tryJson } from '#formats'
+import { argumentTexts } from './chat-text.js'
+import type { Script } from './script.js'
+
+/** What a request must hold for the recorded reply to it. It comes from the transcript alone. */
+export interface Needs {
+  /** For each edit in the reply, the lines that it quotes from earlier in the transcript. */
+  readonly edits: readonly (readonly string[])[]
+  /** The messages that the user has typed since the reply before. */
+  readonly typed: readonly string[]
+  /** For each file that the reply reads again, what its last read showed. */
+  readonly readBefore: readonly string[]
+}
+
+const MIN_LINE = 20
+const TYPED = { least: 20, most: 1000 }
+const OLD_TEXT_KEYS = ['old_string', 'oldText', 'old_text', 'old_str', 'oldString']
+
+/** The old text of a replacement, or the context and the removed lines of a patch. */
+function quotedBy(written: string): string[] {
+  const input = asFields(tryJson(written))
+  const replaced = [input, ...asList(input.edits).map(asFields)]
+    .flatMap((edit) => OLD_TEXT_KEYS.map((key) => edit[key]))
+    .flatMap((text) => (typeof text === 'string' ? text.split('\n') : []))
+  const patched = argumentTexts(written)
+    .filter((text) => text.includes('*** Update File: '))
+    .flatMap((patch) => patch.match(/(?<=^[ -]).*/gm) ?? [])
+  return [...replaced, ...patched].map((line) => line.trim()).filter(({ length }) => length >= MIN_LINE)
+}
+
+function textsOf(message: Message): string[] {
+  return [textOf(message), ...toolCalls(message).flatMap((call) => argumentTexts(call.arguments))]
+}
+
+function typedIn(messages: readonly Message[]): string[] {
+  return messages
+    .filter(({ source }) => source === 'human')
+    .map((message) => textOf(message).trim().toWellFormed())
+    .filter((text) => codePoints(text) >= TYPED.least && codePoints(text) <= TYPED.most)
+}
+
+/** One entry for each cue. */
+export function needsOf({ header, cues, rest }: Script): Needs[] {
+  const outcomeOf = effectReader()
+  const earlier: string[] = []
+  const lastRead = new Map<string, string>()
+  return cues.map(({ arrived, reply }, index) => {
+    for (const message of arrived) earlier.push(textOf(message))
+    const edits = toolCalls(reply)
+      .map((call) => quotedBy(call.arguments).filter((line) => earlier.findLast((text) => text.includes(line))))
+      .filter((lines) => lines.length > 0)
+    earlier.push(textsOf(reply).join('\n'))
+
+    const [step] = stepsOf(
+      [reply, ...(cues[index + 1]?.arrived ?? rest)].map((message) => ({ seq: 0, origin: 0, message })),
+    )
+    const reads = new Map(
+      step?.exchanges.flatMap((exchange) => {
+        const { effects, status } = outcomeOf(exchange, header.cwd)
+        const shown = exchange.result && status === 'ok' && textOf(exchange.result.message).toWellFormed()
+        return effects.flatMap((effect) => (effect.kind === 'read' && shown ? [[effect.path, shown] as const] : []))
+      }),
+    )
+    const readBefore = [...reads.keys()].flatMap((path) => lastRead.get(path) ?? [])
+    for (const [path, shown] of reads) lastRead.set(path, shown)
+    return { edits, typed: typedIn(arrived), readBefore }
+  })
+}

@@ -1,0 +1,153 @@
+import { LRUCache } from 'lru-cache'
+import { countTokens } from '#tokens'
+import { argumentTexts, type ChatMessage, callsOf, contentOf } from './chat-text.js'
+import type { Needs } from './needs.js'
+
+/** In units of one token of input that no cache is involved in. */
+const PRICES = { cacheRead: 0.1, cacheWrite: 1.25, input: 1, output: 5 }
+
+export const NO_SCORE = {
+  steps: 0,
+  /** Of the requests and the summary calls. */
+  cost: 0,
+  summaryCost: 0,
+  edits: 0,
+  missedEdits: 0,
+  /** Summed over all requests: the typed messages that came before each, and those of them that it held. */
+  typed: 0,
+  typedHeld: 0,
+  overWindow: 0,
+  largestRequest: 0,
+  /** Requests that did not extend the one before. */
+  passes: 0,
+  summaryCalls: 0,
+  /** Summaries that reached neither a request nor a later summary call. */
+  wastedDrafts: 0,
+  /** Reads of a file whose last read had been removed or shortened. */
+  rereads: 0,
+}
+
+export type Score = Readonly<typeof NO_SCORE>
+
+export function userWordsShare({ typed, typedHeld }: Score): number {
+  return typed === 0 ? 1 : typedHeld / typed
+}
+
+export function totalOf(scores: readonly Score[]): Score {
+  const total = { ...NO_SCORE }
+  for (const score of scores) for (const key of Object.keys(total) as (keyof Score)[]) total[key] += score[key]
+  return { ...total, largestRequest: Math.max(0, ...scores.map(({ largestRequest }) => largestRequest)) }
+}
+
+/** A message of a request, read once for as long as it stays in the prefix. */
+interface Seen {
+  readonly parts: readonly string[]
+  readonly tokens: number
+  /** All that a model can read in it. */
+  readonly texts: readonly string[]
+}
+
+const counts = new LRUCache<string, number>({
+  maxSize: 50_000_000,
+  sizeCalculation: (_, text) => text.length + 1,
+  memoMethod: (text) => countTokens(text),
+})
+
+function partsOf(message: ChatMessage): string[] {
+  const parts = [message.role, message.role === 'tool' ? message.tool_call_id : '', ...contentOf(message)]
+  for (const call of callsOf(message)) parts.push(call.name, call.arguments)
+  return parts
+}
+
+/** Framing and JSON's punctuation are not counted: each provider has its own. */
+function see(message: ChatMessage): Seen {
+  const calls = callsOf(message).flatMap((call) => [call.name, argumentTexts(call.arguments).join('\n')])
+  const texts = [...contentOf(message), ...calls]
+  return { parts: partsOf(message), texts, tokens: texts.reduce((sum, text) => sum + counts.memo(text), 0) }
+}
+
+function isSame(seen: Seen | undefined, message: ChatMessage): boolean {
+  const parts = partsOf(message)
+  return seen?.parts.length === parts.length && parts.every((part, index) => part === seen.parts[index])
+}
+
+function tokensOf(messages: readonly Seen[]): number {
+  return messages.reduce((sum, { tokens }) => sum + tokens, 0)
+}
+
+/** What is wanted is mostly recent, so the search runs backwards. */
+function holds(messages: readonly Seen[], wanted: string): boolean {
+  return messages.findLastIndex(({ texts }) => texts.some((text) => text.includes(wanted))) >= 0
+}
+
+/** Scores one run from its requests in openai-chat form. It knows nothing of who made them. */
+export class Scorer {
+  readonly #window: number
+  readonly #score = { ...NO_SCORE }
+  readonly #typed: string[] = []
+  #typedMissing: string[] = []
+  #unusedSummaries: string[] = []
+  #last: readonly Seen[] = []
+
+  constructor(window: number) {
+    this.#window = window
+  }
+
+  get score(): Score {
+    const { cost, summaryCost } = this.#score
+    const wastedDrafts = this.#unusedSummaries.length
+    return { ...this.#score, cost: Math.round(cost), summaryCost: Math.round(summaryCost), wastedDrafts }
+  }
+
+  request(messages: readonly ChatMessage[], { edits, typed, readBefore }: Needs): void {
+    const score = this.#score
+    const { shared, fresh } = this.#split(messages)
+    const all = [...shared, ...fresh]
+    const rewritten = shared.length < this.#last.length
+    this.#last = all
+    this.#typed.push(...typed)
+    this.#typedMissing = rewritten
+      ? this.#typed.filter((text) => !holds(all, text))
+      : [...this.#typedMissing.filter((text) => !holds(fresh, text)), ...typed.filter((text) => !holds(all, text))]
+
+    const size = tokensOf(all)
+    score.steps++
+    score.cost += PRICES.cacheRead * tokensOf(shared) + PRICES.cacheWrite * tokensOf(fresh)
+    score.edits += edits.length
+    score.missedEdits += edits.filter((lines) => !lines.every((line) => holds(all, line))).length
+    score.typed += this.#typed.length
+    score.typedHeld += this.#typed.length - this.#typedMissing.length
+    score.overWindow += size > this.#window ? 1 : 0
+    score.largestRequest = Math.max(score.largestRequest, size)
+    score.passes += rewritten ? 1 : 0
+    score.rereads += readBefore.filter((shown) => !holds(all, shown)).length
+  }
+
+  /** A summary call reads the cache of the last request, and writes none. */
+  summaryCall(messages: readonly ChatMessage[], summary: string): void {
+    const { shared, fresh } = this.#split(messages)
+    const cost =
+      PRICES.cacheRead * tokensOf(shared) + PRICES.input * tokensOf(fresh) + PRICES.output * counts.memo(summary)
+    this.#score.cost += cost
+    this.#score.summaryCost += cost
+    this.#score.summaryCalls++
+    this.#unusedSummaries.push(summary)
+  }
+
+  /** Parts what the last request began with from the rest, and notes the summaries that the rest puts to use. */
+  #split(messages: readonly ChatMessage[]): { shared: Seen[]; fresh: Seen[] } {
+    const changed = messages.findIndex((message, index) => !isSame(this.#last[index], message))
+    const length = changed < 0 ? messages.length : changed
+    const fresh = messages.slice(length).map(see)
+    this.#unusedSummaries = this.#unusedSummaries.filter((summary) => !holds(fresh, summary))
+    return { shared: this.#last.slice(0, length), fresh }
+  }
+}
+
+/** Scores the requests of a run that makes no summary calls. */
+export function scoreAll(window: number, requests: Iterable<readonly ChatMessage[]>, needs: readonly Needs[]): Score {
+  const scorer = new Scorer(window)
+  let step = 0
+  for (const request of requests) scorer.request(request, needs[step++] as Needs)
+  return scorer.score
+}

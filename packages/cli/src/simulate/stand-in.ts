@@ -1,0 +1,53 @@
+import { setImmediate } from 'node:timers/promises'
+import { z } from 'zod'
+import { assistantMessage, definePlugin } from '#core'
+import { openaiChat } from '#formats'
+import { countTokens } from '#tokens'
+import type { ChatMessage } from './chat-text.js'
+
+export const SUMMARY_TOKENS = 1500
+
+/** Each word is one token of o200k. */
+const FILLER = ' this text stands in for what a model would have written here'.split(/(?= )/)
+/** After every hook that may start a draft. */
+const LAST_HOOK = 1_000_000
+
+/** A summary of so many tokens that says nothing. Its number tells it from the others of its run. */
+export function standInSummary(number: number, tokens: number): string {
+  const title = `Summary ${number}:`
+  const length = Math.max(0, tokens - countTokens(title))
+  return title + Array.from({ length }, (_, index) => FILLER[index % FILLER.length]).join('')
+}
+
+export type OnSummary = (request: readonly ChatMessage[], summary: string) => void
+
+/** Provides `ctx.llm` with a model that answers at once, and always at the same length unless its cap is lower. */
+export const StandInModel = definePlugin({
+  name: 'StandInModel',
+  provides: ['llm'],
+  options: z.strictObject({ tokens: z.int().positive(), onSummary: z.custom<OnSummary>() }),
+  start(scope, { tokens, onSummary }) {
+    let calls = 0
+    let awaited = 0
+    scope.provide('llm', {
+      async complete(request) {
+        const summary = standInSummary(++calls, Math.min(tokens, request.maxOutputTokens))
+        onSummary(openaiChat.request(request).messages, summary)
+        return assistantMessage(summary)
+      },
+    })
+    // A draft lands before the step that began it goes on, so that the log is the same however fast the database is.
+    scope.on(
+      'agent/pre-step',
+      async ({ session, signal }) => {
+        while (awaited < calls) {
+          awaited = calls
+          await setImmediate()
+          await session.refresh({ signal })
+          await setImmediate()
+        }
+      },
+      { order: LAST_HOOK },
+    )
+  },
+})
