@@ -62,7 +62,7 @@ function partsOf(message: ChatMessage): string[] {
 /** Framing and JSON's punctuation are not counted: each provider has its own. */
 function see(message: ChatMessage): Seen {
   const calls = callsOf(message).flatMap((call) => [call.name, argumentTexts(call.arguments).join('\n')])
-  const texts = [...contentOf(message), ...calls]
+  const texts = [contentOf(message).join('\n'), ...calls]
   return { parts: partsOf(message), texts, tokens: texts.reduce((sum, text) => sum + counts.memo(text), 0) }
 }
 
