@@ -99,8 +99,12 @@ export function calibrationProjection(windowOf: (header: Header) => number): Pro
     apply(value, event) {
       if (isEvent(event, 'request/header')) {
         const { model, provider, window, learnedWindow } = event.data
-        const header = { model, provider, window, learnedWindow }
-        return isSameModel(value.header, header) ? { ...value, header } : { header, since: event.seq, fit: NO_FIT }
+        // As a snapshot will give it back: with no undefined fields.
+        const header: Header = JSON.parse(JSON.stringify({ model, provider, window, learnedWindow }))
+        if (!isSameModel(value.header, header)) return { header, since: event.seq, fit: NO_FIT }
+        // A smaller window leaves less room for overhead.
+        const { fit } = value
+        return { ...value, header, fit: isCredible(fit, windowOf(header)) ? refit(fit, fit, windowOf(header)) : NO_FIT }
       }
       if (!isEvent(event, 'assistant/message') || event.surfaceOp !== 'append') return value
       const { usage, estimate, basis } = event.data

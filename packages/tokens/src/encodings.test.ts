@@ -45,6 +45,10 @@ describe('countTokens', () => {
     expect(countTokens('ƻ'.repeat(5_000_000))).toBe(5_000_000 * countTokens('ƻ'))
   })
 
+  it('names the encodings when it is given a model for one', () => {
+    expect(() => countTokens('hi', 'gpt-5')).toThrow(/use one of o200k_base/)
+  })
+
   it('counts no text as no tokens', () => {
     expect(countTokens('')).toBe(0)
   })

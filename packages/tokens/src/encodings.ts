@@ -1,4 +1,5 @@
 import { createRequire } from 'node:module'
+import { FoldbackError } from '#core'
 import { type RankTable, Tokenizer } from './tokenizer.js'
 
 interface Source {
@@ -21,6 +22,12 @@ const tokenizers: Partial<Record<Encoding, Tokenizer>> = {}
 
 /** The number of tokens that `encoding` makes of `text`. */
 export function countTokens(text: string, encoding: Encoding = 'o200k_base'): number {
+  if (!Object.hasOwn(SOURCES, encoding)) {
+    throw new FoldbackError(
+      'bad-options',
+      `"${encoding}" is no encoding; use one of ${Object.keys(SOURCES).join(', ')}`,
+    )
+  }
   if (text === '') return 0
   const { table, normalForm }: Source = SOURCES[encoding]
   tokenizers[encoding] ??= new Tokenizer(require(table))

@@ -94,7 +94,7 @@ describe('with usage', () => {
     for await (const page of session.log.read()) events.push(...page)
     const state = fold(emptyState, events, { projections: restarted.ctx.all('projection') })
     expect(ctx.tokenMeter.counter(state).text(prose(500))).toBe(ctx.tokenMeter.counter(session.state).text(prose(500)))
-    expect(state.projections).toEqual(session.state.projections)
+    expect(state.projections).toStrictEqual(JSON.parse(JSON.stringify(session.state.projections)))
     expect(counter).not.toHaveBeenCalled()
   })
 
@@ -137,9 +137,10 @@ describe('with usage', () => {
     expect(meter.estimate(session.state) - meter.measure(session.state)).toBeCloseTo(1500, -1.5)
   })
 
-  it('never takes so much for overhead that nothing could fit', async () => {
-    const { session, meter, talk } = await open({ window: 3000 })
+  it.each([3000, 100_000])('never takes so much for overhead that nothing could fit (from %d)', async (window) => {
+    const { session, meter, talk } = await open({ window })
     await talk(1, (estimate) => 4 * estimate)
+    await session.setHeader({ learnedWindow: 3000 })
     expect(meter.counter(session.state).header({})).toBeLessThan(1600)
   })
 
