@@ -3,6 +3,7 @@ import { NO_RANK, Ranks } from './ranks.js'
 
 /** Pieces up to this many bytes share one merger. A longer one gets its own, which is then freed. */
 const USUAL_PIECE = 4096
+const MAX_REMEMBERED = 4096
 
 /** A tokenizer as js-tiktoken publishes one. */
 export interface RankTable {
@@ -48,12 +49,21 @@ export class Tokenizer {
     const piece = this.#piece
     const bytes = Buffer.from(text)
     const isAscii = bytes.length === text.length
+    // Code repeats its names. The memory lasts for one text, since a slice of it keeps all of it alive.
+    const merged = new Map<string, number>()
     let tokens = 0
     piece.lastIndex = 0
     for (let at = 0, start = 0; piece.test(text); at = piece.lastIndex) {
       const length = isAscii ? piece.lastIndex - at : byteLength(text, at, piece.lastIndex)
       const isToken = length === 1 || this.#ranks.of(bytes, start, start + length) !== NO_RANK
-      tokens += isToken ? 1 : this.#mergerFor(length).count(bytes, start, length)
+      if (isToken) tokens++
+      else {
+        const word = text.slice(at, piece.lastIndex)
+        const known = merged.get(word)
+        const parts = known ?? this.#mergerFor(length).count(bytes, start, length)
+        if (known === undefined && merged.size < MAX_REMEMBERED) merged.set(word, parts)
+        tokens += parts
+      }
       start += length
     }
     return tokens
