@@ -118,7 +118,7 @@ function turnsOf({ messages }: Body): { role: string; blocks: Block[] }[] {
 
 function marksIn(items: unknown): number {
   if (!Array.isArray(items)) return 0
-  return items.reduce((sum, item) => sum + (item.cache_control ? 1 : 0) + marksIn(item.content), 0)
+  return items.reduce((sum, item) => sum + (item?.cache_control ? 1 : 0) + marksIn(item?.content), 0)
 }
 
 function order(body: Body): string[] {

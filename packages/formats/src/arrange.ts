@@ -1,6 +1,7 @@
 import {
   type AssistantMessage,
   asLateResult,
+  type Block,
   type ContentBlock,
   type Message,
   OUTCOME_UNKNOWN,
@@ -10,67 +11,58 @@ import {
 } from '#core'
 import { text } from './content.js'
 import type { Rules } from './dialect.js'
+import { addTo } from './lists.js'
 import { UniqueIds } from './names.js'
 
 const OPENING = '[The conversation opens with the assistant.]'
 
-/** A message, and for a reply the results that it has and the calls that it still waits for. */
+/** A message, and for a reply the results of its calls. */
 interface Turn {
   message: Message
   readonly results: ToolResult[]
-  readonly waiting: { readonly id: string; readonly unique: string }[]
 }
 
-function turnOf(message: Message): Turn {
-  return { message, results: [], waiting: [] }
-}
+/** Pairs calls and results as the fold does, and gives each pair an id of its own. */
+class Pairing {
+  readonly turns: Turn[] = []
+  readonly #ids = new UniqueIds()
+  /** By the id that they came with. The next to be answered is the last. */
+  readonly #open = new Map<string, { readonly unique: string; readonly turn: Turn }[]>()
 
-function replyTurn(reply: AssistantMessage, ids: UniqueIds): Turn {
-  const turn = turnOf(reply)
-  let { blocks } = reply
-  for (let index = 0; index < blocks.length; index++) {
-    const block = blocks[index]
-    if (block?.type !== 'tool-call') continue
-    const unique = ids.claim(block.id)
-    turn.waiting.push({ id: block.id, unique })
-    if (unique !== block.id) blocks = blocks.with(index, { ...block, id: unique })
+  add(message: Message): void {
+    if (message.role === 'user') this.turns.push({ message, results: [] })
+    else if (message.role === 'tool') this.#answer(message)
+    else if (message.blocks.length > 0) this.#addReply(message)
   }
-  if (blocks !== reply.blocks) turn.message = { ...reply, blocks }
-  return turn
-}
 
-/** Gives a result to the nearest call that waits for it. False if none does. */
-function answer(open: Turn[], result: ToolResult): boolean {
-  for (let position = open.length - 1; position >= 0; position--) {
-    const { waiting, results } = open[position] as Turn
-    const call = waiting.find(({ id }) => id === result.callId)
-    if (!call) continue
-    results.push(call.unique === call.id ? result : { ...result, callId: call.unique })
-    if (waiting.length > 1) waiting.splice(waiting.indexOf(call), 1)
-    else if (waiting.pop()) open.splice(position, 1)
-    return true
-  }
-  return false
-}
-
-function turnsOf(messages: readonly Message[]): Turn[] {
-  const ids = new UniqueIds()
-  const turns: Turn[] = []
-  const open: Turn[] = []
-  for (const message of messages) {
-    if (message.role === 'user') turns.push(turnOf(message))
-    else if (message.role === 'tool') {
-      if (!answer(open, message)) turns.push(turnOf(asLateResult(message)))
-    } else if (message.blocks.length > 0) {
-      const turn = replyTurn(message, ids)
-      turns.push(turn)
-      if (turn.waiting.length > 0) open.push(turn)
+  closeOpenCalls(): void {
+    for (const calls of this.#open.values()) {
+      for (const { unique, turn } of calls) turn.results.push(toolResult(unique, OUTCOME_UNKNOWN, { isError: true }))
     }
   }
-  for (const { waiting, results } of open) {
-    for (const { unique } of waiting) results.push(toolResult(unique, OUTCOME_UNKNOWN, { isError: true }))
+
+  #addReply(reply: AssistantMessage): void {
+    const turn: Turn = { message: reply, results: [] }
+    const blocks = reply.blocks.map((block) => {
+      if (block.type !== 'tool-call') return block
+      const id = this.#ids.claim(block.id)
+      return id === block.id ? block : { ...block, id }
+    })
+    // Backwards, so that of two calls in one reply that share an id, the first is answered first.
+    for (let index = blocks.length - 1; index >= 0; index--) {
+      const [given, call] = [reply.blocks[index], blocks[index]]
+      if (given?.type !== 'tool-call' || call?.type !== 'tool-call') continue
+      addTo(this.#open, given.id, { unique: call.id, turn })
+      if (call !== given && turn.message === reply) turn.message = { ...reply, blocks }
+    }
+    this.turns.push(turn)
   }
-  return turns
+
+  #answer(result: ToolResult): void {
+    const call = this.#open.get(result.callId)?.pop()
+    if (call) call.turn.results.push(call.unique === result.callId ? result : { ...result, callId: call.unique })
+    else this.add(asLateResult(result))
+  }
 }
 
 function isMedia(block: ContentBlock): boolean {
@@ -88,24 +80,34 @@ function moveMedia(result: ToolResult, moved: ContentBlock[], rules: Rules): Mes
 }
 
 /** Joins neighbours of one role, unless one has fields of its own to send, such as a name. */
-function add(arranged: Message[], message: Message, rules: Rules): void {
-  const last = arranged[arranged.length - 1]
-  if (last?.role !== message.role || last.native || message.native) arranged.push(message)
-  else arranged[arranged.length - 1] = rules.mend({ ...last, blocks: [...last.blocks, ...message.blocks] } as Message)
+function joinNeighbours(messages: readonly Message[], rules: Rules): Message[] {
+  const joined: Message[] = []
+  for (let start = 0, first = messages[0]; first; first = messages[start]) {
+    let end = start + 1
+    if (first.role !== 'tool' && !first.native)
+      while (messages[end]?.role === first.role && !messages[end]?.native) end++
+    const blocks =
+      end > start + 1 ? messages.slice(start, end).flatMap((message): Block[] => message.blocks) : undefined
+    joined.push(blocks ? rules.mend({ ...first, blocks } as Message) : first)
+    start = end
+  }
+  return joined
 }
 
 /** Puts repaired messages in an order that the provider accepts, each call with a unique id and one result. */
 export function arrange(messages: readonly Message[], rules: Rules): Message[] {
-  const turns = turnsOf(messages)
-  const needsOpening = rules.opensWithUser && turns[0]?.message.role === 'assistant'
+  const pairing = new Pairing()
+  for (const message of messages) pairing.add(message)
+  pairing.closeOpenCalls()
+  const needsOpening = rules.opensWithUser && pairing.turns[0]?.message.role === 'assistant'
   const arranged: Message[] = needsOpening ? [userMessage(OPENING, 'engine')] : []
-  for (const { message, results } of turns) {
-    add(arranged, message, rules)
+  for (const { message, results } of pairing.turns) {
+    arranged.push(message)
     const moved: ContentBlock[] = []
     for (const result of results) {
       arranged.push(rules.mediaInResults || !result.blocks.some(isMedia) ? result : moveMedia(result, moved, rules))
     }
     if (moved.length > 0) arranged.push(userMessage(moved, 'engine'))
   }
-  return arranged
+  return joinNeighbours(arranged, rules)
 }

@@ -1,6 +1,6 @@
-import { type Block, FoldbackError, type TextBlock } from '#core'
-import { asFields, type Fields, isFields } from './json.js'
-import type { Hints } from './native.js'
+import { type Block, type ContentBlock, FoldbackError, type TextBlock, type ToolResult } from '#core'
+import { asFields, type Fields, isFields, tryJson, typeOf } from './json.js'
+import { type Hints, hintsOf } from './native.js'
 
 export function text(value: string): TextBlock {
   return { type: 'text', text: value }
@@ -73,6 +73,24 @@ export function writeContent<B extends Block>(
   writePart: (block: B) => unknown,
 ): string | unknown[] {
   return (form === 'parts' ? undefined : soleText(blocks)) ?? blocks.map(writePart)
+}
+
+/** A result's content. Some harnesses record the value that the tool returned, which is read as its JSON. */
+export function readOutput(
+  content: unknown,
+  readPart: (part: unknown) => ContentBlock,
+): { blocks: ContentBlock[]; hints: Hints | undefined } {
+  const isContent = Array.isArray(content) ? content.every(typeOf) : typeof (content ?? '') === 'string'
+  if (isContent) return { blocks: readContent(content, readPart), hints: listHint(content) }
+  return { blocks: [text(JSON.stringify(content))], hints: { as: 'value' } }
+}
+
+/** Undefined if the result is empty. */
+export function writeOutput(result: ToolResult, writePart: (block: ContentBlock) => unknown): unknown {
+  const { blocks } = result
+  const { as, form } = hintsOf(result)
+  const value = as === 'value' ? tryJson(soleText(blocks) ?? '') : undefined
+  return value ?? (blocks.length > 0 ? writeContent(blocks, form, writePart) : undefined)
 }
 
 /** A failure that the provider reported with a successful status. Its own words stay, for overflow to be recognised. */

@@ -17,6 +17,11 @@ export function asText(value: unknown): string | undefined {
   return typeof value === 'string' ? value : undefined
 }
 
+/** The `type` by which providers tell their objects apart, or '' if the value has none. */
+export function typeOf(value: unknown): string {
+  return asText(asFields(value).type) ?? ''
+}
+
 export function asCount(value: unknown): number | undefined {
   return typeof value === 'number' && Number.isSafeInteger(value) && value >= 0 ? value : undefined
 }

@@ -22,12 +22,14 @@ export interface HasNative {
   readonly native?: Native | undefined
 }
 
+const NONE = Object.freeze({})
+
 export function hintsOf({ native }: HasNative): Hints {
-  return native?.unsent ?? {}
+  return native?.unsent ?? NONE
 }
 
 export function sentOf({ native }: HasNative): Fields {
-  return native?.sent ?? {}
+  return native?.sent ?? NONE
 }
 
 export function withHints<T extends HasNative>(format: string, item: T, hints: Hints): T {

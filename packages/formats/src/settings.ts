@@ -29,6 +29,7 @@ export function writeBody(header: Header, fields: Fields): Fields {
 
 /** What the three formats' tools share. One that the provider defines may have only a type, which then names it. */
 export function toolSpec(wire: Fields, schemaKey: string, type: unknown): ToolSpec {
+  if (typeof (type ?? '') !== 'string') throw badInput(`its type must be text, but it is ${quoted(type)}`)
   const name = asText(wire.name) ?? (type === 'function' ? undefined : asText(type))
   if (name === undefined) throw badInput(`its name must be text, but it is ${quoted(wire.name)}`)
   const schema = wire[schemaKey]
@@ -40,6 +41,12 @@ export function toolSpec(wire: Fields, schemaKey: string, type: unknown): ToolSp
 }
 
 /** The fields of a tool that `toolSpec` took from it. */
-export function specFields(wire: Fields, schemaKey: string, { name, description, parameters }: ToolSpec): Fields {
-  return { name: wire.name === undefined ? undefined : name, description, [schemaKey]: parameters && wire[schemaKey] }
+export function specFields(wire: Fields, schemaKey: string, spec: ToolSpec, type: unknown): Fields {
+  const { name, description, parameters } = spec
+  return { name: nameBeside(name, type), description, [schemaKey]: parameters && wire[schemaKey] }
+}
+
+/** A tool that its type names has no name to write. */
+export function nameBeside(name: string, type: unknown): string | undefined {
+  return name === type && type !== 'function' ? undefined : name
 }

@@ -1,7 +1,7 @@
 import type { Block, Header, Message, OpaqueBlock, TextBlock, ToolSpec } from '#core'
 import { text } from './content.js'
 import type { Rules } from './dialect.js'
-import { asFields, asText, defined, isFields } from './json.js'
+import { defined, isFields, typeOf } from './json.js'
 import { type HasNative, sentOf } from './native.js'
 import type { Tally } from './tally.js'
 
@@ -20,7 +20,7 @@ function readableLines(value: unknown, key: string): string[] {
 /** What a block that the provider cannot take has to say, if anything. */
 export function showOpaque({ value, compaction }: Pick<OpaqueBlock, 'value' | 'compaction'>): TextBlock | undefined {
   const lines = readableLines(value, 'value')
-  if (lines.length > 0) return text([`[${asText(asFields(value).type) ?? 'block'}]`, ...lines].join('\n'))
+  if (lines.length > 0) return text([`[${typeOf(value) || 'block'}]`, ...lines].join('\n'))
   return compaction ? text('[Earlier history was compacted into a form that this model cannot read.]') : undefined
 }
 

@@ -1,8 +1,8 @@
-import type { Header, MediaBlock, Message } from '#core'
+import type { Header, MediaBlock, Message, OpaqueBlock } from '#core'
 import { limitCacheMarks } from '../cache-marks.js'
 import { defineCodec, type ProviderCodec } from '../codec.js'
 import { text } from '../content.js'
-import { asFields, asList, type Fields } from '../json.js'
+import { asFields, asList, type Fields, typeOf } from '../json.js'
 import { isImage, PDF } from '../media.js'
 import { FORMAT, read } from './read.js'
 import { reply, streamedReply } from './reply.js'
@@ -40,7 +40,16 @@ const DEFAULT_MAX_TOKENS = 4096
 const RESERVE_SHARE = 8
 const MAX_IMAGE_BASE64 = 5 * 1024 * 1024
 const REPLY_BLOCKS = /^(?:\w+_tool_(?:use|result)|compaction|container_upload|mcp_tool_listing|fallback)$/
-const USER_BLOCKS = /^(?:image|document|search_result|container_upload|tool_reference|browser_state|compaction)$/
+const USER_BLOCKS = /^(?:search_result|container_upload|tool_reference|browser_state|compaction)$/
+
+/** A picture or a document that we did not read as media is sound only with a source of these kinds. */
+const OTHER_SOURCES = /^(?:image file|document (?:file|text|content))$/
+
+function takesOpaque({ value }: OpaqueBlock, role: Message['role']): boolean {
+  const type = typeOf(value)
+  if (role === 'assistant') return REPLY_BLOCKS.test(type)
+  return USER_BLOCKS.test(type) || OTHER_SOURCES.test(`${type} ${typeOf(asFields(value).source)}`)
+}
 
 function takesMedia(block: MediaBlock): boolean {
   return isImage(block) ? (block.data?.length ?? 0) <= MAX_IMAGE_BASE64 : block.mediaType === PDF
@@ -72,7 +81,7 @@ export const anthropic: ProviderCodec<AnthropicBody> = defineCodec({
   mediaInResults: true,
   flagsErrors: true,
   takesReasoning: ({ signature }) => Boolean(signature),
-  takesOpaque: ({ value }, role) => (role === 'assistant' ? REPLY_BLOCKS : USER_BLOCKS).test(`${asFields(value).type}`),
+  takesOpaque,
   takesMedia,
   takesFreeText: () => false,
   mend,

@@ -9,7 +9,7 @@ import {
   type ToolResult,
   type ToolSpec,
 } from '#core'
-import { badInput, eachObject, listHint, quoted, readContent, text } from '../content.js'
+import { badInput, eachObject, quoted, readContent, readOutput, text } from '../content.js'
 import { asFields, asText, defined, type Fields } from '../json.js'
 import { ANY_IMAGE, PDF } from '../media.js'
 import { type Hints, opaque, residue, withHints } from '../native.js'
@@ -34,7 +34,7 @@ function readMedia(wire: Fields): ContentBlock | undefined {
     type: 'media',
     mediaType: wire.type === 'image' ? ANY_IMAGE : PDF,
     url,
-    ...kept(`${wire.type}`, { type, url }),
+    ...kept(wire.type === 'image' ? 'image' : 'document', { type, url }),
   }
 }
 
@@ -70,11 +70,9 @@ export function readReplyBlock(part: unknown): Block {
 function readResult(wire: Fields): ToolResult {
   const { type, tool_use_id: callId, content, is_error } = wire
   if (typeof callId !== 'string') throw badInput('a tool_result block needs a tool_use_id')
-  const isValue = typeof content !== 'string' && content !== undefined && content !== null && !Array.isArray(content)
-  const blocks = readContent(isValue ? JSON.stringify(content) : content, readPart)
+  const { blocks, hints } = readOutput(content, readPart)
   const isError = typeof is_error === 'boolean' ? is_error : undefined
   const written = { type, tool_use_id: callId, content: blocks.length > 0 ? content : undefined, is_error: isError }
-  const hints = isValue ? { as: 'value' } : listHint(content)
   const native = residue(FORMAT, wire, written, ['cache_control', 'toolset_name', 'status'], hints)
   return defined({ role: 'tool', source: 'harness', callId, isError, blocks, ...native })
 }
@@ -131,7 +129,7 @@ function readSystem(system: unknown): Header['system'] {
 
 function readTool(wire: Fields): ToolSpec {
   const spec = toolSpec(wire, 'input_schema', wire.type)
-  return { ...spec, ...residue(FORMAT, wire, specFields(wire, 'input_schema', spec), Object.keys(wire)) }
+  return { ...spec, ...residue(FORMAT, wire, specFields(wire, 'input_schema', spec, wire.type), Object.keys(wire)) }
 }
 
 export function read(body: Fields): Conversation {

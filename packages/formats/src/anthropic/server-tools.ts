@@ -1,5 +1,5 @@
 import { text } from '../content.js'
-import { asFields, asList, type Fields } from '../json.js'
+import { asFields, asList, type Fields, typeOf } from '../json.js'
 import { showOpaque } from '../translate.js'
 
 const SERVER_CALL = /.+_tool_use$/
@@ -14,7 +14,7 @@ export function showUnpaired(messages: readonly unknown[]): void {
   for (const { role, content } of messages.map(asFields)) {
     const blocks = asList(content) as Fields[]
     for (const [position, block] of blocks.entries()) {
-      const type = `${block.type}`
+      const type = typeOf(block)
       if (type === 'tool_result' || (role === 'assistant' && !type.includes('_tool_'))) continue
       const show = (): void => {
         blocks[position] = { ...(showOpaque({ value: block }) ?? text(`[${type}]`)) }

@@ -1,9 +1,9 @@
 import type { Block, Conversation, MediaBlock, Message, ToolResult, ToolSpec } from '#core'
-import { soleText, writeContent } from '../content.js'
+import { soleText, writeOutput } from '../content.js'
 import { copy, defined, type Fields, tryJson } from '../json.js'
 import { isImage } from '../media.js'
 import { type HasNative, hintsOf, restore, sentOf } from '../native.js'
-import { writeBody } from '../settings.js'
+import { nameBeside, writeBody } from '../settings.js'
 import { lowerSystem } from '../system.js'
 
 function writeMedia(block: MediaBlock): Fields {
@@ -36,10 +36,8 @@ function writeBlock(block: Block): unknown {
 }
 
 function writeResult(result: ToolResult): Fields {
-  const { callId, isError, blocks } = result
-  const { as, form } = hintsOf(result)
-  const value = as === 'value' ? tryJson(soleText(blocks) ?? '') : undefined
-  const content = blocks.length > 0 ? (value ?? writeContent(blocks, form, writeBlock)) : undefined
+  const { callId, isError } = result
+  const content = writeOutput(result, writeBlock)
   return restore(defined({ type: 'tool_result', tool_use_id: callId, content, is_error: isError }), result)
 }
 
@@ -65,8 +63,7 @@ function writeMessages(messages: readonly Message[]): Fields[] {
 
 function writeTool(tool: ToolSpec): Fields {
   const { name, description, parameters } = tool
-  const named = name === sentOf(tool).type ? undefined : name
-  return restore(copy({ name: named, description, input_schema: parameters }), tool)
+  return restore(copy({ name: nameBeside(name, sentOf(tool).type), description, input_schema: parameters }), tool)
 }
 
 export function write({ header, messages }: Conversation): Fields {

@@ -1,7 +1,7 @@
 import type { Transcript, TranscriptEntry } from '#core'
 import { type CodecName, codecs } from '../codecs.js'
 import { badInput } from '../content.js'
-import { asFields, asList, asText, type Fields, isFields } from '../json.js'
+import { asFields, asList, type Fields, isFields, typeOf } from '../json.js'
 import type { Tally } from '../tally.js'
 
 /** Where a body holds its history. */
@@ -59,7 +59,7 @@ function detect(given: Fields | readonly unknown[]): CodecName {
   const marked = new Map<string, number>()
   const hinted = new Set<CodecName>()
   const note = (wire: Fields, position?: number): void => {
-    const type = asText(wire.type) ?? ''
+    const type = typeOf(wire)
     for (const [format, has] of HINTS) if (has(wire, type)) hinted.add(format)
     if (position === undefined) return
     for (const [format, has] of MARKS) if (!marked.has(format) && has(wire, type)) marked.set(format, position)
@@ -88,11 +88,7 @@ export function readProviderFile(values: readonly unknown[], from: CodecName | u
   const first = asFields(historyOf(given)[0] ?? { role: 'user' })
   if (
     !from &&
-    !(
-      'role' in first ||
-      'call_id' in first ||
-      /^(?:reasoning|compaction|item_reference)$/.test(asText(first.type) ?? '')
-    )
+    !('role' in first || 'call_id' in first || /^(?:reasoning|compaction|item_reference)$/.test(typeOf(first)))
   ) {
     const keys = Object.keys(first)
       .slice(0, 6)

@@ -1,8 +1,9 @@
-import { type AssistantMessage, type Transcript, toolCalls, userMessage } from '#core'
+import { type AssistantMessage, assistantMessage, type Transcript, toolCalls, userMessage } from '#core'
 import { asFields, asText, type Fields } from '../json.js'
+import { addTo } from '../lists.js'
 import type { Tally } from '../tally.js'
 import { type ReplyRow, type Row, readRow, stampOf, type UserRow } from './claude-code-rows.js'
-import { addTo, type Harness, leniently, OFF_THREAD, Recorder, type RecordReader } from './harness.js'
+import { type Harness, leniently, OFF_THREAD, Recorder, type RecordReader } from './harness.js'
 import { Tree } from './tree.js'
 
 const FORMAT = 'claude-code'
@@ -10,7 +11,10 @@ const FORMAT = 'claude-code'
 /** The last row has the final usage and the reason to stop, which older versions leave unsaid. */
 function wholeReply(rows: readonly ReplyRow[]): AssistantMessage {
   const replies = rows.map(({ reply }) => reply)
-  const whole: AssistantMessage = { ...Object.assign({}, ...replies), blocks: replies.flatMap(({ blocks }) => blocks) }
+  const whole: AssistantMessage = {
+    ...replies.reduce((all, reply) => Object.assign(all, reply), assistantMessage([])),
+    blocks: replies.flatMap(({ blocks }) => blocks),
+  }
   return whole.stop || toolCalls(whole).length === 0 ? whole : { ...whole, stop: 'tool-call' }
 }
 

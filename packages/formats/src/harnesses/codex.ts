@@ -10,9 +10,10 @@ import {
 } from '#core'
 import { text } from '../content.js'
 import { asCount, asFields, asList, asText, defined, type Fields, isFields } from '../json.js'
+import { addTo } from '../lists.js'
 import { readHostItem, readReplyItem } from '../openai-responses/read.js'
 import type { Tally } from '../tally.js'
-import { addTo, type Harness, leniently, Recorder, type RecordReader, timeOf } from './harness.js'
+import { type Harness, leniently, Recorder, type RecordReader, timeOf } from './harness.js'
 
 const FORMAT = 'codex'
 const RECORD_TYPES: readonly unknown[] = ['session_meta', 'response_item', 'turn_context', 'event_msg', 'compacted']

@@ -39,12 +39,6 @@ export function leniently<T>(tally: Tally, read: () => T): T | undefined {
   }
 }
 
-export function addTo<K, V>(lists: Map<K, V[]>, key: K, value: V): void {
-  const list = lists.get(key)
-  if (list) list.push(value)
-  else lists.set(key, [value])
-}
-
 /** Milliseconds since 1970, from that or from an ISO date. */
 export function timeOf(value: unknown): number | undefined {
   return asCount(typeof value === 'string' ? Date.parse(value) : value)

@@ -9,7 +9,17 @@ import type {
   ToolResult,
   ToolSpec,
 } from '#core'
-import { badInput, eachObject, listHint, mapObjects, quoted, readContent, soleText, text } from '../content.js'
+import {
+  badInput,
+  eachObject,
+  listHint,
+  mapObjects,
+  quoted,
+  readContent,
+  readOutput,
+  soleText,
+  text,
+} from '../content.js'
 import { asFields, asText, type Fields, isFields } from '../json.js'
 import { ANY_IMAGE, mediaAt } from '../media.js'
 import { type Hints, opaque, residue, withHints } from '../native.js'
@@ -102,11 +112,9 @@ function readResult(wire: Fields): ToolResult {
   const { role, tool_call_id, tool_call_ids, name, content } = wire
   const listed = Array.isArray(tool_call_ids) ? tool_call_ids[0] : undefined
   const callId = role === 'function' ? legacyId(name) : (asText(tool_call_id ?? listed) ?? '')
-  // Some harnesses record what the tool returned, and not the text that they made of it.
-  const isValue = typeof content !== 'string' && content !== undefined && content !== null && !Array.isArray(content)
-  const blocks = readContent(isValue ? JSON.stringify(content) : content, readPart)
+  const { blocks, hints } = readOutput(content, readPart)
   const written = { role: 'tool', tool_call_id: callId, content: blocks.length > 0 ? content : null }
-  const native = residue(FORMAT, wire, written, [], isValue ? { as: 'value' } : listHint(content))
+  const native = residue(FORMAT, wire, written, [], hints)
   return { role: 'tool', source: 'harness', callId, blocks, ...native }
 }
 
@@ -128,11 +136,16 @@ function readMessage(wire: Fields): Message[] {
 }
 
 function readTool(wire: Fields): ToolSpec {
-  const kind = asText(wire.type) ?? 'function'
-  const inner = asFields(wire[kind])
-  const spec = toolSpec(inner, 'parameters', kind)
-  const written = { type: 'function', [kind]: wire[kind] && specFields(inner, 'parameters', spec) }
-  return { ...spec, ...residue(FORMAT, wire, written, ['type', kind, 'cache_control']) }
+  const kind = wire.type === 'custom' ? 'custom' : 'function'
+  // A compatible server's own tool, such as a search, is known by its type alone.
+  const isBuiltIn = (wire.type ?? kind) !== kind
+  const inner = isBuiltIn ? {} : asFields(wire[kind])
+  const spec = toolSpec(inner, 'parameters', isBuiltIn ? wire.type : 'function')
+  const written = {
+    type: 'function',
+    [kind]: isBuiltIn ? undefined : specFields(inner, 'parameters', spec, 'function'),
+  }
+  return { ...spec, ...residue(FORMAT, wire, written, isBuiltIn ? Object.keys(wire) : ['type', kind, 'cache_control']) }
 }
 
 export function read(body: Fields): Conversation {

@@ -8,8 +8,8 @@ import type {
   ToolCall,
   ToolSpec,
 } from '#core'
-import { soleText, writeContent } from '../content.js'
-import { copy, defined, type Fields, tryJson } from '../json.js'
+import { writeContent, writeOutput } from '../content.js'
+import { copy, type Fields, tryJson } from '../json.js'
 import { isImage, urlOf } from '../media.js'
 import { hintsOf, restore, sentOf } from '../native.js'
 import { writeBody } from '../settings.js'
@@ -35,10 +35,7 @@ function writePart(block: ContentBlock): unknown {
 }
 
 function contentOf(message: Message, blocks: readonly ContentBlock[]): unknown {
-  if (blocks.length === 0) return null
-  if (!message.native) return writeContent(blocks, undefined, writePart)
-  const { as, form } = hintsOf(message)
-  return (as === 'value' ? tryJson(soleText(blocks) ?? '') : undefined) ?? writeContent(blocks, form, writePart)
+  return blocks.length > 0 ? writeContent(blocks, hintsOf(message).form, writePart) : null
 }
 
 function writeCall(call: ToolCall): Fields {
@@ -68,8 +65,8 @@ function writeReply(reply: AssistantMessage): Fields {
 
 function writeMessage(message: Message): Fields {
   if (message.role === 'assistant') return restore(writeReply(message), message)
-  const content = contentOf(message, message.blocks)
-  if (message.role === 'user') return restore({ role: 'user', content }, message)
+  if (message.role === 'user') return restore({ role: 'user', content: contentOf(message, message.blocks) }, message)
+  const content = writeOutput(message, writePart) ?? null
   return restore({ role: 'tool', tool_call_id: message.callId, content }, message)
 }
 
@@ -82,8 +79,8 @@ function writeSystem({ system }: Header): Fields[] {
 
 function writeTool(tool: ToolSpec): Fields {
   const { name, description, parameters } = tool
-  const kind = String(sentOf(tool).type ?? 'function')
-  const inner = name === kind && kind !== 'function' ? {} : { [kind]: defined({ name, description, parameters }) }
+  const { type = 'function' } = sentOf(tool)
+  const inner = type === 'function' || type === 'custom' ? { [type]: { name, description, parameters } } : {}
   return restore({ type: 'function', ...copy(inner) }, tool)
 }
 

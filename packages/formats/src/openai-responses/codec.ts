@@ -1,9 +1,9 @@
 import type { Block, Message, OpaqueBlock } from '#core'
 import { defineCodec, type ProviderCodec } from '../codec.js'
-import { asFields, defined, type Fields } from '../json.js'
+import { asFields, asList, asText, defined, type Fields, typeOf, wellFormed } from '../json.js'
 import { isImage, PDF } from '../media.js'
 import { sentOf } from '../native.js'
-import { FORMAT, isHostItem } from './items.js'
+import { CALLS, CUSTOM_CALL, callAnswered, FORMAT, isHostItem } from './items.js'
 import { read } from './read.js'
 import { reply, streamedReply } from './reply.js'
 import { write } from './write.js'
@@ -29,11 +29,14 @@ export type OpenAiResponsesBody = {
   max_output_tokens?: number
 }
 
+const HOSTED = /^(?:\w+_call|mcp_\w+|item_reference|program)$/
+
 /** The provider finds its own items by their ids, so one that a harness stored without its id cannot go back. */
 function takesOpaque({ value }: OpaqueBlock, role: Message['role']): boolean {
-  const { type, id, file_id } = asFields(value)
-  if (role === 'assistant') return isHostItem(type) || (id !== undefined && type !== 'message')
-  return file_id !== undefined || (role === 'user' && isHostItem(type))
+  const { type, id, file_id, encrypted_content } = asFields(value)
+  if (type === 'compaction') return Boolean(asText(encrypted_content))
+  if (role === 'assistant') return isHostItem(value) || (typeof id === 'string' && HOSTED.test(typeOf(value)))
+  return file_id !== undefined || (role === 'user' && isHostItem(value))
 }
 
 function withSent(block: Exclude<Block, OpaqueBlock>, changes: Fields): Block {
@@ -51,10 +54,18 @@ function mend(message: Message): Message {
       const needsName = !isImage(block) && block.data !== undefined && !sentOf(block).filename
       return needsName ? withSent(block, { filename: 'document.pdf' }) : block
     }
-    const { id, type = 'custom_tool_call' } = sentOf(block)
-    return id && !reasoned && type === 'custom_tool_call' ? withSent(block, { id: undefined }) : block
+    // A built-in tool's call is not valid without its id.
+    const { id, type = CUSTOM_CALL } = sentOf(block)
+    return id && !reasoned && type === CUSTOM_CALL ? withSent(block, { id: undefined }) : block
   })
   return { ...message, blocks: mended } as Message
+}
+
+/** The JSON of a built-in tool is parsed only as it is written, and may then show a lone surrogate that was escaped. */
+function finish(body: Fields): Fields {
+  const isBuiltIn = (item: unknown): boolean =>
+    CALLS.get(callAnswered(typeOf(item)) ?? typeOf(item))?.name !== undefined
+  return { ...body, input: asList(body.input).map((item) => (isBuiltIn(item) ? wellFormed(item) : item)) }
 }
 
 /** OpenAI's Responses, with the whole history in each request. */
@@ -72,7 +83,7 @@ export const openaiResponses: ProviderCodec<OpenAiResponsesBody> = defineCodec({
   mend,
   read,
   write,
-  finish: (body) => body,
+  finish,
   reply,
   streamedReply,
 })

@@ -1,3 +1,5 @@
+import { typeOf } from '../json.js'
+
 export const FORMAT = 'openai-responses'
 /** Stands between the parts of a reasoning summary. */
 export const PARAGRAPH = '\n\n'
@@ -29,6 +31,6 @@ export function callAnswered(type: unknown): string | undefined {
 }
 
 /** Of the items that we do not read, those that come from the host's side. */
-export function isHostItem(type: unknown): boolean {
-  return /^(?:compaction|compaction_trigger|additional_tools|\w+_(?:output|response))$/.test(`${type}`)
+export function isHostItem(item: unknown): boolean {
+  return /^(?:compaction|compaction_trigger|additional_tools|\w+_(?:output|response))$/.test(typeOf(item))
 }

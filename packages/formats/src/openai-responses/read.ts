@@ -1,5 +1,5 @@
 import type { Block, ContentBlock, Conversation, Message, ReasoningBlock, ToolCall, ToolResult, ToolSpec } from '#core'
-import { badInput, eachObject, listHint, quoted, readContent, text } from '../content.js'
+import { badInput, eachObject, listHint, quoted, readContent, readOutput, text } from '../content.js'
 import { asFields, asList, asText, defined, type Fields, isFields } from '../json.js'
 import { ANY_IMAGE, isImage, mediaAt, PDF } from '../media.js'
 import { type Hints, opaque, residue, withHints } from '../native.js'
@@ -23,6 +23,7 @@ const SENT_OF_CALL = ['type', 'id', 'namespace', 'caller']
 function readPart(part: unknown): ContentBlock {
   const wire = asFields(part)
   const { type, image_url, file_data, file_url } = wire
+  if (isHostItem(part)) throw badInput(`an item of type ${quoted(type)} stands inside a message`)
   const kept = (written: Fields) => residue(FORMAT, wire, written, SENT_OF_PART)
   if (typeof wire.text === 'string') return { ...text(wire.text), ...kept({ type: 'input_text', text: wire.text }) }
   const image = type === 'input_image' && typeof image_url === 'string' ? mediaAt(image_url, ANY_IMAGE) : undefined
@@ -88,7 +89,7 @@ export function readReplyItem(wire: Fields): Block[] | undefined {
   const kind = CALLS.get(type)
   if (kind) return [readCall(wire, kind)]
   if (typeof type !== 'string' && wire.id === undefined) throw badInput('an item needs a role or a type')
-  return isHostItem(type) ? undefined : [opaque(FORMAT, wire)]
+  return isHostItem(wire) ? undefined : [opaque(FORMAT, wire)]
 }
 
 function readResult(wire: Fields, call: string): ToolResult {
@@ -97,14 +98,9 @@ function readResult(wire: Fields, call: string): ToolResult {
   const result = { role: 'tool', source: 'harness', callId } as const
   const written = { type: `${FUNCTION_CALL}_output`, call_id: callId, output: output ?? '' }
   if (call === FUNCTION_CALL || call === CUSTOM_CALL) {
-    const isValue = typeof output !== 'string' && output !== undefined && output !== null && !Array.isArray(output)
-    const blocks = readContent(isValue ? JSON.stringify(output) : output, readPart)
+    const { blocks, hints } = readOutput(output, readPart)
     const base = { ...written, type: undefined, output: blocks.length > 0 ? output : '' }
-    return {
-      ...result,
-      blocks,
-      ...residue(FORMAT, wire, base, ['caller'], isValue ? { as: 'value' } : listHint(output)),
-    }
+    return { ...result, blocks, ...residue(FORMAT, wire, base, ['caller'], hints) }
   }
   const { type, image_url } = asFields(output)
   if (type === 'computer_screenshot' && typeof image_url === 'string') {
@@ -126,7 +122,7 @@ export function readHostItem(wire: Fields): Message[] {
   const { type, role, content } = wire
   const call = callAnswered(type)
   if (call) return [readResult(wire, call)]
-  if (isHostItem(type)) {
+  if (isHostItem(wire)) {
     return [{ role: 'user', source: type === 'compaction' ? 'checkpoint' : 'harness', blocks: [opaque(FORMAT, wire)] }]
   }
   if (role !== 'user' && !SYSTEM_ROLES.includes(role)) {
@@ -142,8 +138,8 @@ export function readHostItem(wire: Fields): Message[] {
 
 export function readTool(wire: Fields): ToolSpec {
   const spec = toolSpec(wire, 'parameters', wire.type)
-  const written = { ...specFields(wire, 'parameters', spec), type: 'function' }
-  const strict = wire.type === 'function' && { strict: false }
+  const written = { ...specFields(wire, 'parameters', spec, wire.type), type: 'function' }
+  const strict = (wire.type ?? 'function') === 'function' && { strict: false }
   return { ...spec, ...residue(FORMAT, wire, { ...written, ...strict }, Object.keys(wire)) }
 }
 

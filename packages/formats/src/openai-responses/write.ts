@@ -12,11 +12,11 @@ import {
   textOf,
   type UserMessage,
 } from '#core'
-import { soleText, writeContent } from '../content.js'
+import { soleText, writeContent, writeOutput } from '../content.js'
 import { asFields, asList, copy, defined, type Fields, tryJson } from '../json.js'
 import { isImage, urlOf } from '../media.js'
 import { hintsOf, restore, sentOf } from '../native.js'
-import { writeBody } from '../settings.js'
+import { nameBeside, writeBody } from '../settings.js'
 import { joinedText, lowerSystem } from '../system.js'
 import { CALLS, CUSTOM_CALL, FUNCTION_CALL, isHostItem, PARAGRAPH } from './items.js'
 
@@ -35,7 +35,7 @@ function writeUser(message: UserMessage, items: unknown[]): void {
     parts = []
   }
   for (const block of message.blocks) {
-    if (block.type === 'opaque' && isHostItem(asFields(block.value).type)) {
+    if (block.type === 'opaque' && isHostItem(block.value)) {
       flush()
       items.push(copy(block.value))
     } else parts.push(block)
@@ -94,11 +94,8 @@ function builtInOutput(result: ToolResult): Fields | undefined {
 }
 
 function plainOutput(result: ToolResult, callType: unknown): Fields {
-  const { as, form } = hintsOf(result)
-  const { blocks, callId } = result
-  const value = as === 'value' ? tryJson(soleText(blocks) ?? '') : undefined
-  const output = blocks.length > 0 ? (value ?? writeContent(blocks, form, writePart)) : ''
-  const written = { type: `${callType === CUSTOM_CALL ? CUSTOM_CALL : FUNCTION_CALL}_output`, call_id: callId, output }
+  const type = `${callType === CUSTOM_CALL ? CUSTOM_CALL : FUNCTION_CALL}_output`
+  const written = { type, call_id: result.callId, output: writeOutput(result, writePart) ?? '' }
   return sentOf(result).type ? written : restore(written, result)
 }
 
@@ -141,10 +138,7 @@ function writeTool(tool: ToolSpec): Fields {
   const { type } = sentOf(tool)
   // Left unsaid, `strict` is on, and few schemas meet its terms.
   const strict = type === undefined ? false : undefined
-  return restore(
-    copy({ type: 'function', name: name === type ? undefined : name, description, parameters, strict }),
-    tool,
-  )
+  return restore(copy({ type: 'function', name: nameBeside(name, type), description, parameters, strict }), tool)
 }
 
 export function write({ header, messages }: Conversation): Fields {
