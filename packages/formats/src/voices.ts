@@ -72,12 +72,18 @@ function piecesOf(format: string, block: ContentBlock): ContentBlock[] {
   })
 }
 
+/** A person may paste a picture, but a block that we do not know is a harness's doing, such as a file that it read. */
+function speakerOf(block: ContentBlock): Source | undefined {
+  if (block.type === 'text') return /\S/.test(block.text) ? sourceOf(block.text) : undefined
+  return block.type === 'media' ? 'human' : 'harness'
+}
+
 /** Divides the content of a user's message wherever the speaker changes. Blank text goes with what it follows. */
 export function byVoice(format: string, blocks: readonly ContentBlock[]): [UserMessage, ...UserMessage[]] {
   const runs: UserMessage[] = []
   for (const block of blocks.flatMap((whole) => piecesOf(format, whole))) {
     const last = runs.at(-1)
-    const source = block.type === 'text' ? (/\S/.test(block.text) ? sourceOf(block.text) : last?.source) : 'human'
+    const source = speakerOf(block) ?? last?.source
     if (last && last.source === source) last.blocks.push(block)
     else runs.push({ role: 'user', source: source ?? 'human', blocks: [block] })
   }
