@@ -37,6 +37,20 @@ describe('importing a transcript', () => {
     expect((await session.originals()).map(textOf)).toEqual(['one', '1', 'other'])
   })
 
+  it('follows a first reply that has gained a call since', async () => {
+    const session = await fresh()
+    await session.import(transcript(history().user('one').calls('a').results('A')))
+    await session.import(transcript(history().user('one').calls('a', 'b').results('A', 'B')))
+    expect(texts(session)).toEqual(['one', '', 'A', 'B'])
+  })
+
+  it.each(['started', 'summarized'])('finishes a compaction that was only %s the last time', async (torn) => {
+    const session = await fresh()
+    await session.import(transcript(start(), compaction('sum', { torn })))
+    await session.import(transcript(start(), compaction('sum')))
+    expect(texts(session)).toEqual(['sum'])
+  })
+
   it('refuses another conversation, and stores none of it', async () => {
     const session = await fresh()
     await session.import(transcript(start()))

@@ -69,10 +69,17 @@ async function compactionIds(session: Session, options: Abortable): Promise<Set<
   return ids
 }
 
-/** Two recordings are of one conversation if they share a reply, or differ only in a last message that was still being written. */
-function checkSameConversation(session: Session, stored: readonly Node[], shared: number): void {
+/** Two recordings are of one conversation if they share a reply, or differ only in what was still being written. */
+function checkSameConversation(session: Session, stored: readonly Node[], shared: number, next?: Message): void {
   const sharesReply = stored.slice(0, shared).some(({ message }) => message.role === 'assistant')
-  if (!sharesReply && (shared === 0 || shared < stored.length - 1))
+  const was = stored[shared]?.message
+  // A harness may record the result of a reply's first call before the reply's second call.
+  const hasGrown =
+    was?.role === 'assistant' &&
+    next?.role === 'assistant' &&
+    was.blocks.length > 0 &&
+    contentOf(was) === contentOf({ ...next, blocks: next.blocks.slice(0, was.blocks.length) })
+  if (!sharesReply && (shared === 0 || (shared < stored.length - 1 && !hasGrown)))
     throw mismatch(session, `message ${shared + 1} differs`)
 }
 
@@ -96,7 +103,7 @@ export async function importTranscript(
   const rewind: NewEvent[] = []
   const firstOther = stored[shared]
   if (firstOther) {
-    checkSameConversation(session, stored, shared)
+    checkSameConversation(session, stored, shared, messages[shared])
     rewind.push(
       await rewindEvent(session.log, before, firstOther.seq - 1, 'the transcript took another turn here', options),
     )

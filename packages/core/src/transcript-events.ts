@@ -50,10 +50,13 @@ export function transcriptEvents(start: SessionState, { entries, format }: Trans
     } else if (entry.kind === 'header') {
       if (isNew) setHeader(entry.header, entry.time)
     } else {
-      const id = `native-${position}-after-${[...origins.values()].at(-1) ?? 'start'}`
-      if (!isNew || held.compactions.has(id)) continue
+      // One that had only started changed nothing, so it does not stand for the same one finished.
+      const kind = entry.torn === 'started' ? 'started' : 'native'
+      const id = `${kind}-${position}-after-${[...origins.values()].at(-1) ?? 'start'}`
+      const isHeld = held.compactions.has(id)
+      if (!isNew || (isHeld && (entry.torn || current().bracket?.id !== id))) continue
       add(finishBracket(current()), entry.time)
-      add(nativeBracket(current(), entry, origins, { id, format }), entry.time)
+      if (!isHeld) add(nativeBracket(current(), entry, origins, { id, format }), entry.time)
     }
   }
   current()
