@@ -28,7 +28,9 @@ function countsOf({ format, entries }) {
     thinkingBlocks: count('reasoning'),
     parallelGroups: messages.filter((message) => toolCalls(message).length > 1).length,
     nativeCompactions: compactions.length,
-    contentChars: sum([...blocks, ...summaries], (block) => codePoints(block.text ?? block.arguments ?? '')) + sum(system, codePoints),
+    contentChars:
+      sum([...blocks, ...summaries], (block) => codePoints(block.text ?? block.arguments ?? '')) +
+      sum(system, codePoints),
   }
 }
 
@@ -37,7 +39,9 @@ const MORE_CHARACTERS = {
   // Cline's `file` block is opaque to us, and where its tools returned a list of values we count that list's JSON.
   'anthropic/cline-sidebar-edit.json': ({ path }) => {
     const blocks = JSON.parse(readFileSync(path, 'utf8')).flatMap(({ content }) => content)
-    const lists = blocks.filter(({ type, content }) => type === 'tool_result' && Array.isArray(content)).map(({ content }) => content)
+    const lists = blocks
+      .filter(({ type, content }) => type === 'tool_result' && Array.isArray(content))
+      .map(({ content }) => content)
     const files = blocks.filter(({ type }) => type === 'file')
     const punctuation = sum(lists, (list) => list.length + 1)
     return punctuation - sum(files, ({ content }) => codePoints(content))

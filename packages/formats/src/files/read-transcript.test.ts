@@ -104,6 +104,20 @@ test('a lone surrogate and U+0000 are kept exactly', async () => {
   expect(entries[0].message.blocks[0].text).toBe('\ud83d \udc00 \0')
 })
 
+test("Python's NaN and a trailing comma are forgiven with a warning, and left alone inside text", async () => {
+  const { entries, warnings } = await readTranscript(
+    '{"info":[NaN,-Infinity],"history":[{"role":"user","content":"\\" NaN,]"},]}',
+  )
+  expect(entries[0].message.blocks[0].text).toBe('" NaN,]')
+  expect(warnings).toEqual(['records with NaN, Infinity or a trailing comma, read without them: 1'])
+})
+
+test('lines of other text around a document are left out with a warning', async () => {
+  const clean = await readTranscript(sample('anthropic.json'))
+  const fenced = await readTranscript(`\`\`\`json\n${sample('anthropic.json')}\`\`\`\n`)
+  expect(fenced).toEqual({ ...clean, warnings: ['damaged lines left out, from line 1: 2'] })
+})
+
 test('text in another encoding is not misread silently', async () => {
   const { warnings } = await readTranscript(Buffer.from('[{"role":"user","content":"café"}]', 'latin1'))
   expect(warnings).toEqual(['records that are not UTF-8, read with U+FFFD for each bad byte: 1'])
@@ -121,7 +135,10 @@ test.each([
   ['{"name":"app","version":"1"}', 'no known kind of transcript: its first record has "name", "version"'],
   ['[\n{"role":"user"},\n{"role":user}\n]', 'line 3: the object that begins here is not valid JSON'],
   ['[\n{"role":"user"},\n{"role":"user},\n{"role":"user"}\n]', 'line 3: a string is not closed'],
-  ['[\n{"role":"user"},\n]', 'line 1: the JSON that begins here is not valid; look for a stray or missing comma'],
+  [
+    '[\n{"role":"user"}\n{"role":"user"}\n]',
+    'line 1: the JSON that begins here is not valid; look for a comment or a missing comma',
+  ],
   ['{\n"messages": [', 'line 1: the JSON that begins here never ends'],
   [jsonLines([{ messages: [hi] }, { messages: [hi] }]), 'it holds 2 conversations'],
   [jsonLines([[hi], [hi]]), 'line 2: a second list begins here'],

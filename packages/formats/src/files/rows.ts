@@ -1,11 +1,11 @@
 import { isUtf8 } from 'node:buffer'
 import { at, badInput } from '../content.js'
-import { tryJson } from '../json.js'
 import type { Tally } from '../tally.js'
 import { LIMITS, tooLarge } from './limits.js'
 import { lastRecordStart, type Outline, opensValue, outline, type Range, skipFiller } from './outline.js'
 
 const NEWLINE = 0x0a
+const OPEN_LIST = 0x5b
 /** The first line of JSON that is spread over lines ends in the middle of a value, at one of these. */
 const GOES_ON = new Set(Buffer.from('{[,:'))
 
@@ -20,6 +20,24 @@ function linesIn(bytes: Buffer, from: number, to: number): number {
   let count = 0
   for (let position = part.indexOf(NEWLINE); position >= 0; position = part.indexOf(NEWLINE, position + 1)) count++
   return count
+}
+
+function parsed(text: string): unknown {
+  try {
+    return JSON.parse(text)
+  } catch {
+    return undefined
+  }
+}
+
+/** Python writes NaN and Infinity as if JSON had them, and people leave a comma after the last item. */
+function mended(text: string): string {
+  let inString = false
+  return text.replace(/\\.|"|NaN|-?Infinity|,(?=\s*[\]}])/g, (token) => {
+    if (token === '"') inString = !inString
+    if (inString || token === '"' || token.startsWith('\\')) return token
+    return token === ',' ? '' : 'null'
+  })
 }
 
 /** A history's size is that of its largest message. */
@@ -61,7 +79,8 @@ export class RowSplitter {
   end(): void {
     if (this.#layout !== 'document') this.#endLine(true)
     if (this.#layout === 'document') this.#readDocument(this.#take())
-    if (this.#damaged > this.#rows) throw badInput(`line ${this.#firstDamaged}: expected JSON or JSON Lines`)
+    const isMostlyDamage = this.#layout !== 'document' && this.#damaged > this.#rows
+    if (isMostlyDamage) throw badInput(`line ${this.#firstDamaged}: expected JSON or JSON Lines`)
     this.tally.add(`damaged lines left out, from line ${this.#firstDamaged}`, this.#damaged)
   }
 
@@ -83,11 +102,9 @@ export class RowSplitter {
   #endLine(isLast: boolean): void {
     const bytes = this.#take()
     const start = skipFiller(bytes, 0)
-    if (start < bytes.length && this.#layout === 'unknown') {
+    if (this.#layout === 'unknown' && opensValue(bytes, start)) {
       const goesOn = GOES_ON.has(bytes.findLast((byte) => byte > 0x20) ?? -1)
-      const isDocument =
-        opensValue(bytes, start) && (isLast || goesOn || bytes.toString('latin1', start, start + 1) === '[')
-      this.#layout = isDocument ? 'document' : 'lines'
+      this.#layout = isLast || goesOn || bytes[start] === OPEN_LIST ? 'document' : 'lines'
     }
     if (this.#layout === 'document') this.#hold(bytes)
     else this.#readLine(bytes, start, this.#line++, isLast)
@@ -106,12 +123,11 @@ export class RowSplitter {
 
   /** False if the bytes are not JSON. */
   #parse(bytes: Buffer, line: number, closing = ''): boolean {
-    let value: unknown
-    try {
-      value = JSON.parse(bytes.toString() + closing)
-    } catch {
-      return false
-    }
+    const text = bytes.toString() + closing
+    const exact = parsed(text)
+    const value = exact ?? parsed(mended(text))
+    if (value === undefined) return false
+    if (exact === undefined) this.tally.add('records with NaN, Infinity or a trailing comma, read without them')
     if (!isUtf8(bytes)) this.tally.add('records that are not UTF-8, read with U+FFFD for each bad byte')
     this.#rows++
     this.emit({ value, line })
@@ -135,10 +151,12 @@ export class RowSplitter {
     if (rest.length === 0) return
     this.#parseAll(rest, lastRecordStart(rest) ?? rest.length, () => line)
     if (isLast && this.#rows > 0) this.tally.add('torn last lines left out')
-    else {
-      this.#damaged++
-      this.#firstDamaged ||= line
-    }
+    else this.#skip(line)
+  }
+
+  #skip(line: number): void {
+    this.#damaged++
+    this.#firstDamaged ||= line
   }
 
   #readDocument(bytes: Buffer): void {
@@ -151,7 +169,11 @@ export class RowSplitter {
     const start = this.#parseAll(bytes, skipFiller(bytes, 0), lineAt)
     if (start === bytes.length) return
     const line = lineAt(start)
-    if (!opensValue(bytes, start)) throw badInput(`line ${line}: something that is not JSON follows the JSON`)
+    if (!opensValue(bytes, start)) {
+      if (bytes.includes('{', start)) throw badInput(`line ${line}: something that is not JSON stands amid the JSON`)
+      this.#skip(line)
+      return
+    }
     const { end, items, closing, brokenString } = this.#outline(bytes, start, line)
     const [, cut = start] = items.at(-1) ?? []
     // A lost quote also hides the end, but then a string seems to hold a line break.
@@ -160,11 +182,11 @@ export class RowSplitter {
       this.tally.add('documents that end early, read as far as their last whole message')
       return
     }
-    const [fault] = items.find((item) => tryJson(bytes.toString('utf8', ...item)) === undefined) ?? []
+    const [fault] = items.find((item) => parsed(mended(bytes.toString('utf8', ...item))) === undefined) ?? []
     if (fault !== undefined) throw badInput(`line ${lineAt(fault)}: the object that begins here is not valid JSON`)
     if (brokenString) throw badInput(`line ${lineAt(brokenString)}: a string is not closed`)
     const cause =
-      end === undefined ? 'never ends; is the file complete?' : 'is not valid; look for a stray or missing comma'
+      end === undefined ? 'never ends; is the file complete?' : 'is not valid; look for a comment or a missing comma'
     throw badInput(`line ${line}: the JSON that begins here ${cause}`)
   }
 }

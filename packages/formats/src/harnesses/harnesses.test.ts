@@ -33,11 +33,14 @@ describe.each(SESSIONS)('%s', (name) => {
     for (const codec of Object.values(codecs)) expect(violations(codec.name, await session.replay(codec))).toEqual([])
   })
 
-  test('imported while it grows ends with the same messages as imported whole', async () => {
+  test('imported while it grows ends with the same history and surface as imported whole', async () => {
     const records = parsed(name)
     const grown = await imported(...records.map((_, end) => records.slice(0, end + 1)).slice(4))
     const whole = await imported(records)
     expect((await grown.originals()).map(line)).toEqual((await whole.originals()).map(line))
+    expect(grown.state.nodes.map(({ message }) => message.source)).toEqual(
+      whole.state.nodes.map(({ message }) => message.source),
+    )
   })
 })
 
