@@ -1,1 +1,2 @@
+export { RetrieveContext } from './retrieve-context.js'
 export { StaleContext } from './stale-context.js'

@@ -1,0 +1,73 @@
+import { FoldbackError, messageOf } from '#core'
+
+/** Where the first match at or after `from` begins, or -1. It takes time linear in the text. */
+export type Matcher = (text: string, from: number) => number
+
+/** `either` matches the pattern as text, and also as a regular expression if it is one: models do not escape paths. */
+export type Syntax = 'text' | 'regex' | 'either'
+
+export const MAX_PATTERN = 500
+/** In the engine's instructions. The time per character grows with it. */
+const MAX_PROGRAM = 600
+
+const SPECIAL = /[\\^$.*+?()[\]{}|]/g
+/** With no repetition and no group there is nothing to backtrack into, so JavaScript's faster engine is safe. */
+const FLAT = /^(?:[^\\*+?()[\]{}]|\\[\\^$.*+?()[\]{}|/dDwWsSbBnt])*$/
+/** The text with which every match begins, unless the pattern has alternatives. */
+const PREFIX = /^(?:[^\\^$.*+?()[\]{}|](?![*?{]))*/
+
+function native(source: string): Matcher {
+  const regex = new RegExp(source, 'gim')
+  return (text, from) => {
+    regex.lastIndex = from
+    return regex.exec(text)?.index ?? -1
+  }
+}
+
+function literal(text: string): Matcher {
+  return native(text.replace(SPECIAL, '\\$&'))
+}
+
+async function expression(pattern: string): Promise<Matcher> {
+  if (FLAT.test(pattern)) return native(pattern)
+  const { RE2JS } = await import('re2js')
+  const regex = RE2JS.compile(pattern, RE2JS.CASE_INSENSITIVE | RE2JS.MULTILINE)
+  if (regex.programSize() > MAX_PROGRAM) throw new Error('it repeats too much')
+  const prefix = literal(pattern.includes('|') ? '' : (PREFIX.exec(pattern)?.[0] ?? ''))
+  return (text, from) => {
+    const start = prefix(text, from)
+    // Telling whether there is a match is several times faster than telling where.
+    if (start < 0 || (from === 0 && !regex.test(text))) return -1
+    const matcher = regex.matcher(text)
+    return matcher.find(start) ? matcher.start() : -1
+  }
+}
+
+function earliest(a: Matcher, b: Matcher): Matcher {
+  return (text, from) => {
+    const [first, second] = [a(text, from), b(text, from)]
+    return first < 0 || second < 0 ? Math.max(first, second) : Math.min(first, second)
+  }
+}
+
+export interface Pattern {
+  readonly find: Matcher
+  /** Why it was taken as text alone, though it looks like more. */
+  readonly fault?: string
+}
+
+/** Case is ignored. */
+export async function compilePattern(pattern: string, syntax: Syntax): Promise<Pattern> {
+  if (pattern === '' || pattern.length > MAX_PATTERN) {
+    throw new FoldbackError('bad-input', `a pattern has 1 to ${MAX_PATTERN} characters, and this has ${pattern.length}`)
+  }
+  if (syntax === 'text' || pattern.search(SPECIAL) < 0) return { find: literal(pattern) }
+  try {
+    const find = await expression(pattern)
+    return { find: syntax === 'regex' ? find : earliest(literal(pattern), find) }
+  } catch (error) {
+    const fault = `the pattern is no usable regular expression (${messageOf(error).slice(0, 120).toWellFormed()})`
+    if (syntax === 'regex') throw new FoldbackError('bad-input', fault)
+    return { find: literal(pattern), fault }
+  }
+}

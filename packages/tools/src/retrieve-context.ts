@@ -1,0 +1,92 @@
+import { z } from 'zod'
+import { type Abortable, type ContentBlock, definePlugin, defineTool, FoldbackError, type Session } from '#core'
+import { lineRangeOf } from './lines.js'
+import { type Budget, type Page, pageOfHits, pageOfPassages, textBlock } from './page.js'
+import { positionOf } from './parts.js'
+import { compilePattern } from './pattern.js'
+import { readPassages } from './read.js'
+import { RETRIEVE_TOOL, search } from './search.js'
+
+const MAX_CONTEXT = 20
+const MAX_REF = 512
+/** A page may take this share of a request at most, so that several fit beside the conversation. */
+const SHARE_OF_BUDGET = 1 / 8
+/** For the result's framing and its last line, which says how to read on. */
+const FOOTER_TOKENS = 48
+/** A listed hit takes at least this, so that a page's worth of hits is known before they are counted. */
+const MIN_HIT_TOKENS = 2
+
+export const retrieveInputSchema = z.strictObject({
+  ref: z.string().max(MAX_REF).optional().describe('From a placeholder or checkpoint, or a tool call id'),
+  lines: z.string().optional().describe('Such as "40-80"'),
+  pattern: z.string().optional().describe('Text or regex; ignores case'),
+  context: z.int().min(0).max(MAX_CONTEXT).optional().describe('Lines around a match'),
+  cursor: z.string().optional().describe('From the last page'),
+})
+
+export type RetrieveInput = z.infer<typeof retrieveInputSchema>
+
+/** Models in strict mode must fill in every parameter, and write null or "" for those that they do not use. */
+export function withoutBlanks(input: unknown): unknown {
+  if (typeof input !== 'object' || input === null || Array.isArray(input)) return input
+  return Object.fromEntries(Object.entries(input).filter(([, value]) => value !== null && value !== ''))
+}
+
+export interface RetrieveOptions extends Abortable, Budget {
+  /** Also searches what is still on the surface. */
+  readonly all?: boolean | undefined
+}
+
+/** One page of originals or of matches, as `retrieve_context` gives it. */
+export async function retrieve(
+  session: Session,
+  input: RetrieveInput,
+  options: RetrieveOptions,
+): Promise<ContentBlock[]> {
+  const { blocks, next } = await pageFor(session, input, { ...options, tokens: options.tokens - FOOTER_TOKENS })
+  return [...blocks, textBlock(next ? `[More: repeat this call with cursor "${next}"]` : '[End]')]
+}
+
+async function pageFor(session: Session, input: RetrieveInput, options: RetrieveOptions): Promise<Page> {
+  const { pattern, context } = input
+  const { all, tokens, signal } = options
+  const ref = input.ref?.trim().replace(/^ref[ :]+/, '')
+  const from = input.cursor === undefined ? undefined : positionOf(input.cursor)
+  const lines = input.lines === undefined ? undefined : lineRangeOf(input.lines)
+  if (pattern === undefined) {
+    if (ref !== undefined) return pageOfPassages(readPassages(session.log, ref, { lines, from, signal }), options)
+    throw new FoldbackError('bad-input', 'give a ref to read or a pattern to search for, also beside a cursor')
+  }
+  if (lines) throw new FoldbackError('bad-input', 'give lines or a pattern, not both')
+  const { find, fault } = await compilePattern(pattern, 'either')
+  const limit = Math.max(2, Math.ceil(tokens / MIN_HIT_TOKENS) + 1)
+  const hits = await search(session, find, { ref, all, context, from, limit, signal })
+  if (hits.length > 0) return pageOfHits(hits, options, session.log, options)
+  const where = ref ?? (all ? 'this conversation' : 'what has left your context')
+  return { blocks: [textBlock(`No match in ${where}.${fault ? ` Searched as text: ${fault}.` : ''}`)] }
+}
+
+/** Offers the model `retrieve_context`, with which it reads back and searches what has left the surface. */
+export const RetrieveContext = definePlugin({
+  name: 'RetrieveContext',
+  needs: ['tokenMeter'],
+  options: z.strictObject({
+    /** The size of a page. It is less where that would be over an eighth of what a request may hold. */
+    maxTokens: z.int().min(200).default(4000),
+  }),
+  start(scope, { maxTokens }) {
+    const tool = defineTool({
+      name: RETRIEVE_TOOL,
+      description:
+        'Reads back, exactly, what was offloaded or summarized out of this conversation. ' +
+        'Give a ref to read it, a pattern to search all of it, or both.',
+      input: z.preprocess(withoutBlanks, retrieveInputSchema),
+      async run(input, session, { signal }) {
+        const [meter, { state }] = [scope.get('tokenMeter'), session]
+        const tokens = Math.min(maxTokens, Math.floor(meter.limits(state.header).budget * SHARE_OF_BUDGET))
+        return { blocks: await retrieve(session, input, { counter: meter.counter(state), tokens, signal }) }
+      },
+    })
+    scope.add('tool', tool)
+  },
+})

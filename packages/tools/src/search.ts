@@ -1,0 +1,162 @@
+import { type Abortable, bareToolName, type Event, type Session, type SessionState, toolCalls } from '#core'
+import { atCodePoint, lineBreaks, lineCount, lineEnd, lineStart } from './lines.js'
+import { isOriginal, loadOriginals, locate, rewoundTo } from './originals.js'
+import { BEGINNING, blockText, offsetIn, type Part, type Position, partsOf } from './parts.js'
+import type { Matcher } from './pattern.js'
+
+export const RETRIEVE_TOOL = 'retrieve_context'
+
+/** How many characters of a long line are shown on each side of a match. */
+const REACH = 120
+
+export interface SearchOptions extends Abortable {
+  /** Searches only what this ref or tool call id stands for. */
+  readonly ref?: string | undefined
+  /** Also searches what is still on the surface. */
+  readonly all?: boolean | undefined
+  /** Lines on each side of a match. */
+  readonly context?: number | undefined
+  readonly from?: Position | undefined
+  readonly limit: number
+}
+
+export interface Hit {
+  readonly part: Part
+  /** Where the match begins in the part's text, and where the excerpt of its line does if that is not the whole line. */
+  readonly offset: number
+  readonly clippedAt?: number | undefined
+  readonly line: number
+  readonly text: string
+  readonly before: readonly string[]
+  readonly after: readonly string[]
+}
+
+/** The first `limit` matches in the originals, oldest first. It streams the log. */
+export async function search(session: Session, find: Matcher, options: SearchOptions): Promise<Hit[]> {
+  const { ref, all, limit, from = BEGINNING, signal } = options
+  const { log } = session
+  let hits: Hit[] = []
+  const look = (part: Part): void => {
+    const offset = offsetIn(part, from)
+    if (offset === undefined || hits.length >= limit) return
+    for (const hit of hitsIn(part, find, offset, options.context ?? 0)) if (hits.push(hit) >= limit) return
+  }
+  if (ref !== undefined) {
+    const seqs = (await locate(log, ref, { signal })).filter((seq) => seq >= from.seq)
+    for await (const event of loadOriginals(log, seqs, { signal })) {
+      partsOf(event).forEach(look)
+      if (hits.length >= limit) break
+    }
+    return hits
+  }
+  const state = await session.refresh({ signal })
+  const [shown, searchable] = [all ? () => false : shownIn(state), searchableParts()]
+  // It reads to the end even when it has enough, because a later rewind takes hits back.
+  for await (const page of log.read({ to: state.head, signal })) {
+    for (const event of page) {
+      const to = rewoundTo(event)
+      if (to !== undefined) hits = hits.filter(({ part }) => part.event.seq <= to)
+      for (const part of searchable(event)) if (!shown(part)) look(part)
+    }
+  }
+  return hits
+}
+
+function shownIn({ nodes, reasoningDroppedThrough }: SessionState): (part: Part) => boolean {
+  const whole = new Set(nodes.map(({ seq }) => seq))
+  return ({ event, block }) =>
+    whole.has(event.seq) && (block.type !== 'reasoning' || event.seq > reasoningDroppedThrough)
+}
+
+/** Leaves out earlier retrievals, or each search would find the ones before it. It must see the events in order. */
+function searchableParts(): (event: Event) => Part[] {
+  const retrievals = new Set<string>()
+  return (event) => {
+    if (!isOriginal(event)) return []
+    const { data } = event
+    for (const { id, name } of toolCalls(data)) {
+      if (bareToolName(name) === RETRIEVE_TOOL) retrievals.add(id)
+      else retrievals.delete(id)
+    }
+    if (data.role === 'tool' && retrievals.has(data.callId)) return []
+    return partsOf(event).filter(({ block }) => block.type !== 'tool-call' || !retrievals.has(block.id))
+  }
+}
+
+/** A text as it is searched, with the way between its offsets and those of the part. */
+interface View {
+  readonly text: string
+  toPart(offset: number): number
+  fromPart(offset: number): number
+}
+
+const JSON_ESCAPE = /\\(?:u(?!000[aA])[0-9a-fA-F]{4}|["\\/])/g
+
+/** JSON may spell a path's backslashes and any CJK as escapes. Line breaks stay escaped, so lines keep their numbers. */
+function unescaped(json: string): View {
+  const lost = (isBefore: (index: number, lostSoFar: number) => boolean): number => {
+    let sum = 0
+    for (const { index, 0: spelling } of json.matchAll(JSON_ESCAPE)) {
+      if (!isBefore(index, sum)) break
+      sum += spelling.length - 1
+    }
+    return sum
+  }
+  return {
+    text: json.replace(JSON_ESCAPE, (spelling) =>
+      spelling.length === 2 ? spelling.charAt(1) : String.fromCharCode(Number.parseInt(spelling.slice(2), 16)),
+    ),
+    toPart: (offset) => offset + lost((index, sum) => index - sum < offset),
+    fromPart: (offset) => Math.max(0, offset - lost((index) => index < offset)),
+  }
+}
+
+function viewToSearch({ block }: Part, find: Matcher): View {
+  const text = blockText(block)
+  const isJson = block.type === 'tool-call' || block.type === 'opaque'
+  const decoded = isJson && text.includes('\\') ? unescaped(text) : undefined
+  return decoded && find(decoded.text, 0) >= 0 ? decoded : { text, toPart: (at) => at, fromPart: (at) => at }
+}
+
+/** One hit for each matching line, and in a long line one for each stretch that is shown. */
+function* hitsIn(part: Part, find: Matcher, from: number, context: number): Iterable<Hit> {
+  const { text, toPart, fromPart } = viewToSearch(part, find)
+  let counted: { offset: number; line: number } | undefined
+  for (let next = fromPart(from); next < text.length; ) {
+    const match = find(text, atCodePoint(text, next))
+    if (match < 0) return
+    counted ??= { offset: 0, line: 1 + linesBefore(part) }
+    counted = { offset: match, line: counted.line + lineBreaks(text, counted.offset, match) }
+    const [first, last] = [lineStart(text, match), lineEnd(text, match)]
+    const whole = last - first <= 2 * REACH
+    const start = whole ? first : atCodePoint(text, Math.max(first, match - REACH))
+    const end = whole ? last : atCodePoint(text, Math.min(last, match + 2 * REACH))
+    yield {
+      part,
+      offset: toPart(match),
+      clippedAt: start > first || end < last ? toPart(start) : undefined,
+      line: counted.line,
+      text: `${start > first ? '…' : ''}${text.slice(start, end)}${end < last ? '…' : ''}`,
+      ...around(text, first, last, context),
+    }
+    // A match that begins near the end of the stretch may be cut off, so the next search begins short of it.
+    next = end === last ? end + 1 : end - REACH
+  }
+}
+
+function linesBefore({ event, index }: Part): number {
+  return event.data.blocks.slice(0, index).reduce((sum, block) => sum + lineCount(blockText(block)), 0)
+}
+
+function around(text: string, first: number, last: number, context: number): Pick<Hit, 'before' | 'after'> {
+  const line = (start: number, end: number): string =>
+    end - start <= 2 * REACH ? text.slice(start, end) : `${text.slice(start, atCodePoint(text, start + 2 * REACH))}…`
+  const [before, after]: [string[], string[]] = [[], []]
+  for (let end = first - 1; end >= 0 && before.length < context; end = lineStart(text, end) - 1) {
+    before.unshift(line(lineStart(text, end), end))
+  }
+  for (let start = last + 1; start < text.length && after.length < context; start = lineEnd(text, start) + 1) {
+    after.push(line(start, lineEnd(text, start)))
+  }
+  return { before, after }
+}
