@@ -1,21 +1,22 @@
 import type { Logger } from 'pino'
-import type { Sql } from 'postgres'
 import { type Abortable, abortable, FoldbackError, sleep } from '#core'
 import type { Backend, Connection } from './backend.js'
 import { codeOf, mayPass, needsNewConnections, typedError, within } from './faults.js'
 import { migrate, schemaVersion } from './migrations.js'
+import { type Statements, statementsIn } from './statements.js'
 
 const FIRST_PAUSE_MS = 20
 const LONGEST_PAUSE_MS = 1000
 
-/** It may run again after a fault, without knowing whether the last try took effect. */
-export type Work<T> = (sql: Sql, retried: boolean) => PromiseLike<T>
+type Work<T> = (link: Link, retried: boolean) => PromiseLike<T>
+type Link = Connection & { readonly statements: Statements }
 
 /** Runs statements on a backend: it connects when first needed, tries again after a fault, and types the errors. */
 export class Database {
+  readonly #schema: string
   readonly #logger: Logger
   readonly #closed = new AbortController()
-  #connection: Promise<Connection> | undefined
+  #connection: Promise<Link> | undefined
   #disconnected: Promise<unknown> = Promise.resolve()
   #users = 0
   #idle: NodeJS.Timeout | undefined
@@ -23,9 +24,10 @@ export class Database {
 
   constructor(
     readonly backend: Backend,
-    readonly schema: string,
+    schema: string,
     logger: Logger,
   ) {
+    this.#schema = schema
     this.#logger = logger
   }
 
@@ -34,17 +36,29 @@ export class Database {
     options?.signal?.throwIfAborted()
     if (this.#migrated) return true
     const found = await this.backend.exists()
-    if (!found || (await this.run((sql) => schemaVersion(sql, this.schema), options)) === 0) return false
+    if (!found || (await this.#retry(({ sql }) => schemaVersion(sql, this.#schema), options)) === 0) return false
     await this.create(options)
     return true
   }
 
   async create(options?: Abortable): Promise<void> {
-    if (!this.#migrated) await this.run((sql) => migrate(sql, this.schema), options)
+    if (!this.#migrated) await this.#retry(({ sql }) => migrate(sql, this.#schema), options)
     this.#migrated = true
   }
 
-  async run<T>(work: Work<T>, { signal }: Abortable = {}): Promise<T> {
+  /** After a fault `work` runs again, and cannot know whether its last try took effect. */
+  run<T>(work: (sql: Statements, retried: boolean) => PromiseLike<T>, options?: Abortable): Promise<T> {
+    return this.#retry(({ statements }, retried) => work(statements, retried), options)
+  }
+
+  async close(): Promise<void> {
+    this.#closed.abort()
+    clearTimeout(this.#idle)
+    this.#disconnect(this.#connection)
+    await this.#disconnected
+  }
+
+  async #retry<T>(work: Work<T>, { signal }: Abortable = {}): Promise<T> {
     let deadline: number | undefined
     for (let attempt = 0; ; attempt++) {
       signal?.throwIfAborted()
@@ -64,13 +78,6 @@ export class Database {
     }
   }
 
-  async close(): Promise<void> {
-    this.#closed.abort()
-    clearTimeout(this.#idle)
-    this.#disconnect(this.#connection)
-    await this.#disconnected
-  }
-
   async #try<T>(work: Work<T>, retried: boolean): Promise<T> {
     this.#checkOpen()
     const { timeoutMs, holdMs } = this.backend
@@ -78,7 +85,7 @@ export class Database {
     this.#users++
     clearTimeout(this.#idle)
     try {
-      return await within(timeoutMs, work((await connection).sql, retried))
+      return await within(timeoutMs, work(await connection, retried))
     } catch (error) {
       if (needsNewConnections(error)) this.#disconnect(connection)
       throw error
@@ -89,14 +96,17 @@ export class Database {
     }
   }
 
-  #connect(): Promise<Connection> {
-    const connection = this.#disconnected.then(() => this.backend.connect(this.#closed.signal))
+  #connect(): Promise<Link> {
+    const connection = this.#disconnected.then(async () => {
+      const opened = await this.backend.connect(this.#closed.signal)
+      return { ...opened, statements: statementsIn(this.#schema, opened.sql) }
+    })
     connection.catch(() => this.#disconnect(connection))
     this.#connection = connection
     return connection
   }
 
-  #disconnect(connection: Promise<Connection> | undefined): void {
+  #disconnect(connection: Promise<Link> | undefined): void {
     if (!connection || connection !== this.#connection) return
     this.#connection = undefined
     this.#disconnected = connection

@@ -1,4 +1,3 @@
-import type { Sql } from 'postgres'
 import { Subject } from 'rxjs'
 import {
   type Abortable,
@@ -11,6 +10,7 @@ import {
 } from '#core'
 import type { Database } from './database.js'
 import { type Identity, PostgresSessionLog } from './session-log.js'
+import type { Statements } from './statements.js'
 
 const PAGE_SESSIONS = 1000
 
@@ -18,12 +18,10 @@ type Stored = Identity & { readonly format: number }
 
 export class PostgresEventLog implements EventLog {
   readonly #database: Database
-  readonly #schema: string
   readonly #changed = new Subject<string>()
 
   constructor(database: Database) {
     this.#database = database
-    this.#schema = database.schema
     this.#changed.subscribe((id) => database.backend.didChange?.(id))
   }
 
@@ -39,7 +37,7 @@ export class PostgresEventLog implements EventLog {
       if (found) return found
       await this.#database.run(
         (sql) => sql`
-          insert into ${sql(this.#schema)}.sessions (id, format) values (${id}, ${FORMAT_VERSION})
+          insert into foldback.sessions (id, format) values (${id}, ${FORMAT_VERSION})
           on conflict do nothing`,
         options,
       )
@@ -52,7 +50,7 @@ export class PostgresEventLog implements EventLog {
         select id, format, head,
           floor(extract(epoch from created_at) * 1000)::bigint as "createdAt",
           floor(extract(epoch from updated_at) * 1000)::bigint as "updatedAt"
-        from ${sql(this.#schema)}.sessions where id > ${after?.id ?? ''} order by id limit ${PAGE_SESSIONS}`,
+        from foldback.sessions where id > ${after?.id ?? ''} order by id limit ${PAGE_SESSIONS}`,
       options,
     )
   }
@@ -60,7 +58,7 @@ export class PostgresEventLog implements EventLog {
   locked(options?: Abortable): AsyncIterable<Lease & { readonly session: string }> {
     return this.#paged<Lease & { session: string }>(
       (sql, after) => sql`
-        select id as session, compaction::json, lease_until > now() as live from ${sql(this.#schema)}.sessions
+        select id as session, compaction::json, lease_until > now() as live from foldback.sessions
         where compaction is not null and id > ${after?.session ?? ''} order by id limit ${PAGE_SESSIONS}`,
       options,
     )
@@ -74,7 +72,7 @@ export class PostgresEventLog implements EventLog {
     const erased = await this.#database.run(async (sql, retried) => {
       this.#database.backend.willChange?.()
       const { count } = await sql`
-        delete from ${sql(this.#schema)}.sessions where id = ${id} and incarnation = ${stored.incarnation}
+        delete from foldback.sessions where id = ${id} and incarnation = ${stored.incarnation}
           and greatest(extract(epoch from now() - updated_at) * 1000, 0) >= ${idleMs}`
       return count > 0 || (retried && (await this.#select(sql, id))?.incarnation !== stored.incarnation)
     }, options)
@@ -87,8 +85,8 @@ export class PostgresEventLog implements EventLog {
     return this.#database.run((sql) => this.#select(sql, id), options)
   }
 
-  async #select(sql: Sql, id: string): Promise<Stored | undefined> {
-    const rows = await sql<Stored[]>`select id, incarnation, format from ${sql(this.#schema)}.sessions where id = ${id}`
+  async #select(sql: Statements, id: string): Promise<Stored | undefined> {
+    const rows = await sql<Stored[]>`select id, incarnation, format from foldback.sessions where id = ${id}`
     return rows[0]
   }
 
@@ -100,7 +98,7 @@ export class PostgresEventLog implements EventLog {
 
   /** Each page is a statement of its own, so a slow consumer holds no connection. */
   async *#paged<Item>(
-    page: (sql: Sql, after: Item | undefined) => PromiseLike<readonly Item[]>,
+    page: (sql: Statements, after: Item | undefined) => PromiseLike<readonly Item[]>,
     options: Abortable | undefined,
   ): AsyncIterable<Item> {
     if (!(await this.#database.exists(options))) return

@@ -1,4 +1,3 @@
-import type { Fragment, Sql } from 'postgres'
 import { filter, map, merge, type Observable, type Subject } from 'rxjs'
 import {
   type Abortable,
@@ -12,6 +11,7 @@ import {
 } from '#core'
 import type { Database } from './database.js'
 import { damaged, MAX_EVENTS_PER_ROW, pack, type Row, unpack } from './rows.js'
+import type { Statements } from './statements.js'
 
 const PAGE_EVENTS = 2 * MAX_EVENTS_PER_ROW
 const PAGE_BYTES = 4 * 1024 * 1024
@@ -29,15 +29,15 @@ type Found = { head: number } & (Row | { body: null })
 export class PostgresSessionLog implements SessionLog {
   readonly changes$: Observable<void>
   readonly #database: Database
-  readonly #schema: string
-  readonly #session: Identity
+  readonly #id: string
+  readonly #incarnation: string
   readonly #changed: Subject<string>
 
   /** `changed` carries the ids of the sessions that this process changes. */
   constructor(database: Database, session: Identity, changed: Subject<string>) {
     this.#database = database
-    this.#schema = database.schema
-    this.#session = session
+    this.#id = session.id
+    this.#incarnation = session.incarnation
     this.#changed = changed
     const own = changed.pipe(filter((id) => id === session.id))
     this.changes$ = merge(own, database.backend.changes(session.id)).pipe(map(() => undefined))
@@ -48,7 +48,7 @@ export class PostgresSessionLog implements SessionLog {
       this.#database.backend.willChange?.()
       return (await this.#insert(sql, batch)).count > 0 ? 'appended' : this.#recognise(sql, batch)
     }, options)
-    if (outcome === 'appended') this.#changed.next(this.#session.id)
+    if (outcome === 'appended') this.#changed.next(this.#id)
     return outcome
   }
 
@@ -64,7 +64,7 @@ export class PostgresSessionLog implements SessionLog {
         if (!events) break
         page.push(...events.filter(({ seq }) => seq >= next && seq <= last))
       }
-      if (page.length === 0) throw damaged(this.#session.id, next)
+      if (page.length === 0) throw damaged(this.#id, next)
       next += page.length
       yield page
       if (next > last) return
@@ -79,7 +79,7 @@ export class PostgresSessionLog implements SessionLog {
       .filter((seq) => seq <= head)
       .map((seq) => {
         const event = events.get(seq)
-        if (!event) throw damaged(this.#session.id, seq)
+        if (!event) throw damaged(this.#id, seq)
         return event
       })
   }
@@ -87,8 +87,8 @@ export class PostgresSessionLog implements SessionLog {
   async lease(options?: Abortable): Promise<Lease | undefined> {
     const [lease] = await this.#database.run(
       (sql) => sql<Lease[]>`
-        select compaction::json, lease_until > now() as live from ${sql(this.#schema)}.sessions
-        where ${this.#isThis(sql)} and compaction is not null`,
+        select compaction::json, lease_until > now() as live from foldback.sessions
+        where id = ${this.#id} and incarnation = ${this.#incarnation} and compaction is not null`,
       options,
     )
     return lease
@@ -97,8 +97,8 @@ export class PostgresSessionLog implements SessionLog {
   async renew(compaction: string, leaseMs: number, options?: Abortable): Promise<boolean> {
     const { count } = await this.#database.run(
       (sql) => sql`
-        update ${sql(this.#schema)}.sessions set lease_until = ${fromNow(sql, leaseMs)}
-        where ${this.#isThis(sql)} and compaction = ${JSON.stringify(compaction)}`,
+        update foldback.sessions set lease_until = clock_timestamp() + ${leaseMs} * interval '1 ms'
+        where id = ${this.#id} and incarnation = ${this.#incarnation} and compaction = ${JSON.stringify(compaction)}`,
       options,
     )
     return count > 0
@@ -107,8 +107,8 @@ export class PostgresSessionLog implements SessionLog {
   async loadSnapshot(key: string, options?: Abortable): Promise<string | undefined> {
     const [row] = await this.#database.run(
       (sql) => sql<{ body: string }[]>`
-        select body from ${sql(this.#schema)}.sessions join ${sql(this.#schema)}.snapshots on session = id
-        where ${this.#isThis(sql)} and key = ${key}`,
+        select body from foldback.sessions join foldback.snapshots on session = id
+        where id = ${this.#id} and incarnation = ${this.#incarnation} and key = ${key}`,
       options,
     )
     return row?.body
@@ -117,9 +117,9 @@ export class PostgresSessionLog implements SessionLog {
   async saveSnapshot(key: string, seq: number, snapshot: string, options?: Abortable): Promise<void> {
     await this.#database.run(
       (sql) => sql`
-        insert into ${sql(this.#schema)}.snapshots as saved (session, key, seq, body)
-        select id, ${key}, ${seq}, ${snapshot} from ${sql(this.#schema)}.sessions
-        where ${this.#isThis(sql)} for key share
+        insert into foldback.snapshots as saved (session, key, seq, body)
+        select id, ${key}, ${seq}, ${snapshot} from foldback.sessions
+        where id = ${this.#id} and incarnation = ${this.#incarnation} for key share
         on conflict (session, key) do update set seq = excluded.seq, body = excluded.body
         where excluded.seq >= saved.seq`,
       options,
@@ -127,23 +127,33 @@ export class PostgresSessionLog implements SessionLog {
   }
 
   /** Moving the head is the compare-and-swap: of writers that saw the same head, one finds it still there. */
-  #insert(sql: Sql, { id, events, leaseMs }: Batch): PromiseLike<{ count: number }> {
+  #insert(sql: Statements, { id, events, leaseMs }: Batch): PromiseLike<{ count: number }> {
     const rows = pack(events)
     const lock = lockChange(events)
-    const lease =
-      lock?.kind === 'take'
-        ? sql`, compaction = ${JSON.stringify(lock.compaction)}, lease_until = ${fromNow(sql, leaseMs)}`
-        : sql`, compaction = null, lease_until = null`
     const seen = (events[0]?.seq ?? 0) - 1
+    const [row] = rows
+    // Most appends are one row and leave the lock alone, and the server runs this form of the statement faster.
+    if (row && rows.length === 1 && !lock) {
+      return sql`
+        with moved as (
+          update foldback.sessions set head = ${row.last}, updated_at = now()
+          where id = ${this.#id} and incarnation = ${this.#incarnation} and head = ${seen}
+          returning id
+        )
+        insert into foldback.events (session, batch, first_seq, last_seq, type, body)
+        select id, ${id}, ${row.first}, ${row.last}, ${row.type}, ${row.body} from moved`
+    }
+    const holder = lock?.kind === 'take' ? JSON.stringify(lock.compaction) : null
     // JSON holds no raw line break, so the bodies travel as lines and need no escaping.
     return sql`
       with moved as (
-        update ${sql(this.#schema)}.sessions
-        set head = ${seen + events.length}, updated_at = now() ${lock ? lease : sql``}
-        where ${this.#isThis(sql)} and head = ${seen}
+        update foldback.sessions set head = ${seen + events.length}, updated_at = now(),
+          compaction = case when ${lock !== undefined} then ${holder} else compaction end,
+          lease_until = coalesce(clock_timestamp() + ${holder ? leaseMs : null} * interval '1 ms', lease_until)
+        where id = ${this.#id} and incarnation = ${this.#incarnation} and head = ${seen}
         returning id
       )
-      insert into ${sql(this.#schema)}.events (session, batch, first_seq, last_seq, type, body)
+      insert into foldback.events (session, batch, first_seq, last_seq, type, body)
       select id, ${id}, added.* from moved, unnest(
         ${rows.map(({ first }) => first)}::bigint[],
         ${rows.map(({ last }) => last)}::bigint[],
@@ -156,48 +166,45 @@ export class PostgresSessionLog implements SessionLog {
    * Whether a batch that did not follow the head is there already. If so this writes too, because only a commit
    * waits for a synchronous standby, and the batch's own commit may have been cut short while it waited.
    */
-  async #recognise(sql: Sql, { id, events }: Batch): Promise<'appended' | 'conflict'> {
+  async #recognise(sql: Statements, { id, events }: Batch): Promise<'appended' | 'conflict'> {
     const [session] = await sql<{ stored: boolean }[]>`
       with stored as (
-        update ${sql(this.#schema)}.sessions set head = head
-        where ${this.#isThis(sql)} and exists (
-          select from ${sql(this.#schema)}.events
-          where session = ${this.#session.id} and last_seq = ${events.at(-1)?.seq ?? -1} and batch = ${id}
+        update foldback.sessions set head = head
+        where id = ${this.#id} and incarnation = ${this.#incarnation} and exists (
+          select from foldback.events
+          where session = ${this.#id} and last_seq = ${events.at(-1)?.seq ?? -1} and batch = ${id}
         )
         returning id
       )
-      select exists (select from stored) as stored from ${sql(this.#schema)}.sessions where ${this.#isThis(sql)}`
+      select exists (select from stored) as stored from foldback.sessions
+      where id = ${this.#id} and incarnation = ${this.#incarnation}`
     if (!session) throw this.#deleted()
     return session.stored ? 'appended' : 'conflict'
   }
 
-  #page(sql: Sql, from: number, to: number): PromiseLike<Found[]> {
+  #page(sql: Statements, from: number, to: number): PromiseLike<Found[]> {
     return sql<Found[]>`
-      select head, first_seq as first, last_seq as last, body from ${sql(this.#schema)}.sessions
+      select head, first_seq as first, last_seq as last, body from foldback.sessions
       left join (
         select *, sum(octet_length(body)) over (order by last_seq) - octet_length(body) as bytes_before
-        from ${sql(this.#schema)}.events
-        where session = ${this.#session.id} and first_seq <= ${Math.min(to, from + PAGE_EVENTS)}
+        from foldback.events
+        where session = ${this.#id} and first_seq <= ${Math.min(to, from + PAGE_EVENTS)}
           and last_seq >= ${from} and last_seq < ${Math.min(from + PAGE_EVENTS, to + MAX_EVENTS_PER_ROW)}
       ) as page on bytes_before < ${PAGE_BYTES}
-      where ${this.#isThis(sql)} order by last_seq`
+      where id = ${this.#id} and incarnation = ${this.#incarnation} order by last_seq`
   }
 
-  #rowsHolding(sql: Sql, seqs: number[]): PromiseLike<Found[]> {
+  #rowsHolding(sql: Statements, seqs: number[]): PromiseLike<Found[]> {
     return sql<Found[]>`
-      select head, first_seq as first, last_seq as last, body from ${sql(this.#schema)}.sessions
+      select head, first_seq as first, last_seq as last, body from foldback.sessions
       left join (
         select distinct on (last_seq) holder.* from unnest(${seqs}::bigint[]) as wanted, lateral (
-          select * from ${sql(this.#schema)}.events
-          where session = ${this.#session.id} and last_seq >= wanted and last_seq < wanted + ${MAX_EVENTS_PER_ROW}
+          select * from foldback.events
+          where session = ${this.#id} and last_seq >= wanted and last_seq < wanted + ${MAX_EVENTS_PER_ROW}
           order by last_seq limit 1
         ) as holder
       ) as holders on true
-      where ${this.#isThis(sql)}`
-  }
-
-  #isThis(sql: Sql): Fragment {
-    return sql`id = ${this.#session.id} and incarnation = ${this.#session.incarnation}`
+      where id = ${this.#id} and incarnation = ${this.#incarnation}`
   }
 
   #found(found: readonly Found[]): { head: number; rows: Row[] } {
@@ -206,10 +213,6 @@ export class PostgresSessionLog implements SessionLog {
   }
 
   #deleted(): FoldbackError {
-    return new FoldbackError('session-deleted', `session "${this.#session.id}" has been deleted`)
+    return new FoldbackError('session-deleted', `session "${this.#id}" has been deleted`)
   }
-}
-
-function fromNow(sql: Sql, ms: number): Fragment {
-  return sql`clock_timestamp() + ${ms} * interval '1 millisecond'`
 }
