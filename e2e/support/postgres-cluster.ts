@@ -2,10 +2,10 @@
 import { type ChildProcess, execFile, execFileSync, spawn, spawnSync } from 'node:child_process'
 import { randomUUID } from 'node:crypto'
 import { once } from 'node:events'
-import { chownSync, existsSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs'
+import { chownSync, existsSync, mkdtempSync, readdirSync, realpathSync, rmSync, writeFileSync } from 'node:fs'
 import { type AddressInfo, createServer } from 'node:net'
 import { tmpdir } from 'node:os'
-import { delimiter, join } from 'node:path'
+import { delimiter, dirname, join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { promisify } from 'node:util'
 import postgres, { type Row } from 'postgres'
@@ -19,7 +19,9 @@ function output(command: string, ...args: string[]): string {
 
 function folderOf(program: string, ...elsewhere: string[]): string | undefined {
   const folders = [...(process.env.PATH ?? '').split(delimiter), ...elsewhere]
-  return folders.find((folder) => folder && existsSync(join(folder, program)))
+  const found = folders.find((folder) => folder && existsSync(join(folder, program)))
+  // Its siblings lie where it really is, not beside a link to it.
+  return found && dirname(realpathSync(join(found, program)))
 }
 
 const versions = existsSync(DEBIAN) ? readdirSync(DEBIAN).sort((a, b) => Number(b) - Number(a)) : []

@@ -5,8 +5,9 @@ const ms = z
   .nonnegative()
   .max(2 ** 31 - 1)
 
-/** An `@` after the host means a password with a raw / ? or #, part of which would be shown as the host's name. */
-const URL_SHAPE = /^postgres(ql)?:\/\/([^/?#]*@)?[^@#]*$/
+const HOST = /(\[[\w:.%]+\]|[^/?#@:,[\]]*)(:\d+)?/.source
+/** Strict about ports and a late `@`: either means a stray piece of a password, which errors would show as the host. */
+const URL_SHAPE = new RegExp(`^postgres(ql)?://([^/?#]*@)?${HOST}(,${HOST})*([/?][^@#]*)?$`)
 
 export const optionsSchema = z
   .strictObject({

@@ -9,6 +9,8 @@ import type { Options } from './options.js'
 
 /** The encodings that give back any text as it was sent. */
 const ENCODINGS = ['UTF8', 'SQL_ASCII']
+/** The driver keeps statements waiting for this long while its connections are turned away. */
+const CONNECT_MS = 5000
 const RECONNECT_SECONDS = 0.1
 
 /** A Postgres server, perhaps behind a pooler. */
@@ -18,6 +20,7 @@ export class Server implements Backend {
   readonly timeoutMs: number
   readonly #url: string
   readonly #options: Options
+  readonly #routing: { target_session_attrs?: 'primary' } = {}
   readonly #notifications: Notifications
 
   constructor(url: string, options: Options) {
@@ -26,7 +29,9 @@ export class Server implements Backend {
     this.retryMs = options.retryMs
     this.timeoutMs = options.timeoutMs
     this.#notifications = new Notifications(options.schema)
-    const { host, port, database } = this.#pool(false).options
+    const { host, port, database, target_session_attrs } = this.#pool(false).options
+    // Of several hosts only the primary is of use, unless the URL says otherwise.
+    if (host.length > 1 && !target_session_attrs) this.#routing = { target_session_attrs: 'primary' }
     this.name = `the database at ${host.map((name, index) => `${name}:${port[index]}`).join()}/${database}`
   }
 
@@ -77,7 +82,8 @@ export class Server implements Backend {
       return driver(this.#url, {
         prepare,
         max: this.#options.poolSize,
-        connect_timeout: this.timeoutMs / 1000,
+        connect_timeout: Math.min(this.timeoutMs, CONNECT_MS) / 1000,
+        ...this.#routing,
         backoff: (attempt) => Math.min(attempt * RECONNECT_SECONDS, 1),
         unref_sockets: true,
         connection: { application_name: 'foldback' },

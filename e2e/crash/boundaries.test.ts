@@ -1,0 +1,113 @@
+import { randomUUID } from 'node:crypto'
+import { setTimeout as sleep } from 'node:timers/promises'
+import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest'
+import { Context, isEvent, type Session } from '#core'
+import { openaiChat } from '#formats'
+import { PostgresLog } from '#persistence-pg'
+import { history } from '../../packages/core/src/conformance/history.js'
+import { freshDb, noServer, skipIf } from '../support/postgres.js'
+import { HEADER, LEASE_MS, startAgent } from './agent.js'
+import { audit, eventsIn } from './audit.js'
+import { type Bundle, bundleWorker } from './bundle.js'
+import type { Orders } from './reports.js'
+import { WorkerProcess } from './worker-process.js'
+
+const NEEDS_SUMMARY = history().user('Fix the build.').reads(12, 200).messages
+const NEEDS_PRUNING = history().user('Fix the build.').reads(1, 40_000).reads(2, 10).messages
+
+skipIf(noServer)
+let url: string
+let bundle: Bundle
+let agent: Context
+/** Has no engine, meter or model. */
+const bare = new Context()
+
+beforeAll(async () => {
+  if (noServer) return
+  ;[url, bundle] = await Promise.all([freshDb(), bundleWorker()])
+  agent = await startAgent({ url })
+  await bare.plugin(PostgresLog, { url })
+})
+afterAll(() => Promise.all([bundle?.remove(), agent?.dispose(), bare.dispose()]))
+
+async function haltedWorker(halt: NonNullable<Orders['halt']>, from = bundle) {
+  const session = await bare.sessions.open(randomUUID(), halt.trigger ? { ...HEADER, window: 32_000 } : HEADER)
+  await session.append(halt.trigger ? NEEDS_PRUNING : NEEDS_SUMMARY)
+  const old = await session.replay(openaiChat)
+  const worker = new WorkerProcess(from, { log: { url }, sessions: [session.id], seed: 1, halt })
+  onTestFinished(async () => void (await worker.kill()))
+  await worker.reported('halting')
+  expect(worker.reports.at(-1)).toEqual({ kind: 'halting' })
+  return { session, old, worker }
+}
+
+async function leaseRunsOut({ id }: Session) {
+  const log = await bare.log.open(id)
+  while ((await log.lease())?.live) await sleep(LEASE_MS / 10)
+}
+
+async function endings({ id }: Session) {
+  return (await eventsIn(bare, id)).flatMap((event) => (isEvent(event, 'compaction/end') ? event.data.outcome : []))
+}
+
+describe('a worker that is killed', () => {
+  it.each([
+    { at: 'before compaction/start', ends: [] },
+    { at: 'after compaction/start', ends: ['interrupted'] },
+    { at: 'in the summarizer', ends: ['interrupted'] },
+    { at: 'before compaction/summary', ends: ['interrupted'] },
+    { at: 'after compaction/summary', ends: ['committed'] },
+    { at: 'before compaction/end', ends: ['committed'] },
+    { at: 'after compaction/end', ends: ['committed'] },
+    { at: 'before compaction/prune', trigger: 'pressure', ends: ['interrupted'] },
+    { at: 'after compaction/prune', trigger: 'pressure', ends: ['committed'] },
+  ] as const)('$at leaves a log that the next open, with no engine, ends as $ends', async ({ ends, ...halt }) => {
+    const { session, old, worker } = await haltedWorker({ ...halt, signal: 'SIGKILL' })
+    expect(await worker.ended).toBe('SIGKILL')
+    await leaseRunsOut(session)
+
+    const request = await (await bare.sessions.open(session.id)).replay(openaiChat)
+
+    expect(await endings(session)).toEqual(ends)
+    if (ends[0] === 'committed') expect(JSON.stringify(request).length).toBeLessThan(JSON.stringify(old).length / 2)
+    else expect(request).toEqual(old)
+    expect(await audit(agent, session.id, worker.all('acknowledged'))).toEqual([])
+  })
+})
+
+describe('a worker that is stopped past its lease, and wakes', () => {
+  async function overtaken(at: NonNullable<Orders['halt']>['at'], from?: Bundle) {
+    const { session, worker } = await haltedWorker({ at, signal: 'SIGSTOP' }, from)
+    await leaseRunsOut(session)
+    const successor = await agent.sessions.open(session.id)
+    if (successor.state.lastBracket?.outcome !== 'committed') await agent.compaction.compactNow(successor)
+    const { head } = successor.state
+    worker.signal('SIGCONT')
+    await worker.ended
+    const added = (await successor.refresh()).head - head
+    return { session, worker, added }
+  }
+
+  it.each([
+    { at: 'in the summarizer', ends: ['interrupted', 'committed'], says: 'interrupted' },
+    { at: 'before compaction/summary', ends: ['interrupted', 'committed'], says: 'interrupted' },
+    { at: 'before compaction/end', ends: ['committed'], says: 'committed' },
+  ] as const)('$at writes nothing more, and there is one commit', async ({ at, ends, says }) => {
+    const { session, worker, added } = await overtaken(at)
+    expect({ added, ends: await endings(session) }).toEqual({ added: 0, ends })
+    expect(worker.reports.at(-1)).toMatchObject({ kind: 'compacted', outcome: says })
+    expect(await audit(agent, session.id, worker.all('acknowledged'))).toEqual([])
+  })
+
+  it('is caught breaking the log once the fence is cut out of it', async () => {
+    const unfenced = await bundleWorker('fence')
+    onTestFinished(unfenced.remove)
+    const { session, worker } = await haltedWorker({ at: 'before compaction/summary', signal: 'SIGSTOP' }, unfenced)
+    await leaseRunsOut(session)
+    await agent.compaction.compactNow(await agent.sessions.open(session.id))
+    worker.signal('SIGCONT')
+    await worker.ended
+    const problems = await audit(agent, session.id, worker.all('acknowledged'))
+    expect(problems.join()).toMatch(/does not verify: event \d+ \(compaction\/summary\)/)
+  })
+})

@@ -1,0 +1,143 @@
+import { setTimeout as sleep } from 'node:timers/promises'
+import { type Context, type Event, isEvent } from '#core'
+import { Cluster } from '../support/postgres-cluster.js'
+import { FaultyNetwork } from '../support/postgres-proxy.js'
+import { LEASE_MS, type Random, seeded, startAgent } from './agent.js'
+import { audit, eventsIn } from './audit.js'
+import { type Bundle, bundleWorker, type Safeguard } from './bundle.js'
+import { type Acknowledgement, digestOf } from './reports.js'
+import { WorkerProcess } from './worker-process.js'
+
+export interface StormOptions {
+  /** It fixes the moves and the pauses. What the system's scheduler makes of them differs from run to run. */
+  readonly seed: number
+  readonly kills: number
+  readonly without?: Safeguard | undefined
+  /** How many kills go to one of each other fault. */
+  readonly every: Readonly<Record<'stall' | 'cut' | 'serverKill', number>>
+}
+
+export interface StormResult {
+  readonly problems: string[]
+  readonly counts: Record<string, number>
+}
+
+const WORKERS = 4
+const SESSIONS = ['a', 'b', 'c']
+/** A fault comes after some writes and then some time, so that a slow machine does as much work as a fast one. */
+const MOST_WRITES = 16
+const LONGEST_DELAY_MS = 25
+/** The share of kills that wait for the worker to open a bracket. */
+const AIMED_AT_BRACKETS = 0.2
+const CATCH_UP_MS = 20_000
+
+class Storm {
+  readonly #problems: string[] = []
+  readonly #counts: Record<string, number> = {}
+  readonly #acknowledged: Acknowledgement[] = []
+  #started = 0
+
+  constructor(
+    readonly options: StormOptions,
+    readonly bundle: Bundle,
+    readonly cluster: Cluster,
+    readonly network: FaultyNetwork,
+  ) {}
+
+  async run(follower: Context, auditor: Context): Promise<StormResult> {
+    const followed = new Map<string, Event[]>()
+    for (const id of SESSIONS) {
+      const events: Event[] = []
+      followed.set(id, events)
+      const { events$ } = await follower.sessions.open(id)
+      events$.subscribe({ next: (event) => events.push(event), error: (error) => this.#problems.push(`${error}`) })
+    }
+    await Promise.all(Array.from({ length: WORKERS }, () => this.#keepOneWorker()))
+    await sleep(LEASE_MS)
+    for (const [id, seen] of followed) {
+      this.#problems.push(...(await audit(auditor, id, this.#acknowledged)))
+      const events = await eventsIn(auditor, id)
+      const deadline = Date.now() + (this.#problems.length > 0 ? 0 : CATCH_UP_MS)
+      while (seen.length < events.length && Date.now() < deadline) await sleep(20)
+      if (digestOf(seen) !== digestOf(events)) this.#problems.push(`session ${id}: its follower saw other events`)
+      this.#count('events', events.length)
+      for (const event of events) {
+        if (isEvent(event, 'compaction/end')) this.#count(`compactions ${event.data.outcome} (${event.data.code})`)
+      }
+    }
+    this.#count('writes acknowledged', this.#acknowledged.length)
+    this.#count('acknowledgements dropped', this.network.answersLost)
+    return { problems: this.#problems, counts: this.#counts }
+  }
+
+  async #keepOneWorker(): Promise<void> {
+    while (this.#started < this.options.kills && this.#problems.length === 0) {
+      const number = ++this.#started
+      const seed = this.options.seed * 1_000_003 + number
+      const worker = new WorkerProcess(this.bundle, { log: { url: this.network.url }, sessions: SESSIONS, seed })
+      try {
+        await this.#harass(worker, number, seeded(-seed))
+      } finally {
+        const ending = await worker.kill()
+        if (ending === 'SIGKILL') this.#count('workers killed')
+        else this.#problems.push(`worker ${number} failed: ${worker.all('failed')[0]?.error ?? ending}`)
+      }
+      if (worker.inBracket) this.#count('workers killed inside a bracket')
+      this.#acknowledged.push(...worker.all('acknowledged'))
+    }
+  }
+
+  async #harass(worker: WorkerProcess, number: number, random: Random): Promise<void> {
+    const { every } = this.options
+    const aWhile = async (): Promise<void> => {
+      const writes = worker.all('acknowledged').length + random() * MOST_WRITES
+      await worker.until(() => worker.all('acknowledged').length > writes)
+      await sleep(random() * LONGEST_DELAY_MS)
+    }
+    const inBracket = async (): Promise<void> => {
+      await worker.until(() => worker.inBracket)
+      await sleep(random() * 3 * LONGEST_DELAY_MS)
+    }
+    if (number % every.stall === 0) {
+      await inBracket()
+      worker.signal('SIGSTOP')
+      await sleep(3 * LEASE_MS)
+      worker.signal('SIGCONT')
+      this.#count('workers stopped past their lease')
+    }
+    if (number % every.cut === 0) {
+      this.network.loseAnAcknowledgement()
+      await aWhile()
+      this.network.cut()
+      this.#count('times all connections were cut')
+    }
+    if (number % every.serverKill === 0) {
+      await aWhile()
+      await this.cluster.kill()
+      await this.cluster.start()
+      this.#count('times Postgres was killed')
+    }
+    if (random() >= AIMED_AT_BRACKETS) return aWhile()
+    await inBracket()
+  }
+
+  #count(what: string, more = 1): void {
+    this.#counts[what] = (this.#counts[what] ?? 0) + more
+  }
+}
+
+/** Kills workers at random moments while they share sessions on a cluster of its own, then audits the logs. */
+export async function storm(options: StormOptions): Promise<StormResult> {
+  const bundle = await bundleWorker(options.without)
+  const cluster = await Cluster.create()
+  const network = await FaultyNetwork.before(cluster.url)
+  const [follower, auditor] = [await startAgent({ url: network.url }), await startAgent({ url: cluster.url })]
+  try {
+    return await new Storm(options, bundle, cluster, network).run(follower, auditor)
+  } finally {
+    await Promise.all([follower.dispose(), auditor.dispose()])
+    await network.close()
+    await cluster.destroy()
+    bundle.remove()
+  }
+}
