@@ -1,0 +1,37 @@
+import { Context } from '#core'
+import { PostgresLog, type PostgresLogOptions } from '#persistence-pg'
+
+/** A line of the report. A figure with a target says whether it met it. */
+export interface Figure {
+  readonly what: string
+  readonly value: string
+  readonly target?: { readonly text: string; readonly met: boolean }
+}
+
+export function atLeast(least: number, value: number): Figure['target'] {
+  return { text: `at least ${least}`, met: value >= least }
+}
+
+export function atMost(most: number, value: number): Figure['target'] {
+  return { text: `at most ${most}`, met: value <= most }
+}
+
+export function median(values: readonly number[]): number {
+  return values.toSorted((a, b) => a - b)[values.length >> 1] ?? Number.NaN
+}
+
+export function whole(value: number): string {
+  return Math.round(value).toLocaleString('en')
+}
+
+export async function timed(work: () => Promise<unknown>): Promise<number> {
+  const start = performance.now()
+  await work()
+  return performance.now() - start
+}
+
+export async function contextOn(log: PostgresLogOptions): Promise<Context> {
+  const ctx = new Context()
+  await ctx.plugin(PostgresLog, log)
+  return ctx
+}

@@ -1,0 +1,80 @@
+import { execFile } from 'node:child_process'
+import { randomUUID } from 'node:crypto'
+import { fileURLToPath } from 'node:url'
+import { promisify } from 'node:util'
+import { type Context, messageEvent, type NewEvent, stamp, userMessage } from '#core'
+import { history, prose } from '../packages/core/src/conformance/history.js'
+import { atMost, contextOn, type Figure, median, whole } from './storage-figures.js'
+
+const ROUNDS = 7
+const CYCLE = 250
+const CYCLES_PER_BATCH = 20
+const [SHORT, LONG] = [10_000, 1_000_000]
+
+const MESSAGES = history()
+  .user('Go on.')
+  .reads(123, 48)
+  .messages.map((message) => messageEvent(message))
+
+type Cost = Record<'ms' | 'mb' | 'nodes', number>
+
+/** {@link CYCLE} events from `first` on: messages, then a compaction of the whole surface. No row holds two. */
+function cycle(first: number): NewEvent[] {
+  const id = `compaction-${first}`
+  const span = { start: Math.max(0, first - 2), end: first + MESSAGES.length - 1 }
+  return [
+    ...MESSAGES,
+    { type: 'compaction/start', data: { id, trigger: 'pressure', owner: 'bench' } },
+    messageEvent(userMessage(prose(200), 'checkpoint'), { op: 'replace', ...span }),
+    { type: 'compaction/end', data: { id, outcome: 'committed', code: 'summarized', reason: 'it was due' } },
+  ]
+}
+
+async function extend(ctx: Context, id: string, first: number, events: readonly NewEvent[]): Promise<void> {
+  const log = await ctx.log.open(id)
+  const outcome = await log.append({ id: randomUUID(), events: stamp(events, first - 1, Date.now()), leaseMs: 0 })
+  if (outcome !== 'appended') throw new Error(`session ${id} does not end before ${first}`)
+}
+
+async function inNewProcess(url: string, length: number, task: 'open' | 'step'): Promise<Cost> {
+  const worker = fileURLToPath(new URL('storage-open-worker.ts', import.meta.url))
+  const { stdout } = await promisify(execFile)(process.execPath, [...process.execArgv, worker, url, `${length}`, task])
+  return JSON.parse(stdout)
+}
+
+/** Returns what it cost to open the session with no snapshot. */
+async function build(ctx: Context, url: string, length: number): Promise<Cost> {
+  const id = String(length)
+  for (let first = 0; first < length; first += CYCLE * CYCLES_PER_BATCH) {
+    const cycles = Array.from({ length: CYCLES_PER_BATCH }, (_, index) => cycle(first + index * CYCLE))
+    await extend(ctx, id, first, cycles.flat())
+  }
+  const rebuilt = await inNewProcess(url, length, 'open')
+  // These come after the snapshot, which leaves it about as stale as one gets.
+  await extend(ctx, id, length, MESSAGES.slice(0, 201))
+  return rebuilt
+}
+
+export async function opening(url: string): Promise<Figure[]> {
+  const ctx = await contextOn({ url, schema: 'opening' })
+  await build(ctx, url, SHORT)
+  const rebuilt = await build(ctx, url, LONG)
+  await ctx.dispose()
+  const rounds: Record<'short' | 'long', Cost>[] = []
+  while (rounds.length < ROUNDS) {
+    const [short, long] = [await inNewProcess(url, SHORT, 'step'), await inNewProcess(url, LONG, 'step')]
+    if (short.nodes !== long.nodes) throw new Error('the surfaces differ')
+    rounds.push({ short, long })
+  }
+  const ratio = median(rounds.map(({ short, long }) => long.ms / short.ms))
+  const mb = Math.max(...rounds.map(({ long }) => long.mb))
+  return [
+    { what: 'Open and first step at 10,000 events', value: `${whole(median(rounds.map(({ short }) => short.ms)))} ms` },
+    { what: 'At 1,000,000 events over that', value: ratio.toFixed(2), target: atMost(2, ratio) },
+    { what: 'Peak memory of that process, MB', value: whole(mb), target: atMost(200, mb) },
+    {
+      what: 'Open at 1,000,000 events with no snapshot',
+      value: `${(rebuilt.ms / 1000).toFixed(1)} s, ${whole(rebuilt.mb)} MB`,
+    },
+  ]
+}

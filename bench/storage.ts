@@ -1,0 +1,36 @@
+// npm run bench:storage [-- append packing recover open], on a temporary cluster with Postgres's default settings.
+import { availableParallelism, loadavg } from 'node:os'
+import { Cluster, noCluster, query } from '../e2e/support/postgres-cluster.js'
+import { appending } from './storage-append.js'
+import type { Figure } from './storage-figures.js'
+import { opening } from './storage-open.js'
+import { packing } from './storage-packing.js'
+import { recovering } from './storage-recover.js'
+
+const BENCHMARKS: Record<string, (url: string) => Promise<Figure[]>> = {
+  append: appending,
+  packing,
+  recover: recovering,
+  open: opening,
+}
+
+const asked = process.argv.slice(2)
+const unknown = asked.find((name) => !Object.hasOwn(BENCHMARKS, name))
+if (unknown) throw new Error(`there is no benchmark "${unknown}"; there are ${Object.keys(BENCHMARKS).join(', ')}`)
+if (noCluster) throw new Error(noCluster)
+
+const cluster = await Cluster.create()
+try {
+  const [server] = await query(cluster.url, 'show server_version')
+  const machine = `${availableParallelism()} cores, load ${loadavg()[0]?.toFixed(1)}`
+  console.log(`Node ${process.version}, Postgres ${server?.server_version}, ${machine}\n`)
+  console.log('| Figure | Measured | Target |\n|---|---|---|')
+  for (const [name, run] of Object.entries(BENCHMARKS)) {
+    if (asked.length > 0 && !asked.includes(name)) continue
+    for (const { what, value, target } of await run(cluster.url)) {
+      console.log(`| ${what} | ${value} | ${target ? `${target.text}: ${target.met ? 'met' : 'missed'}` : ''} |`)
+    }
+  }
+} finally {
+  await cluster.destroy()
+}
