@@ -199,6 +199,16 @@ describe("a step that meets another worker's bracket", () => {
     expect(textOf(await stepper.step(plainCodec, count))).toBe('2')
   })
 
+  it('waits too if it seemed to fit, and the provider said otherwise', async () => {
+    const { stepper, finish } = await meeting(1000, 60_000)
+    const send = (body) => {
+      if (body.messages.length === 2) return 'through'
+      setTimeout(finish, 20)
+      throw new Error('prompt is too long')
+    }
+    expect(textOf(await stepper.step(plainCodec, send))).toBe('through')
+  })
+
   it('but only for a bounded time', async () => {
     const { stepper, finish } = await meeting(50, 20)
     await expect(stepper.step(plainCodec, count)).rejects.toMatchObject({ code: 'compaction-busy' })

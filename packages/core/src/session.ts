@@ -4,24 +4,21 @@ import { type Bracket, type BracketOptions, type Decision, runBracket } from './
 import type { CompactionResult } from './engine.js'
 import { FoldbackError, parse } from './errors.js'
 import { type Event, messageEvent, type NewEvent } from './events.js'
-import { doesNotFit, fits } from './fit.js'
 import { type Header, headerSchema, updateHeader } from './header.js'
 import { type ImportReport, importLog, importTranscript } from './import.js'
 import type { Decide, Journal } from './journal.js'
 import type { Abortable } from './log.js'
+import { readyState, shrinksAfter } from './making-room.js'
 import type { AssistantMessage, Message } from './message.js'
 import { type RecoverOptions, type Recovery, recover } from './recovery.js'
 import { type LogReader, readOriginals, stateAt } from './replay.js'
-import { conversationOf, settle } from './request.js'
+import { conversationOf } from './request.js'
 import { undoEvent } from './revert.js'
 import type { Codec } from './seams.js'
 import type { SessionSetting } from './sessions.js'
 import type { SessionState } from './state.js'
 import { runStep, type Send, type StepOptions } from './step.js'
 import type { LogExport, Transcript } from './transcript.js'
-import { sleep } from './waiting.js'
-
-const LOCK_POLL_MS = 50
 
 export interface PreparedRequest<Body> {
   readonly body: Body
@@ -101,30 +98,10 @@ export class Session {
 
   /** The first part of a step: closes open calls, runs the `agent/pre-step` hooks, and derives a request that fits. */
   async prepare<Body>(codec: Codec<Body>, { signal }: Abortable = {}): Promise<PreparedRequest<Body>> {
-    const { registry, lockWaitMs } = this.#setting
-    const deadline = Date.now() + lockWaitMs
-    for (;;) {
-      await this.recover({ signal })
-      await this.transact(settle, { signal })
-      const before = this.state
-      await registry.runHooks('agent/pre-step', { session: this, signal })
-      await this.transact(settle, { signal })
-      const { state } = this
-      const meter = registry.optional('tokenMeter')
-      if (!meter || fits(meter, state)) {
-        const conversation = conversationOf(state)
-        const endsWithReply = (conversation.messages.at(-1)?.role ?? 'assistant') === 'assistant'
-        return { body: codec.request(conversation), basis: state.head, endsWithReply }
-      }
-      const holder = state.bracket ?? before.bracket
-      const mayYetFit = holder !== undefined || state.changedAt > before.changedAt
-      if (!mayYetFit || Date.now() > deadline) {
-        if (!state.bracket) throw doesNotFit(this.id, meter, state)
-        const what = `session "${this.id}" is being compacted by ${state.bracket.owner}`
-        throw new FoldbackError('compaction-busy', `${what}; wait, or run foldback recover --force`)
-      }
-      if (state.bracket) await sleep(LOCK_POLL_MS, signal)
-    }
+    const state = await readyState(this, this.#setting, signal)
+    const conversation = conversationOf(state)
+    const endsWithReply = (conversation.messages.at(-1)?.role ?? 'assistant') === 'assistant'
+    return { body: codec.request(conversation), basis: state.head, endsWithReply }
   }
 
   /** The last part of a step. It fails with `reply-conflict` if another reply has landed since `basis`. */
@@ -142,15 +119,8 @@ export class Session {
   }
 
   /** Runs the `agent/request-error` hooks. True if the surface has shrunk, so that another try makes sense. */
-  async requestFailed(error: unknown, { signal }: Abortable = {}): Promise<boolean> {
-    const { registry } = this.#setting
-    const before = this.state
-    await registry.runHooks('agent/request-error', { session: this, error, signal })
-    if (this.state.editedAt === before.editedAt) return false
-    const counter = registry.optional('tokenMeter')?.counter(before)
-    const size = ({ nodes }: SessionState): number =>
-      nodes.reduce((sum, { message }) => sum + (counter?.message(message) ?? JSON.stringify(message.blocks).length), 0)
-    return size(this.state) < size(before)
+  requestFailed(error: unknown, { signal }: Abortable = {}): Promise<boolean> {
+    return shrinksAfter(error, this, this.#setting, signal)
   }
 
   /** The state as of the event `at`, by default the last. */

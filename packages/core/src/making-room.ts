@@ -1,0 +1,64 @@
+import { FoldbackError } from './errors.js'
+import { doesNotFit, fits } from './fit.js'
+import { classifyOverflow } from './overflow.js'
+import { settle } from './request.js'
+import type { Session } from './session.js'
+import type { SessionSetting } from './sessions.js'
+import type { SessionState } from './state.js'
+import { sleep } from './waiting.js'
+
+const LOCK_POLL_MS = 50
+
+/** Waits for another worker's bracket to end, and finishes it if that worker dies. False if time ran out first. */
+async function lockReleased(session: Session, deadline: number, signal: AbortSignal | undefined): Promise<boolean> {
+  while (session.state.bracket) {
+    if (Date.now() > deadline) return false
+    await sleep(LOCK_POLL_MS, signal)
+    await session.recover({ signal })
+  }
+  return true
+}
+
+/** Runs the `agent/pre-step` hooks until the state's request fits, or nothing more can make it. */
+export async function readyState(
+  session: Session,
+  { registry, lockWaitMs }: SessionSetting,
+  signal: AbortSignal | undefined,
+): Promise<SessionState> {
+  const deadline = Date.now() + lockWaitMs
+  await session.recover({ signal })
+  for (;;) {
+    await session.transact(settle, { signal })
+    const before = session.state
+    await registry.runHooks('agent/pre-step', { session, signal })
+    await session.transact(settle, { signal })
+    const { state } = session
+    const meter = registry.optional('tokenMeter')
+    if (!meter || fits(meter, state)) return state
+    if (state.bracket) {
+      if (await lockReleased(session, deadline, signal)) continue
+      const what = `session "${session.id}" is being compacted by ${state.bracket.owner}`
+      throw new FoldbackError('compaction-busy', `${what}; wait, or run foldback recover --force`)
+    }
+    // The hooks may have been shut out by a bracket, or overtaken by a change.
+    const worthAnother = before.bracket || state.changedAt > before.changedAt || state.editedAt > before.editedAt
+    if (!worthAnother || Date.now() > deadline) throw doesNotFit(session.id, meter, state)
+  }
+}
+
+/** Runs the `agent/request-error` hooks, and tells whether the surface has shrunk, by their doing or another worker's. */
+export async function shrinksAfter(
+  error: unknown,
+  session: Session,
+  { registry, lockWaitMs }: SessionSetting,
+  signal: AbortSignal | undefined,
+): Promise<boolean> {
+  const before = session.state
+  await registry.runHooks('agent/request-error', { session, error, signal })
+  if (classifyOverflow(error)) await lockReleased(session, Date.now() + lockWaitMs, signal)
+  if (session.state.editedAt === before.editedAt) return false
+  const counter = registry.optional('tokenMeter')?.counter(before)
+  const size = ({ nodes }: SessionState): number =>
+    nodes.reduce((sum, { message }) => sum + (counter?.message(message) ?? JSON.stringify(message.blocks).length), 0)
+  return size(session.state) < size(before)
+}
