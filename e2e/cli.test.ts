@@ -47,6 +47,7 @@ describe('the main job', () => {
     expect(violations('anthropic', JSON.parse(stdout))).toEqual([])
     expect(JSON.parse(stderr)).toMatchObject({ window: 4000, budget: 3500, compactions: [{ outcome: 'committed' }] })
     expect(readdirSync(cwd)).toEqual([])
+    expect((await foldback(['compact', SAMPLE, '--window', '4000', '--to', 'anthropic'])).stdout).toBe(stdout)
   })
 })
 

@@ -52,7 +52,7 @@ Examples:
   foldback replay demo --to openai-chat
   foldback log demo | foldback import - --session demo --db postgres://localhost/app`
 
-function createProgram(): Command {
+export function createProgram(): Command {
   const { version } = JSON.parse(readFileSync(new URL('../../../package.json', import.meta.url), 'utf8'))
   const program = new Command('foldback')
     .description('Keeps a long agent conversation inside its context window, and loses none of it.')

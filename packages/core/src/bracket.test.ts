@@ -289,17 +289,15 @@ describe('bound thinking', () => {
   })
 })
 
-describe('a worker with a fixed name and fixed ids', () => {
-  it('gives the same ref in every run', async () => {
-    const refOfRun = async () => {
-      const { session } = await opened({ owner: 'one', newCompactionId: () => 'first' })
-      const { id, reason } = await session.compact({ trigger: 'manual', planned: session.state }, ({ ref }) => ({
-        outcome: 'skipped',
-        code: 'asked',
-        reason: ref,
-      }))
-      return [id, reason]
+describe("a checkpoint's ref", () => {
+  it('is the same for the same history, whoever compacts, and differs for another', async () => {
+    const refOfRun = async (options) => {
+      const { session } = await opened(options)
+      const work = ({ ref }) => ({ outcome: 'skipped', code: 'asked', reason: ref })
+      return (await session.compact({ trigger: 'manual', planned: session.state }, work)).reason
     }
-    expect(await refOfRun()).toEqual(['first', (await refOfRun())[1]])
+    const ref = await refOfRun({ owner: 'one' })
+    expect(await refOfRun({ owner: 'two' })).toBe(ref)
+    expect(await refOfRun({ messages: MESSAGES.with(2, toolResult('call_1', 'else')) })).not.toBe(ref)
   })
 })

@@ -3,7 +3,7 @@ import type { CompactionResult, CompactOptions, Trigger } from './engine.js'
 import { FoldbackError, messageOf } from './errors.js'
 import { type EventOf, isEvent, type NewEvent } from './events.js'
 import type { Journal } from './journal.js'
-import { refTo } from './placeholder.js'
+import { digest, refOf, refTo } from './placeholder.js'
 import { canCommit, type Ending, endEvent, finishBracket, HISTORY_CHANGED } from './recovery.js'
 import type { Prune, TokenMeter } from './seams.js'
 import type { SessionState } from './state.js'
@@ -38,7 +38,6 @@ export interface BracketSetting {
   readonly journal: Journal
   readonly leaseMs: number
   readonly owner: string
-  newCompactionId(): string
   readonly meter: TokenMeter | undefined
 }
 
@@ -59,16 +58,22 @@ export async function runBracket(
 ): Promise<CompactionResult> {
   const { journal, leaseMs, owner } = setting
   const { trigger, planned, cause, threshold, signal } = options
-  const id = setting.newCompactionId()
-  const data = { id, trigger, owner, cause, threshold }
   // A refusal writes nothing, so nothing else would show that it rests on old news.
   await journal.refresh({ signal })
   const [start] = await journal.transact(
-    (state) => (state.bracket || state.editedAt > planned.head ? [] : [{ type: 'compaction/start', data }]),
+    (state) => {
+      if (state.bracket || state.editedAt > planned.head) return []
+      return [{ type: 'compaction/start', data: { id: idAt(state), trigger, owner, cause, threshold } }]
+    },
     { signal, leaseMs },
   )
   if (!start || !isEvent(start, 'compaction/start')) return { trigger, ...notStarted(journal.state) }
-  return { trigger, id, ...(await new HeldBracket(setting, options, start).run(work)) }
+  return { trigger, id: start.data.id, ...(await new HeldBracket(setting, options, start).run(work)) }
+}
+
+/** Unique in its session by its seq. It is made from the surface and not by chance, so the same input gives the same refs. */
+function idAt({ head, nodes }: SessionState): string {
+  return `${head + 1}-${digest(nodes.map(refOf)).slice(0, 16)}`
 }
 
 function notStarted({ bracket }: SessionState): Ending {

@@ -20,9 +20,9 @@ export function digest(value: unknown): string {
 
 const hashes = new WeakMap<object, string>()
 
-/** Names the event at `seq`. The hash of its data makes a ref from another log resolve to nothing. */
+/** Names the event at `seq`. The hash of its data, less who wrote it, makes a ref from another log resolve to nothing. */
 export function refTo(seq: number, data: object): string {
-  const hash = hashes.get(data) ?? digest(data).slice(0, 5)
+  const hash = hashes.get(data) ?? digest({ ...data, owner: undefined }).slice(0, 5)
   hashes.set(data, hash)
   return `${seq}-${hash}`
 }

@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto'
 import { hostname } from 'node:os'
 import { LRUCache } from 'lru-cache'
 import { z } from 'zod'
@@ -17,8 +16,6 @@ export const sessionOptionsSchema = z.strictObject({
     .string()
     .min(1)
     .default(() => `${hostname()}:${process.pid}`),
-  /** Must never repeat in a session. With it and `owner` fixed, the same input gives the same refs in every run. */
-  newCompactionId: z.custom<() => string>((value) => typeof value === 'function').default(() => randomUUID),
   /** How long after its owner's last sign of life a compaction counts as an orphan. */
   leaseMs: z.int().positive().default(10_000),
   /** How long a step that cannot fit waits for another worker's compaction. */

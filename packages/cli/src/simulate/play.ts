@@ -8,12 +8,9 @@ import { type Score, Scorer } from './scorer.js'
 import type { Cue, Script } from './script.js'
 import { StandInModel, SUMMARY_TOKENS } from './stand-in.js'
 
-/** Options under which a run does not depend on the clock or on chance. Each context needs its own. */
+/** Options under which a run does not depend on the clock. */
 export function repeatable(engine: EngineOptions = {}): FoldbackOptions {
-  let compactions = 0
   return {
-    owner: 'simulation',
-    newCompactionId: () => `simulated-${++compactions}`,
     // Playback packs hours into seconds, so a cap on the summary calls in a stretch of time has no meaning in it.
     engine: { ...engine, maxCalls: { count: 1, perMs: 0 } },
   }
