@@ -95,6 +95,7 @@ describe('a shell command', () => {
     'ls >/dev/null',
     'cd $X && cat a',
     'true || rm a',
+    'perl -Mstrict -e 1 a',
     'cat "a',
   ])('of which we cannot tell more is a run: %s', (command) =>
     expect(shell(command)).toEqual([{ kind: 'run', command, cwd: '/app' }]),

@@ -45,7 +45,7 @@ function each(kind: 'edit' | 'delete', paths: readonly string[]): FileEffect[] {
 }
 
 function editedInPlace(words: readonly string[]): FileEffect[] {
-  const inPlace = words.some((word) => /^-[a-zA-Z0]*i|^--in-place/.test(word))
+  const inPlace = words.some((word) => /^-[Elnprsw0]*i|^--in-place/.test(word))
   const files = operands(words.filter((_, index) => words[index - 1] !== '-e'))
   return inPlace ? each('edit', words.includes('-e') ? files : files.slice(1)) : []
 }
