@@ -71,6 +71,12 @@ describe('a placeholder', () => {
     expect(refOf(twice)).toBe(refOf(node))
   })
 
+  test('from another log does not lend its ref to the message that it arrived in', () => {
+    const foreign = { ...text('gone'), metadata: { offloaded: { preview: '', ref: '3-abcde' } } }
+    const node = arrived(userMessage([foreign, picture]))
+    expect(refOf(cut(node, { media: true }))).toBe(refOf(node))
+  })
+
   test('gives up its gist to a later cut', () => {
     const node = result('a'.repeat(5000))
     const summarized = cut(node, { text: ends(0, 0), gist: 'gist '.repeat(40) })

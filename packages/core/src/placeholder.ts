@@ -44,5 +44,8 @@ export function viewOf<M extends Message>(message: M, view: M): M {
 /** The ref by which a node's original is retrieved. */
 export function refOf({ seq, origin, message }: Node): string {
   const original = logged.get(message) ?? message
-  return (seq === origin ? undefined : placeholderRef(message)) ?? refTo(origin, original)
+  // A message may have arrived with placeholders from another log, whose refs are not its own.
+  const blocks: readonly Block[] = seq === origin ? [] : message.blocks
+  const refs = blocks.filter(isOffloaded).map(({ metadata }) => metadata.offloaded.ref)
+  return refs.find((ref) => ref && seqOfRef(ref) === origin) ?? refTo(origin, original)
 }
