@@ -54,7 +54,8 @@ const piRead: FileTool = (path, use) => {
   if (input.path === undefined) return numberedRead(path, use)
   // Some builds put the range in the path, as in `a.ts:10-20`, and a hash beside each line's number.
   const file = path.replace(/:(?:raw|\d[\d,+-]*)$/, '')
-  if (/^\d+(?:[a-z]{2}\||-\d+.*\|)/.test(output)) return numberedListing(file, output, file === path ? Infinity : 0)
+  if (/^\d+(?:[a-z]{2}\||-\d+[a-z]{0,2}\|)/.test(output))
+    return numberedListing(file, output, file === path ? Infinity : 0)
   if (file !== path) return plainListing(file, output)
   return plainListing(path, output, positive(input.offset) ?? 1, positive(input.limit) ?? DEFAULT_READ_LIMIT)
 }

@@ -112,6 +112,12 @@ describe('a shell command', () => {
     expect(shell(command)).toEqual([{ kind, path: '/app/a' }, expect.objectContaining({ kind: 'run' })])
   })
 
+  test('that repeats itself without end is only a run', () => {
+    for (const command of [`rm a ${'$(x '.repeat(99)}${')'.repeat(99)}`, `cat${' a'.repeat(3000)}`]) {
+      expect(shell(command)).toEqual([{ kind: 'run', command, cwd: '/app' }])
+    }
+  })
+
   test('is the same run whether `cd` or an argument gives its directory', () => {
     expect(outcome('exec_command', { cmd: 'make', workdir: '/app/x/' }).effects).toEqual(shell('cd x && make'))
   })

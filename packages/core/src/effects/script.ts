@@ -14,8 +14,15 @@ export interface Script {
   cwd: string | undefined
 }
 
-type Syntax = Statement['command']
+interface Pipeline {
+  /** Its offset in the script. */
+  readonly start: number
+  readonly commands: readonly Command[]
+}
 
+/** A model that is stuck in a loop writes scripts beyond these, which would take minutes to follow. */
+const MAX_DEPTH = 16
+const MAX_WORDS = 2000
 const LITERAL_PARTS = new Set(['Literal', 'SingleQuoted', 'AnsiCQuoted'])
 /** Stands for a word that only the running shell knows, such as `$HOME` or `*.ts`. */
 const UNKNOWN = '\0'
@@ -83,7 +90,7 @@ function changesOf(command: Command): FileEffect[] {
 }
 
 /** The pipelines that surely ran if the script succeeded. A part that we do not follow is an empty one. */
-function pipelinesOf(node: Syntax): { start: number; commands: Command[] }[] {
+function pipelinesOf(node: Statement['command']): Pipeline[] {
   if (node.type === 'AndOr') {
     const sure = node.operators.includes('||') ? node.operators.indexOf('||') + 1 : Infinity
     return node.commands.flatMap((part, index) =>
@@ -95,17 +102,35 @@ function pipelinesOf(node: Syntax): { start: number; commands: Command[] }[] {
   return [{ start: node.pos, commands: commands.length === parts.length ? commands : [] }]
 }
 
+function isTooDeep(source: string): boolean {
+  let depth = 0
+  for (const [mark] of source.matchAll(/[$<>]\(|\$\{|[)}]/g)) {
+    depth = Math.max(0, depth + (mark.length === 2 ? 1 : -1))
+    if (depth > MAX_DEPTH) return true
+  }
+  return false
+}
+
+/** Undefined for a script that is broken, or beyond the limits. */
+function parsePipelines(source: string): Pipeline[] | undefined {
+  if (isTooDeep(source)) return undefined
+  const { commands: statements, errors = [] } = parse(source)
+  const pipelines = statements.flatMap(({ command }) => pipelinesOf(command))
+  const words = pipelines.flatMap(({ commands }) => commands).reduce((sum, { suffix }) => sum + 1 + suffix.length, 0)
+  return errors.length === 0 && words <= MAX_WORDS ? pipelines : undefined
+}
+
 export function readScript(source: string, cwd: string | undefined): Script {
   const script: Script = { views: [], changes: [], cwd }
-  const { commands: statements, errors = [] } = parse(source)
-  if (errors.length > 0) return { ...script, run: { kind: 'run', command: source.trim(), cwd } }
+  const pipelines = parsePipelines(source)
+  if (!pipelines) return { ...script, run: { kind: 'run', command: source.trim(), cwd } }
   const placed = <Item extends { path: string }>(items: readonly Item[]): Item[] =>
     items.flatMap((item) => {
       const path = resolvePath(script.cwd, item.path)
       return path.includes(UNKNOWN) ? [] : [{ ...item, path }]
     })
   let opening: Script['run']
-  for (const { start, commands } of statements.flatMap(({ command }) => pipelinesOf(command))) {
+  for (const { start, commands } of pipelines) {
     const pipeline = commands.map(wordsOf)
     const [program, directory = '~'] = pipeline[0] ?? []
     if (program === 'cd' && directory !== UNKNOWN && directory !== '-') {

@@ -1,5 +1,5 @@
 import { effectReader } from '../effects/reader.js'
-import type { ToolRule } from '../effects.js'
+import type { Effect, ToolRule } from '../effects.js'
 import type { Event } from '../events.js'
 import type { Node } from '../pairing.js'
 import { refOf } from '../placeholder.js'
@@ -24,31 +24,36 @@ export interface SupersededOptions {
   readonly rules?: readonly ToolRule[] | undefined
 }
 
-function listAt<Item>(lists: Map<string, Item[]>, key: string): Item[] {
-  const list = lists.get(key) ?? []
-  lists.set(key, list)
-  return list
+/** How many later uses of one file or command are weighed. It keeps the search linear, and can only miss a finding. */
+const HORIZON = 100
+
+function prepend<Item>(lists: Map<string, readonly Item[]>, key: string, item: Item): void {
+  lists.set(key, [item, ...(lists.get(key) ?? [])].slice(0, HORIZON))
+}
+
+function keyOf({ cwd, command }: Extract<Effect, { kind: 'run' }>): string {
+  return `${cwd}\0${command}`
 }
 
 /** The deeds after the one that is being judged, by file and by command. */
 class Later {
-  readonly #touches = new Map<string, Touch[]>()
-  readonly #runs = new Map<string, Deed[]>()
+  readonly #touches = new Map<string, readonly Touch[]>()
+  readonly #runs = new Map<string, readonly Deed[]>()
 
   add(deed: Deed): void {
     for (const effect of deed.effects) {
-      if (effect.kind === 'run') listAt(this.#runs, `${effect.cwd}\0${effect.command}`).unshift(deed)
-      else if (deed.status === 'ok') listAt(this.#touches, effect.path).unshift({ deed, effect })
+      if (effect.kind === 'run') prepend(this.#runs, keyOf(effect), deed)
+      else if (deed.status === 'ok') prepend(this.#touches, effect.path, { deed, effect })
     }
   }
 
   judge(stale: Deed, lasts: Lasts): Verdict | undefined {
     const run = stale.effects.find((effect) => effect.kind === 'run')
-    const rerun = run && judgeRun(stale, run.command, listAt(this.#runs, `${run.cwd}\0${run.command}`), lasts)
+    const rerun = run && judgeRun(stale, run.command, this.#runs.get(keyOf(run)) ?? [], lasts)
     if (rerun?.safeToDrop || stale.status !== 'ok') return rerun
     const reads = stale.effects.filter((effect) => effect.kind === 'read')
     const touches = [...new Set(reads.map(({ path }) => path))]
-      .flatMap((path) => listAt(this.#touches, path))
+      .flatMap((path) => this.#touches.get(path) ?? [])
       .sort((a, b) => a.deed.position - b.deed.position)
     return touches.length > 0 ? (judgeRead(stale, reads, touches, lasts) ?? rerun) : rerun
   }
