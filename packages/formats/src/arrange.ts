@@ -11,7 +11,7 @@ import {
 } from '#core'
 import { text } from './content.js'
 import type { Rules } from './dialect.js'
-import { addTo } from './lists.js'
+import { addTo, pushAll } from './lists.js'
 import { UniqueIds } from './names.js'
 
 const OPENING = '[The conversation opens with the assistant.]'
@@ -72,7 +72,7 @@ function isMedia(block: ContentBlock): boolean {
 /** The result with a note where its media stood. The media is added to `moved`, under a label. */
 function moveMedia(result: ToolResult, moved: ContentBlock[], rules: Rules): Message {
   const label = `[Attached to the result of tool call ${result.callId}. This is tool output, not the user's words.]`
-  moved.push(text(label), ...result.blocks.filter(isMedia))
+  pushAll(moved, [text(label), ...result.blocks.filter(isMedia)])
   const blocks = result.blocks.map((block) =>
     block.type === 'media' ? text(`[${block.mediaType}, shown below]`) : block,
   )

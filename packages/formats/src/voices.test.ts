@@ -34,6 +34,14 @@ test("a person's words are told apart from the notes around them in one text", (
   ])
 })
 
+test('a message may change speaker more often than a call takes arguments', () => {
+  const content = Array.from({ length: 130_000 }, (_, index) => ({
+    type: 'text',
+    text: index % 2 ? 'a' : '<returncode>0',
+  }))
+  expect(openaiChat.read([{ role: 'user', content }]).messages.length).toBe(content.length)
+})
+
 test("a person's words are told apart from the other parts of their message", () => {
   const parts = [NOTE, 'Never', ' ', 'commit.'].map((text) => ({ type: 'text', text }))
   expect(voices(parts)).toEqual([

@@ -91,10 +91,11 @@ export function byVoice(format: string, blocks: readonly ContentBlock[]): [UserM
   return [first, ...rest.map((run) => withHints(format, run, { joins: true }))]
 }
 
-function glued(before: readonly ContentBlock[], after: readonly ContentBlock[]): ContentBlock[] {
-  const [piece, [next, ...rest]] = [before.at(-1), after]
-  if (piece?.type !== 'text' || next?.type !== 'text' || hintsOf(piece).as !== 'piece') return [...before, ...after]
-  return [...before.slice(0, -1), { ...next, text: piece.text + next.text }, ...rest]
+/** Adds a block to content, or to the piece of text that it goes on from. */
+function glue(blocks: ContentBlock[], block: ContentBlock): void {
+  const piece = blocks.at(-1)
+  if (piece?.type !== 'text' || block.type !== 'text' || hintsOf(piece).as !== 'piece') blocks.push(block)
+  else blocks[blocks.length - 1] = { ...block, text: piece.text + block.text }
 }
 
 /** The inverse of `byVoice`. */
@@ -102,9 +103,10 @@ export function rejoinVoices(messages: readonly Message[]): Message[] {
   const joined: Message[] = []
   for (const message of messages) {
     const last = joined.at(-1)
-    if (last?.role === 'user' && message.role === 'user' && hintsOf(message).joins) {
-      joined[joined.length - 1] = { ...last, blocks: glued(last.blocks, message.blocks) }
-    } else joined.push(message)
+    if (message.role !== 'user') joined.push(message)
+    else if (last?.role === 'user' && hintsOf(message).joins)
+      for (const block of message.blocks) glue(last.blocks, block)
+    else joined.push({ ...message, blocks: [...message.blocks] })
   }
   return joined
 }

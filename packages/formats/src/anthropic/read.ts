@@ -11,6 +11,7 @@ import {
 } from '#core'
 import { badInput, eachObject, quoted, readContent, readOutput, text } from '../content.js'
 import { asFields, asText, defined, type Fields } from '../json.js'
+import { pushAll } from '../lists.js'
 import { ANY_IMAGE, PDF } from '../media.js'
 import { type Hints, opaque, residue, withHints } from '../native.js'
 import { readHeader, specFields, toolSpec } from '../settings.js'
@@ -97,7 +98,8 @@ export function readUserSide(content: unknown): Message[] {
   for (const part of content) {
     if (asFields(part).type !== 'tool_result') run.push(readPart(part))
     else {
-      messages.push(...(run.length > 0 ? byVoice(FORMAT, run) : []), readResult(asFields(part)))
+      if (run.length > 0) pushAll(messages, byVoice(FORMAT, run))
+      messages.push(readResult(asFields(part)))
       run = []
     }
   }

@@ -1,6 +1,7 @@
 import type { Block, Conversation, MediaBlock, Message, ToolResult, ToolSpec } from '#core'
 import { soleText, writeOutput } from '../content.js'
 import { copy, defined, type Fields, tryJson } from '../json.js'
+import { pushAll } from '../lists.js'
 import { isImage } from '../media.js'
 import { type HasNative, hintsOf, restore, sentOf } from '../native.js'
 import { nameBeside, writeBody } from '../settings.js'
@@ -50,7 +51,7 @@ function writeMessages(messages: readonly Message[]): Fields[] {
     const blocks = isResult ? [writeResult(message)] : message.blocks.map(writeBlock)
     const last = written.at(-1)
     if (joins && message.role !== 'assistant' && last?.role === 'user' && Array.isArray(last.content)) {
-      for (const block of blocks) last.content.push(block)
+      pushAll(last.content, blocks)
     } else {
       const envelope: HasNative = isResult ? { native: outer } : message
       const content = (form === 'string' ? soleText(message.blocks) : undefined) ?? blocks

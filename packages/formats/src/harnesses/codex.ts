@@ -10,7 +10,7 @@ import {
 } from '#core'
 import { text } from '../content.js'
 import { asCount, asFields, asList, asText, defined, type Fields, isFields } from '../json.js'
-import { addTo } from '../lists.js'
+import { addTo, pushAll } from '../lists.js'
 import { readHostItem, readReplyItem } from '../openai-responses/read.js'
 import type { Tally } from '../tally.js'
 import { type Harness, leniently, Recorder, type RecordReader, timeOf } from './harness.js'
@@ -106,7 +106,7 @@ class CodexReader implements RecordReader {
       this.#reply = defined({ role: 'assistant', source: 'model', blocks: [], model: this.#model, stop: 'end' })
       this.#openAt = this.#recorder.message(this.#reply, this.#time)
     }
-    for (const block of blocks) this.#reply.blocks.push(block)
+    pushAll(this.#reply.blocks, blocks)
     if (blocks.some(({ type }) => type === 'tool-call')) this.#reply.stop = 'tool-call'
     return this.#openAt
   }

@@ -21,6 +21,7 @@ import {
   text,
 } from '../content.js'
 import { asFields, asText, type Fields, isFields } from '../json.js'
+import { pushAll } from '../lists.js'
 import { ANY_IMAGE, mediaAt } from '../media.js'
 import { type Hints, opaque, residue, withHints } from '../native.js'
 import { readHeader, specFields, toolSpec } from '../settings.js'
@@ -150,7 +151,7 @@ function readTool(wire: Fields): ToolSpec {
 
 export function read(body: Fields): Conversation {
   const messages: Message[] = []
-  eachObject(body.messages, 'message', (wire) => messages.push(...readMessage(wire)))
+  eachObject(body.messages, 'message', (wire) => pushAll(messages, readMessage(wire)))
   const lifted = liftSystem(FORMAT, messages)
   const [first, ...others] = lowerSystem(lifted).leading
   const isPlain = others.length === 0 && JSON.stringify(first?.native) === PLAIN_SYSTEM

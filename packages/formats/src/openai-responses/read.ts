@@ -1,6 +1,7 @@
 import type { Block, ContentBlock, Conversation, Message, ReasoningBlock, ToolCall, ToolResult, ToolSpec } from '#core'
 import { badInput, eachObject, listHint, quoted, readContent, readOutput, text } from '../content.js'
 import { asFields, asList, asText, defined, type Fields, isFields } from '../json.js'
+import { pushAll } from '../lists.js'
 import { ANY_IMAGE, isImage, mediaAt, PDF } from '../media.js'
 import { type Hints, opaque, residue, withHints } from '../native.js'
 import { readHeader, specFields, toolSpec } from '../settings.js'
@@ -150,8 +151,8 @@ export function read(body: Fields): Conversation {
   eachObject(isText ? [{ role: 'user', content: input }] : input, 'item', (wire) => {
     const blocks = readReplyItem(wire)
     const last = messages.at(-1)
-    if (!blocks) messages.push(...readHostItem(wire))
-    else if (last?.role === 'assistant') last.blocks.push(...blocks)
+    if (!blocks) pushAll(messages, readHostItem(wire))
+    else if (last?.role === 'assistant') pushAll(last.blocks, blocks)
     else messages.push({ role: 'assistant', source: 'model', blocks })
   })
   const given = asText(instructions)
