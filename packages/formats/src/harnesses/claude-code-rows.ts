@@ -67,8 +67,9 @@ export function readRow(record: Fields, stamp: Stamp): Row | undefined {
   // What a person types while the agent is at work reaches the model as an attachment.
   const queued = asFields(attachment)
   if (queued.type === 'queued_command') return { ...stamp, kind: 'user', messages: userSideOf(queued.prompt, queued) }
-  if (type !== 'user' && type !== 'assistant') return undefined
-  if (!isFields(message)) throw badInput('it has no message')
+  const isSaid = type === 'user' || type === 'assistant'
+  if (!isSaid && !('role' in asFields(message))) return undefined
+  if (!isSaid || !isFields(message)) throw badInput('its type does not go with its message')
   if (type === 'assistant') {
     const key = `${asText(message.id) ?? stamp.id} ${asText(requestId)}`
     return { ...stamp, kind: 'reply', key, reply: replyOf(record, message) }

@@ -89,6 +89,11 @@ describe('Claude Code', () => {
     expect(transcript.warnings).toContain('broken links to a parent bridged by the order of the file: 1')
   })
 
+  test('a message under an unknown type is not left out silently', async () => {
+    const odd = records.map((record) => (record.uuid === 'u3' ? { ...record, type: 'USER' } : record))
+    expect((await read(odd)).warnings).toContain('malformed records left out: 1')
+  })
+
   test('a cycle of parents ends', async () => {
     const looped = records.map((record) => (record.uuid === 'u1' ? { ...record, parentUuid: 'a7' } : record))
     expect(messagesIn(await read(looped))).toHaveLength(13)

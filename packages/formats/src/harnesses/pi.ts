@@ -1,6 +1,6 @@
 import { type Header, type Message, type Transcript, userMessage } from '#core'
 import { badInput } from '../content.js'
-import { asCount, asFields, asText, type Fields } from '../json.js'
+import { asCount, asFields, asText, type Fields, isFields } from '../json.js'
 import type { Tally } from '../tally.js'
 import { type Harness, leniently, OFF_THREAD, Recorder, type RecordReader, timeOf } from './harness.js'
 import { FORMAT, readMessage } from './pi-messages.js'
@@ -29,7 +29,7 @@ function readEntry(record: Fields, id: string): Entry {
     return { ...entry, compaction: { summary, keptFrom } }
   }
   if (type === 'custom_message' || type === 'branch_summary') return { ...entry, messages: readMessage(record) }
-  if (type !== 'message') return entry
+  if (type !== 'message' && !isFields(record.message)) return entry
   // A `model_change` may name a model that was never used, so the replies decide.
   const message = asFields(record.message)
   const header = { model: asText(message.model), provider: asText(message.provider) }
