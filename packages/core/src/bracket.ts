@@ -62,7 +62,7 @@ export async function runBracket(
   await journal.refresh({ signal })
   const [start] = await journal.transact(
     (state) => {
-      if (state.bracket || state.editedAt > planned.head) return []
+      if (state.bracket || state.editedAt > planned.head || isDone(state, cause)) return []
       return [{ type: 'compaction/start', data: { id: idAt(state), trigger, owner, cause, threshold } }]
     },
     { signal, leaseMs },
@@ -74,6 +74,11 @@ export async function runBracket(
 /** Unique in its session by its seq. It is made from the surface and not by chance, so the same input gives the same refs. */
 function idAt({ head, nodes }: SessionState): string {
   return `${head + 1}-${digest(nodes.map(refOf)).slice(0, 16)}`
+}
+
+/** The agent's request is acted on once, however many workers saw it. */
+function isDone({ lastBracket }: SessionState, cause: number | undefined): boolean {
+  return cause !== undefined && lastBracket?.cause === cause && lastBracket.outcome !== 'interrupted'
 }
 
 function notStarted({ bracket }: SessionState): Ending {

@@ -16,7 +16,7 @@ export interface CompactOptions extends Abortable {
   ignore?: readonly number[] | undefined
   /** Lets the ignored steps go behind the checkpoint, if there is one. */
   dropIgnored?: boolean | undefined
-  /** The origin of the step in which the agent asked for this compaction. */
+  /** The seq of the tool result that accepted the agent's request for this compaction. */
   cause?: number | undefined
 }
 

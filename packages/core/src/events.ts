@@ -78,7 +78,7 @@ const knownSchema = z.discriminatedUnion('type', [
   logOnly('assistant/chunk', z.strictObject({ format: z.string(), chunk: z.unknown() })),
   logOnly(
     'compaction/start',
-    /** `cause` is the origin of the step in which the agent asked for it; `threshold` is the engine's, in tokens. */
+    /** `cause` is the seq of the tool result that accepted the agent's request for it; `threshold` is the engine's, in tokens. */
     z.strictObject({
       id: z.string(),
       trigger: z.string(),
