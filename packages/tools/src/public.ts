@@ -1,2 +1,6 @@
+export { CompactContext } from './compact-context.js'
 export { RetrieveContext } from './retrieve-context.js'
 export { StaleContext } from './stale-context.js'
+export { type AgentStrategy, keepLastToolSteps } from './strategies.js'
+export { addTrigger, type TriggerTool } from './trigger.js'
+export { UnloadSkill } from './unload-skill.js'
