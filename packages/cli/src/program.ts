@@ -1,13 +1,17 @@
 import { readFileSync } from 'node:fs'
 import { Command, CommanderError } from 'commander'
 import { type ErrorCode, hasCode, messageOf } from '#core'
+import { addArchive } from './commands/archive.js'
 import { addCompact } from './commands/compact.js'
 import { addDelete } from './commands/delete.js'
 import { addImport } from './commands/import.js'
 import { addInspect } from './commands/inspect.js'
 import { addLog } from './commands/log.js'
+import { addMcp } from './commands/mcp.js'
 import { addRecover } from './commands/recover.js'
 import { addReplay } from './commands/replay.js'
+import { addRetrieve } from './commands/retrieve.js'
+import { addSearch } from './commands/search.js'
 import { addSessions } from './commands/sessions.js'
 import { addSimulate } from './commands/simulate.js'
 import { addStale } from './commands/stale.js'
@@ -23,6 +27,8 @@ const COMMANDS: readonly ((program: Command) => void)[] = [
   addImport,
   addReplay,
   addLog,
+  addRetrieve,
+  addSearch,
   addSessions,
   addInspect,
   addStats,
@@ -32,6 +38,8 @@ const COMMANDS: readonly ((program: Command) => void)[] = [
   addRecover,
   addVerify,
   addDelete,
+  addMcp,
+  addArchive,
 ]
 
 /** The caller can mend these by giving other arguments or another file. They exit with 2. */

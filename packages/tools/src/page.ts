@@ -14,7 +14,10 @@ export interface Budget {
 export interface Page {
   readonly blocks: ContentBlock[]
   readonly next?: string | undefined
+  readonly noMatch?: true
 }
+
+export const HITS_PER_PAGE = 100
 
 /** No text worth counting has more characters to a token than this. */
 const MAX_CHARACTERS_PER_TOKEN = 8
@@ -66,7 +69,7 @@ export async function pageOfPassages(passages: AsyncIterable<Passage>, { counter
   return { blocks }
 }
 
-/** `hits` must hold more than can fit, if there are more. */
+/** A hit beyond `HITS_PER_PAGE` only tells where the next page begins. */
 export async function pageOfHits(
   hits: readonly Hit[],
   budget: Budget,
@@ -84,7 +87,7 @@ export async function pageOfHits(
   for (const hit of withoutOverlap(hits)) {
     const entry = await listHit(hit, previous, log, options)
     room -= counter.text(entry) + 1
-    if (room < 0 && previous) return page(hit)
+    if ((room < 0 && previous) || entries.length === HITS_PER_PAGE) return page(hit)
     entries.push(room < 0 ? await listHit({ ...hit, before: [], after: [] }, undefined, log, options) : entry)
     previous = hit
   }

@@ -43,6 +43,16 @@ async function expression(pattern: string): Promise<Matcher> {
   }
 }
 
+/** One side may be asked again at each match of the other, and must not read the rest of the text each time. */
+function remembering(find: Matcher): Matcher {
+  let last = { text: '', from: Number.POSITIVE_INFINITY, match: -1 }
+  return (text, from) => {
+    const holds = from >= last.from && (last.match < 0 || last.match >= from) && text === last.text
+    if (!holds) last = { text, from, match: find(text, from) }
+    return last.match
+  }
+}
+
 function earliest(a: Matcher, b: Matcher): Matcher {
   return (text, from) => {
     const [first, second] = [a(text, from), b(text, from)]
@@ -64,7 +74,7 @@ export async function compilePattern(pattern: string, syntax: Syntax): Promise<P
   if (syntax === 'text' || pattern.search(SPECIAL) < 0) return { find: literal(pattern) }
   try {
     const find = await expression(pattern)
-    return { find: syntax === 'regex' ? find : earliest(literal(pattern), find) }
+    return { find: syntax === 'regex' ? find : earliest(remembering(literal(pattern)), remembering(find)) }
   } catch (error) {
     const fault = `the pattern is no usable regular expression (${messageOf(error).slice(0, 120).toWellFormed()})`
     if (syntax === 'regex') throw new FoldbackError('bad-input', fault)

@@ -186,8 +186,8 @@ describe('searching', () => {
     expect(await ask({ pattern })).toMatch(/call call_1 to tool\]\n\d: /)
   })
 
-  it('pages through every match once', async () => {
-    const { ask, checkpoint } = await given(history().reads(3, 1200).messages, { maxTokens: 300 })
+  it.each([300, 4000])('pages through every match once, with pages of %i tokens', async (maxTokens) => {
+    const { ask, checkpoint } = await given(history().reads(3, 1200).messages, { maxTokens })
     await checkpoint()
     const lines = []
     for (let cursor = null, more = true; more; more = cursor !== undefined) {

@@ -1,7 +1,7 @@
 import { z } from 'zod'
-import { type Abortable, type ContentBlock, definePlugin, defineTool, FoldbackError, type Session } from '#core'
+import { type Abortable, definePlugin, defineTool, FoldbackError, type Session } from '#core'
 import { lineRangeOf } from './lines.js'
-import { type Budget, type Page, pageOfHits, pageOfPassages, textBlock } from './page.js'
+import { type Budget, HITS_PER_PAGE, type Page, pageOfHits, pageOfPassages, textBlock } from './page.js'
 import { positionOf } from './parts.js'
 import { compilePattern } from './pattern.js'
 import { readPassages } from './read.js'
@@ -13,8 +13,6 @@ const MAX_REF = 512
 const SHARE_OF_BUDGET = 1 / 8
 /** For the result's framing and its last line, which says how to read on. */
 const FOOTER_TOKENS = 48
-/** A listed hit takes at least this, so that a page's worth of hits is known before they are counted. */
-const MIN_HIT_TOKENS = 2
 
 export const retrieveInputSchema = z.strictObject({
   ref: z.string().max(MAX_REF).optional().describe('From a placeholder or checkpoint, or a tool call id'),
@@ -38,18 +36,15 @@ export interface RetrieveOptions extends Abortable, Budget {
 }
 
 /** One page of originals or of matches, as `retrieve_context` gives it. */
-export async function retrieve(
-  session: Session,
-  input: RetrieveInput,
-  options: RetrieveOptions,
-): Promise<ContentBlock[]> {
-  const { blocks, next } = await pageFor(session, input, { ...options, tokens: options.tokens - FOOTER_TOKENS })
-  return [...blocks, textBlock(next ? `[More: repeat this call with cursor "${next}"]` : '[End]')]
+export async function retrieve(session: Session, input: RetrieveInput, options: RetrieveOptions): Promise<Page> {
+  const page = await pageFor(session, input, { ...options, tokens: options.tokens - FOOTER_TOKENS })
+  const footer = page.next ? `[More: repeat this call with cursor "${page.next}"]` : '[End]'
+  return { ...page, blocks: [...page.blocks, textBlock(footer)] }
 }
 
 async function pageFor(session: Session, input: RetrieveInput, options: RetrieveOptions): Promise<Page> {
   const { pattern, context } = input
-  const { all, tokens, signal } = options
+  const { all, signal } = options
   const ref = input.ref?.trim().replace(/^ref[ :]+/, '')
   const from = input.cursor === undefined ? undefined : positionOf(input.cursor)
   const lines = input.lines === undefined ? undefined : lineRangeOf(input.lines)
@@ -59,11 +54,10 @@ async function pageFor(session: Session, input: RetrieveInput, options: Retrieve
   }
   if (lines) throw new FoldbackError('bad-input', 'give lines or a pattern, not both')
   const { find, fault } = await compilePattern(pattern, 'either')
-  const limit = Math.max(2, Math.ceil(tokens / MIN_HIT_TOKENS) + 1)
-  const hits = await search(session, find, { ref, all, context, from, limit, signal })
+  const hits = await search(session, find, { ref, all, context, from, limit: HITS_PER_PAGE + 1, signal })
   if (hits.length > 0) return pageOfHits(hits, options, session.log, options)
   const where = ref ?? (all ? 'this conversation' : 'what has left your context')
-  return { blocks: [textBlock(`No match in ${where}.${fault ? ` Searched as text: ${fault}.` : ''}`)] }
+  return { noMatch: true, blocks: [textBlock(`No match in ${where}.${fault ? ` Searched as text: ${fault}.` : ''}`)] }
 }
 
 /** Offers the model `retrieve_context`, with which it reads back and searches what has left the surface. */
@@ -84,7 +78,7 @@ export const RetrieveContext = definePlugin({
       async run(input, session, { signal }) {
         const [meter, { state }] = [scope.get('tokenMeter'), session]
         const tokens = Math.min(maxTokens, Math.floor(meter.limits(state.header).budget * SHARE_OF_BUDGET))
-        return { blocks: await retrieve(session, input, { counter: meter.counter(state), tokens, signal }) }
+        return retrieve(session, input, { counter: meter.counter(state), tokens, signal })
       },
     })
     scope.add('tool', tool)

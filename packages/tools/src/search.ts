@@ -1,13 +1,24 @@
-import { type Abortable, bareToolName, type Event, type Session, type SessionState, toolCalls } from '#core'
+import {
+  type Abortable,
+  bareToolName,
+  type Event,
+  FoldbackError,
+  type Session,
+  type SessionState,
+  toolCalls,
+} from '#core'
 import { atCodePoint, lineBreaks, lineCount, lineEnd, lineStart } from './lines.js'
 import { isOriginal, loadOriginals, locate, rewoundTo } from './originals.js'
 import { BEGINNING, blockText, offsetIn, type Part, type Position, partsOf } from './parts.js'
 import type { Matcher } from './pattern.js'
+import { viewToSearch } from './view.js'
 
 export const RETRIEVE_TOOL = 'retrieve_context'
 
 /** How many characters of a long line are shown on each side of a match. */
 const REACH = 120
+/** Linear time can still be long, with a costly pattern and a long log. */
+const MAX_MATCHING_MS = 10_000
 
 export interface SearchOptions extends Abortable {
   /** Searches only what this ref or tool call id stands for. */
@@ -36,10 +47,16 @@ export async function search(session: Session, find: Matcher, options: SearchOpt
   const { ref, all, limit, from = BEGINNING, signal } = options
   const { log } = session
   let hits: Hit[] = []
+  let matchingMs = 0
   const look = (part: Part): void => {
     const offset = offsetIn(part, from)
     if (offset === undefined || hits.length >= limit) return
+    const start = performance.now()
     for (const hit of hitsIn(part, find, offset, options.context ?? 0)) if (hits.push(hit) >= limit) return
+    matchingMs += performance.now() - start
+    if (matchingMs > MAX_MATCHING_MS) {
+      throw new FoldbackError('bad-input', 'the pattern takes too long; begin it with plain text, or search one ref')
+    }
   }
   if (ref !== undefined) {
     const seqs = (await locate(log, ref, { signal })).filter((seq) => seq >= from.seq)
@@ -83,44 +100,9 @@ function searchableParts(): (event: Event) => Part[] {
   }
 }
 
-/** A text as it is searched, with the way between its offsets and those of the part. */
-interface View {
-  readonly text: string
-  toPart(offset: number): number
-  fromPart(offset: number): number
-}
-
-const JSON_ESCAPE = /\\(?:u(?!000[aA])[0-9a-fA-F]{4}|["\\/])/g
-
-/** JSON may spell a path's backslashes and any CJK as escapes. Line breaks stay escaped, so lines keep their numbers. */
-function unescaped(json: string): View {
-  const lost = (isBefore: (index: number, lostSoFar: number) => boolean): number => {
-    let sum = 0
-    for (const { index, 0: spelling } of json.matchAll(JSON_ESCAPE)) {
-      if (!isBefore(index, sum)) break
-      sum += spelling.length - 1
-    }
-    return sum
-  }
-  return {
-    text: json.replace(JSON_ESCAPE, (spelling) =>
-      spelling.length === 2 ? spelling.charAt(1) : String.fromCharCode(Number.parseInt(spelling.slice(2), 16)),
-    ),
-    toPart: (offset) => offset + lost((index, sum) => index - sum < offset),
-    fromPart: (offset) => Math.max(0, offset - lost((index) => index < offset)),
-  }
-}
-
-function viewToSearch({ block }: Part, find: Matcher): View {
-  const text = blockText(block)
-  const isJson = block.type === 'tool-call' || block.type === 'opaque'
-  const decoded = isJson && text.includes('\\') ? unescaped(text) : undefined
-  return decoded && find(decoded.text, 0) >= 0 ? decoded : { text, toPart: (at) => at, fromPart: (at) => at }
-}
-
 /** One hit for each matching line, and in a long line one for each stretch that is shown. */
 function* hitsIn(part: Part, find: Matcher, from: number, context: number): Iterable<Hit> {
-  const { text, toPart, fromPart } = viewToSearch(part, find)
+  const { text, toPart, fromPart } = viewToSearch(part.block, find)
   let counted: { offset: number; line: number } | undefined
   for (let next = fromPart(from); next < text.length; ) {
     const match = find(text, atCodePoint(text, next))

@@ -1,0 +1,71 @@
+// Times retrieve_context's search over 10 million tokens that have left the surface.
+// Usage: npm run bench:search [-- DB...], where DB is "memory", a folder or a Postgres URL.
+import { randomUUID } from 'node:crypto'
+import { type Context, type Session, textOf, userMessage } from '#core'
+import { createFoldback } from '#foldback'
+import { keepLastToolSteps, RetrieveContext } from '#tools'
+import { history, prose } from '../packages/core/src/conformance/history.js'
+
+const TOKENS = 10_000_000
+const STEPS_PER_CHECKPOINT = 100
+const WORDS_PER_RESULT = 1000
+const RUNS = 5
+const TARGET_MS = 1000
+const NEEDLE = 'TimeoutError 504 in src/net/retry.ts: 连接超时'
+/** Each matches only the last result, so that every search reads all of the log. */
+const PATTERNS = [
+  'timeouterror',
+  'src/net/retry.ts',
+  '连接超时',
+  'ECONNRESET|TimeoutError',
+  'Timeout\\w+ \\d+',
+  '\\w+Error \\d{3}',
+]
+
+async function fill(ctx: Context, session: Session): Promise<number> {
+  const counter = ctx.tokenMeter.counter(session.state)
+  let tokens = 0
+  await session.append(userMessage('Read everything.'))
+  while (tokens < TOKENS) {
+    const steps = history()
+    for (let step = 0; step < STEPS_PER_CHECKPOINT; step++) {
+      const path = `src/file${tokens}.ts`
+      const text = prose(WORDS_PER_RESULT, `l${step}`)
+      steps.calls(['read', { path }]).results(text)
+      tokens += counter.text(text)
+    }
+    if (tokens >= TOKENS) steps.calls('test').results(NEEDLE)
+    await session.append(steps.messages)
+    await keepLastToolSteps(0).compactNow(session)
+  }
+  return tokens
+}
+
+async function medianMs(ctx: Context, session: Session, pattern: string): Promise<number> {
+  const call = { type: 'tool-call', id: 'b', name: 'retrieve_context', arguments: JSON.stringify({ pattern }) } as const
+  const times: number[] = []
+  for (let run = 0; run < RUNS; run++) {
+    const start = performance.now()
+    const result = await ctx.tools.run(session, call)
+    times.push(performance.now() - start)
+    if (!textOf(result).includes(NEEDLE)) throw new Error(`${pattern} did not find the last result`)
+  }
+  return times.sort((a, b) => a - b)[Math.floor(RUNS / 2)] ?? 0
+}
+
+for (const db of process.argv.length > 2 ? process.argv.slice(2) : ['memory']) {
+  const ctx = await createFoldback({ db })
+  await ctx.plugin(RetrieveContext)
+  const session = await ctx.sessions.open(`bench-search-${randomUUID()}`, { model: 'gpt-4o' })
+  try {
+    const tokens = await fill(ctx, session)
+    console.log(`${db.includes('://') ? 'Postgres server' : db}: ${tokens} tokens in ${session.state.head + 1} events`)
+    for (const pattern of PATTERNS) {
+      const ms = await medianMs(ctx, session, pattern)
+      console.log(`${ms.toFixed(0).padStart(7)} ms  ${pattern}${ms < TARGET_MS ? '' : '  (over the target)'}`)
+    }
+  } finally {
+    await ctx.sessions.delete(session.id)
+    await ctx.dispose()
+  }
+}

@@ -1,0 +1,55 @@
+import { text } from 'node:stream/consumers'
+import type { Command } from 'commander'
+import { z } from 'zod'
+import { abortable, checkSessionId, messageOf, parse } from '#core'
+import { withContext } from '../context.js'
+import { type DbFlags, dbFlag } from '../flags.js'
+import { readInput } from '../input.js'
+import { signal } from '../interrupt.js'
+import { archiveIdOf } from '../mcp/archive-id.js'
+import { counted, report } from '../terminal.js'
+
+const hookInputSchema = z.object({ transcript_path: z.string().min(2) })
+
+async function transcriptPath(): Promise<string> {
+  const subject = "stdin must hold the JSON of Claude Code's PreCompact hook"
+  if (process.stdin.isTTY) throw new Error(subject)
+  const json = await abortable(text(process.stdin), signal)
+  let input: unknown
+  try {
+    input = JSON.parse(json)
+  } catch {
+    throw new Error(`${subject}, and it is not JSON`)
+  }
+  return parse(hookInputSchema, input, 'bad-input', subject).transcript_path
+}
+
+async function archive({ db }: DbFlags): Promise<void> {
+  const path = await transcriptPath()
+  const id = checkSessionId(archiveIdOf(path))
+  const input = await readInput(path, { json: true })
+  const { added } = await withContext({ db }, async (ctx) =>
+    (await ctx.sessions.open(id, undefined, { signal })).import(input, { signal }),
+  )
+  report(`Archived ${counted(added, 'new event')} in session "${id}".`)
+}
+
+export function addArchive(program: Command): void {
+  program
+    .command('archive')
+    .summary("Claude Code's PreCompact hook: store the transcript")
+    .description(
+      "Reads the JSON of Claude Code's PreCompact hook on stdin, and stores the transcript that it names. " +
+        'It never exits with 2, which would block the compaction. It removes nothing from the context.',
+    )
+    .addOption(dbFlag())
+    // Errors of usage and of input exit with 2 elsewhere, so here they lose their kind.
+    .exitOverride((error) => {
+      throw error.exitCode === 0 ? error : new Error('nothing was archived')
+    })
+    .action((flags: DbFlags) =>
+      archive(flags).catch((cause: unknown) => {
+        throw new Error(`nothing was archived: ${messageOf(cause)}`, { cause })
+      }),
+    )
+}

@@ -1,0 +1,13 @@
+import { basename } from 'node:path'
+
+/** Sets archives apart from a database's other sessions, which the MCP server must not serve. */
+const PREFIX = 'archive:'
+
+/** Claude Code names a transcript's file after its session. */
+export function archiveIdOf(path: string): string {
+  return PREFIX + basename(path, '.jsonl')
+}
+
+export function isArchiveId(id: string): boolean {
+  return id.startsWith(PREFIX)
+}

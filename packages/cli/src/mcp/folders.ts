@@ -1,0 +1,75 @@
+import { createReadStream } from 'node:fs'
+import { readdir, realpath, stat } from 'node:fs/promises'
+import { basename, dirname, join, resolve, sep } from 'node:path'
+import { text } from 'node:stream/consumers'
+
+/** A transcript names its working directory in one of its first rows. */
+const HEAD_BYTES = 64 * 1024
+/** What a subagent wrote is not the conversation. */
+const MAIN_TRANSCRIPT = /^(?!agent-).*\.jsonl$/
+
+export interface TranscriptFile {
+  /** With no link and no `..` in it. */
+  readonly path: string
+  readonly size: number
+  readonly mtimeMs: number
+}
+
+function unlessFailed<T>(work: Promise<T>): Promise<T | undefined> {
+  return work.catch(() => undefined)
+}
+
+/** The folders that the server was given. Every file that it reads comes through here. */
+export class Folders {
+  constructor(readonly paths: readonly string[]) {}
+
+  /** The file at an absolute path, or at one relative to a folder, if it really lies under a folder. */
+  async find(name: string): Promise<TranscriptFile | undefined> {
+    const roots = await this.#roots()
+    for (const root of roots) {
+      const path = await unlessFailed(realpath(resolve(root, name)))
+      const file = path && roots.some((other) => path.startsWith(join(other, sep))) && (await fileAt(path))
+      if (file) return file
+    }
+    return undefined
+  }
+
+  /** The transcript that was last written to, of those recorded in the project's folder. */
+  async newestOf(project: string): Promise<TranscriptFile | undefined> {
+    const names = [project, (await unlessFailed(realpath(project))) ?? project]
+    const files = (await Promise.all((await this.#roots()).map(transcriptsUnder))).flat()
+    for (const file of files.sort((a, b) => b.mtimeMs - a.mtimeMs)) {
+      if (await isRecordedIn(file, names)) return file
+    }
+    return undefined
+  }
+
+  async #roots(): Promise<string[]> {
+    const roots = await Promise.all(this.paths.map((path) => unlessFailed(realpath(path))))
+    return roots.filter((root) => root !== undefined)
+  }
+}
+
+async function fileAt(path: string): Promise<TranscriptFile | undefined> {
+  const stats = await unlessFailed(stat(path))
+  return stats?.isFile() ? { path, size: stats.size, mtimeMs: stats.mtimeMs } : undefined
+}
+
+/** It follows no link, so it cannot leave the folder. */
+async function transcriptsUnder(folder: string): Promise<TranscriptFile[]> {
+  const entries = (await unlessFailed(readdir(folder, { withFileTypes: true }))) ?? []
+  const found = entries.map(async (entry) => {
+    const path = join(folder, entry.name)
+    if (entry.isDirectory()) return transcriptsUnder(path)
+    return (entry.isFile() && MAIN_TRANSCRIPT.test(entry.name) && (await fileAt(path))) || []
+  })
+  return (await Promise.all(found)).flat()
+}
+
+async function isRecordedIn({ path }: TranscriptFile, project: readonly string[]): Promise<boolean> {
+  const head = (await unlessFailed(text(createReadStream(path, { end: HEAD_BYTES })))) ?? ''
+  const cwd = /"cwd":\s*("(?:[^"\\]|\\.)*")/.exec(head)?.[1]
+  if (cwd) return project.some((name) => JSON.stringify(name) === cwd)
+  // Claude Code names the folder after the project. Two projects can share that name, so it is the last resort.
+  return project.some((name) => name.replace(/[^a-zA-Z0-9]/g, '-') === basename(dirname(path)))
+}

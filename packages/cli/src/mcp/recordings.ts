@@ -1,0 +1,80 @@
+import { existsSync } from 'node:fs'
+import { isDeepStrictEqual } from 'node:util'
+import { type Abortable, type Context, FoldbackError, hasCode, type Session, type SessionInfo } from '#core'
+import { locate } from '#foldback'
+import { readInput, scratchSession } from '../input.js'
+import { archiveIdOf, isArchiveId } from './archive-id.js'
+import type { Folders, TranscriptFile } from './folders.js'
+
+/** One record of a conversation: its transcript as it is now, or its archive. */
+export interface Recording {
+  /** Names it in the `transcript` parameter. */
+  readonly name: string
+  readonly ctx: Context
+  readonly session: Session
+}
+
+export interface RecordingsSetting {
+  readonly folders: Folders
+  readonly project: string
+  readonly db: string
+  /** Holds the transcript that was read last, in memory. */
+  readonly scratch: Context
+  readonly archives: Context
+}
+
+/** Finds the conversation that a call is about. It takes one call at a time. */
+export class Recordings {
+  readonly #setting: RecordingsSetting
+  #last: { readonly file: TranscriptFile; readonly session: Session } | undefined
+
+  constructor(setting: RecordingsSetting) {
+    this.#setting = setting
+  }
+
+  /** The transcript and then its archive, which is opened only if it is asked for. It fails if there is neither. */
+  async *of(name: string | undefined, options: Abortable): AsyncIterable<Recording> {
+    const { folders, project, scratch } = this.#setting
+    const file = await (name === undefined ? folders.newestOf(project) : folders.find(name))
+    if (file) yield { name: file.path, ctx: scratch, session: await this.#read(file) }
+    const known = file?.path ?? name
+    const archive = await this.#archive(known === undefined || isArchiveId(known) ? known : archiveIdOf(known), options)
+    if (archive) yield archive
+    if (file || archive) return
+    const what = name === undefined ? `no transcript of ${project}` : `no transcript ${JSON.stringify(name)}`
+    throw new FoldbackError('not-found', `there is ${what} in the archive or under ${folders.paths.join(' or ')}`)
+  }
+
+  async #read(file: TranscriptFile): Promise<Session> {
+    if (this.#last && isDeepStrictEqual(this.#last.file, file)) return this.#last.session
+    const { scratch } = this.#setting
+    const input = await readInput(file.path, { json: true })
+    this.#last = undefined
+    for await (const { id } of scratch.sessions.list()) await scratch.sessions.delete(id)
+    this.#last = { file, session: await scratchSession(scratch, input) }
+    return this.#last.session
+  }
+
+  /** Without an id, the project's most recent. */
+  async #archive(id: string | undefined, options: Abortable): Promise<Recording | undefined> {
+    const { archives: ctx, db, project } = this.#setting
+    const place = locate(db)
+    // To look into a folder that is not there would create it.
+    if ('folder' in place && !existsSync(place.folder)) return undefined
+    for (const name of id === undefined ? await this.#archiveIds(options) : [id]) {
+      try {
+        const session = await ctx.sessions.get(name, options)
+        if (id !== undefined || session.state.header.cwd === project) return { name, ctx, session }
+      } catch (error) {
+        if (!hasCode(error, 'not-found')) throw error
+      }
+    }
+    return undefined
+  }
+
+  async #archiveIds(options: Abortable): Promise<string[]> {
+    const found: SessionInfo[] = []
+    for await (const info of this.#setting.archives.sessions.list(options)) if (isArchiveId(info.id)) found.push(info)
+    return found.sort((a, b) => b.updatedAt - a.updatedAt).map(({ id }) => id)
+  }
+}
