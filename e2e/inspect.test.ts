@@ -1,20 +1,16 @@
-import { existsSync } from 'node:fs'
-import { delimiter, join } from 'node:path'
 import { pathToFileURL } from 'node:url'
-import { type Browser, chromium } from 'playwright-core'
+import type { Browser } from 'playwright-core'
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest'
 import { createFoldback } from '#foldback'
 import { openaiChat } from '#formats'
 import { history, prose } from '../packages/core/src/conformance/history.js'
+import { hasChromium, launchChromium } from './support/browser.js'
 import { foldback } from './support/cli.js'
 import { freshDb, freshFolder } from './support/postgres.js'
 
-const executablePath = process.env.PATH.split(delimiter)
-  .map((folder) => join(folder, 'chromium'))
-  .find(existsSync)
 const HOSTILE = '</script><script>window.ran = 1</script><img src=x onerror="window.ran = 2"><!--'
 
-describe.skipIf(!executablePath)('the page of foldback inspect', () => {
+describe.skipIf(!hasChromium)('the page of foldback inspect', () => {
   const out = `${freshFolder()}.html`
   let browser: Browser
 
@@ -36,7 +32,7 @@ describe.skipIf(!executablePath)('the page of foldback inspect', () => {
     }
     await ctx.dispose()
     expect(await foldback(['inspect', HOSTILE, '--out', out, '--db', db])).toMatchObject({ code: 0 })
-    browser = await chromium.launch({ executablePath, args: ['--disable-background-networking', '--disable-quic'] })
+    browser = await launchChromium()
   })
   afterAll(() => browser?.close())
 

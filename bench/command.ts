@@ -1,0 +1,68 @@
+// What the command costs on the largest transcript, beside a process that only parses it; and how soon its page opens.
+import { execFileSync, spawnSync } from 'node:child_process'
+import { mkdtempSync, rmSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import { fileURLToPath, pathToFileURL } from 'node:url'
+import { launchChromium } from '../e2e/support/browser.js'
+import { corpusFiles } from '../e2e/support/corpus.js'
+
+const RUNS = 5
+const MAIN = fileURLToPath(new URL('../dist/cli/src/main.js', import.meta.url))
+const REPORT_PEAK = `data:text/javascript,import { writeSync } from 'node:fs';
+  process.on('exit', () => writeSync(3, String(process.resourceUsage().maxRSS)))`
+const PARSE_ONLY = 'fs.readFileSync(process.argv[1], "utf8").trim().split("\\n").map((line) => JSON.parse(line))'
+
+const [largest] = corpusFiles().toSorted((a, b) => b.bytes - a.bytes)
+if (!largest) throw new Error('set FOLDBACK_CORPUS to a folder of transcripts')
+
+function median(values: number[]): number {
+  return Math.round(values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)] ?? 0)
+}
+
+function measure(...args: string[]): { ms: number; MB: number } {
+  const runs = Array.from({ length: RUNS }, () => {
+    const start = performance.now()
+    const { output, status } = spawnSync(process.execPath, ['--import', REPORT_PEAK, ...args], {
+      stdio: ['ignore', 'ignore', 'pipe', 'pipe'],
+    })
+    if (status !== 0) throw new Error(String(output[2]))
+    return { ms: performance.now() - start, MB: Number(output[3]) / 1024 }
+  })
+  return { ms: median(runs.map(({ ms }) => ms)), MB: median(runs.map(({ MB }) => MB)) }
+}
+
+console.log(`${largest.file}, ${(largest.bytes / 1e6).toFixed(1)} MB; the median of ${RUNS} runs`)
+const floor = measure('-e', PARSE_ONLY, largest.path)
+const compactions = ['16000', '32000', '128000'].map((window) => ({
+  run: `compact --window ${window}`,
+  ...measure(MAIN, 'compact', largest.path, '--window', window),
+}))
+console.table(
+  [{ run: 'parse only', ...floor }, ...compactions].map((row) => ({
+    ...row,
+    'time ratio': Number((row.ms / floor.ms).toFixed(1)),
+  })),
+)
+
+const cwd = mkdtempSync(join(tmpdir(), 'foldback-bench-'))
+const browser = await launchChromium()
+try {
+  const run = (...args: string[]): unknown =>
+    execFileSync(process.execPath, [MAIN, ...args, '--db', 'db'], { cwd, stdio: 'ignore' })
+  run('import', largest.path, '--session', 'whole')
+  run('inspect', 'whole', '--out', 'page.html')
+  const times: number[] = []
+  for (let round = 0; round < RUNS; round++) {
+    const page = await browser.newPage()
+    const start = performance.now()
+    await page.goto(pathToFileURL(join(cwd, 'page.html')).href)
+    await page.evaluate('new Promise((painted) => requestAnimationFrame(() => setTimeout(painted)))')
+    times.push(performance.now() - start)
+    await page.close()
+  }
+  console.log(`The page of inspect, with every message on the surface, is painted after ${median(times)} ms`)
+} finally {
+  await browser.close()
+  rmSync(cwd, { recursive: true })
+}
