@@ -3,7 +3,7 @@ import { eventsOf, gate, typesOf, worker } from '../../../e2e/support/workers.js
 import { history, prose } from './conformance/history.js'
 import { plainCodec } from './conformance/plain-codec.js'
 import { WordMeter } from './conformance/word-meter.js'
-import { assistantMessage, MemoryEventLog, textOf, toolResult, userMessage, verifyLog } from './index.js'
+import { assistantMessage, MemoryEventLog, sleep, textOf, toolResult, userMessage, verifyLog } from './index.js'
 
 const MESSAGES = history().user(prose(100)).calls('read').results().user('two').messages
 const texts = (session) => session.state.nodes.map(({ message }) => textOf(message))
@@ -124,6 +124,16 @@ describe('a bracket', () => {
     expect(await result).toMatchObject({ outcome: 'interrupted', code: 'orphaned' })
   })
 
+  it('has one renewal under way while the log does not answer, and gives it up when it ends', async () => {
+    const { session } = await opened({ leaseMs: 3 })
+    const renew = vi.spyOn(session.log, 'renew').mockReturnValue(gate().opened)
+    const { finish } = await held(session)
+    await vi.waitFor(() => expect(renew).toHaveBeenCalled())
+    await sleep(20)
+    await finish()
+    expect(renew.mock.calls.map(([, , { signal }]) => signal.aborted)).toEqual([true])
+  })
+
   it('logs why it failed or was cancelled, and releases the lock', async () => {
     const { session } = await opened()
     await expect(summarize(session, { wait: () => Promise.reject(new Error('boom')) })).rejects.toThrow('boom')
@@ -168,6 +178,16 @@ describe('recovery', () => {
       await touch(session, await worker(log))
       expect((await eventsOf(session)).at(-1).data.outcome).toBe('committed')
     }
+  })
+
+  it('goes on past a session that it cannot read', async () => {
+    const log = new MemoryEventLog()
+    const start = { time: 0, type: 'compaction/start', data: { id: 'c', trigger: 'manual', owner: 'gone' } }
+    for (const [id, seqs] of Object.entries({ broken: [0, 1], sound: [0] })) {
+      await (await log.open(id)).append({ id, events: seqs.map((seq) => ({ seq, ...start })), leaseMs: 0 })
+    }
+    const reports = await (await worker(log)).sessions.recover()
+    expect(reports.map(({ outcome }) => outcome)).toEqual(['unreadable', 'interrupted'])
   })
 
   it('leaves a live bracket alone', async () => {

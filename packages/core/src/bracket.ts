@@ -1,3 +1,4 @@
+import { setTimeout } from 'node:timers/promises'
 import { afterChange, type Change, changeEvents, effectivePrunes, nodesInSpan, respectingHolds } from './change.js'
 import type { CompactionResult, CompactOptions, Trigger } from './engine.js'
 import { FoldbackError, messageOf } from './errors.js'
@@ -101,7 +102,8 @@ class HeldBracket {
   }
 
   async run(work: (bracket: Bracket) => Decision | Promise<Decision>): Promise<Ending> {
-    const renewal = setInterval(() => this.#renew(), this.setting.leaseMs / RENEWALS_PER_LEASE).unref()
+    const ended = new AbortController()
+    void this.#keepLease(ended.signal)
     try {
       const signal = this.#signal
       const decision = await abortable(work({ ref: refTo(this.start.seq, this.start.data), signal }), signal)
@@ -114,7 +116,7 @@ class HeldBracket {
         throw error
       }
     } finally {
-      clearInterval(renewal)
+      ended.abort()
     }
     return this.#ending()
   }
@@ -171,12 +173,17 @@ class HeldBracket {
     })
   }
 
-  #renew(): void {
-    this.setting.journal.log.renew(this.#id, this.setting.leaseMs, { signal: this.#signal }).then(
-      (held) => held || this.#lost.abort(),
-      // A renewal that is missed costs at most this compaction.
-      () => undefined,
-    )
+  /** One renewal at a time, so that none pile up while the log is out of reach. */
+  async #keepLease(signal: AbortSignal): Promise<void> {
+    const { journal, leaseMs } = this.setting
+    while (!signal.aborted) {
+      try {
+        await setTimeout(leaseMs / RENEWALS_PER_LEASE, undefined, { signal, ref: false })
+        if (!(await journal.log.renew(this.#id, leaseMs, { signal }))) return this.#lost.abort()
+      } catch {
+        // A renewal that is missed costs at most this compaction.
+      }
+    }
   }
 
   /** How the log says that the bracket ended, whoever ended it. */

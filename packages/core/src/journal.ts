@@ -5,12 +5,12 @@ import {
   fromEvent,
   ignoreElements,
   merge,
-  mergeMap,
   type Observable,
   Subject,
   share,
   startWith,
   takeUntil,
+  throttle,
 } from 'rxjs'
 import { FoldbackError, hasCode, messageOf } from './errors.js'
 import { checkEvent, type Event, type NewEvent, stamp } from './events.js'
@@ -68,7 +68,8 @@ export class Journal {
     const following = log.changes$.pipe(
       startWith(undefined),
       auditTime(0),
-      mergeMap(() => this.#follow()),
+      // Signals that come during a slow read make one more read, not a queue of them ahead of the next append.
+      throttle(() => this.#follow(), { trailing: true }),
       ignoreElements(),
     )
     const events = merge(this.#committed, following).pipe(takeUntil(fromEvent(setting.closed, 'abort')), share())

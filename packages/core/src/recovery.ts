@@ -63,8 +63,8 @@ export interface Recovery {
   readonly session: string
   readonly compaction: string
   readonly owner: string
-  /** `live` means that it was left alone. */
-  readonly outcome: Ending['outcome'] | 'live'
+  /** `live` means that it was left alone, and `unreadable` that its log is broken or from a later version. */
+  readonly outcome: Ending['outcome'] | 'live' | 'unreadable'
   readonly reason: string
 }
 

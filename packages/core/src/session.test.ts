@@ -11,6 +11,7 @@ import {
   definePlugin,
   MemoryEventLog,
   projected,
+  sleep,
   stateAt,
   textOf,
   toolResult,
@@ -167,6 +168,22 @@ describe('events$', () => {
     await session.append(userMessage('2'))
     await elsewhere.append(userMessage('3'))
     expect(await seen).toEqual([1, 2, 3])
+  })
+
+  it('reads once more, not once for each signal, after a read that was slow', async () => {
+    const { session, other } = await opened()
+    const [elsewhere, answer] = [await other(), gate()]
+    const read = session.log.read.bind(session.log)
+    const spy = vi.spyOn(session.log, 'read').mockImplementation(async function* (options) {
+      await answer.opened
+      yield* read(options)
+    })
+    session.events$.subscribe()
+    for (const text of ['1', '2', '3', '4', '5']) await elsewhere.append(userMessage(text)).then(() => sleep(5))
+    answer.open()
+    await vi.waitFor(() => expect(session.state.head).toBe(5))
+    await sleep(20)
+    expect(spy).toHaveBeenCalledTimes(2)
   })
 
   it('is not harmed by subscribers that throw, and logs nothing of what they said', async () => {

@@ -1,7 +1,7 @@
 import { hostname } from 'node:os'
 import { LRUCache } from 'lru-cache'
 import { z } from 'zod'
-import { FoldbackError, hasCode, parse } from './errors.js'
+import { FoldbackError, hasCode, messageOf, parse } from './errors.js'
 import { type Header, headerSchema } from './header.js'
 import { Journal } from './journal.js'
 import type { Abortable, EventLog, SessionInfo, SessionLog } from './log.js'
@@ -85,12 +85,14 @@ export class Sessions {
   /** Finishes the orphaned compactions of all sessions, and reports on each open one that it found. */
   async recover(options: RecoverOptions = {}): Promise<Recovery[]> {
     const reports: Recovery[] = []
-    for await (const { session } of this.#log.locked(options)) {
+    for await (const { session, compaction } of this.#log.locked(options)) {
       try {
         const report = await (await this.get(session, options)).recover(options)
         if (report) reports.push(report)
       } catch (error) {
-        if (!hasCode(error, 'not-found', 'session-deleted')) throw error
+        if (hasCode(error, 'not-found', 'session-deleted')) continue
+        if (!hasCode(error, 'invalid-event', 'newer-format')) throw error
+        reports.push({ session, compaction, owner: 'unknown', outcome: 'unreadable', reason: messageOf(error) })
       }
     }
     return reports

@@ -27,6 +27,7 @@ export function addRecover(program: Command): void {
           signal,
         })
         const recoveries = [found ?? []].flat()
+        if (recoveries.some(({ outcome }) => outcome === 'unreadable')) process.exitCode = 1
         if (json) return printJson(recoveries)
         report(...(recoveries.length > 0 ? recoveries.map(lineOf) : ['There is nothing to recover.']))
       }),
