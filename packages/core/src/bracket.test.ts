@@ -1,4 +1,5 @@
 import { describe, expect, it, vi } from 'vitest'
+import { z } from 'zod'
 import { eventsOf, gate, typesOf, worker } from '../../../e2e/support/workers.js'
 import { history, prose } from './conformance/history.js'
 import { plainCodec } from './conformance/plain-codec.js'
@@ -227,6 +228,16 @@ describe("a step that meets another worker's bracket", () => {
       throw new Error('prompt is too long')
     }
     expect(textOf(await stepper.step(plainCodec, send))).toBe('through')
+  })
+
+  it('compacts again if another worker took its own bracket for an orphan', async () => {
+    const { log, session } = await opened({ header: { window: 50 } })
+    const stalls = [() => session.recover({ force: true })]
+    const start = (scope) => scope.on('agent/pre-step', (step) => summarize(step.session, { wait: stalls.pop() }))
+    const ctx = await worker(log)
+    await ctx.plugin(WordMeter)
+    await ctx.plugin({ name: 'Stalling', options: z.object({}), start })
+    expect(textOf(await (await ctx.sessions.open('a')).step(plainCodec, count))).toBe('2')
   })
 
   it('but only for a bounded time', async () => {

@@ -40,8 +40,9 @@ export async function readyState(
       const what = `session "${session.id}" is being compacted by ${state.bracket.owner}`
       throw new FoldbackError('compaction-busy', `${what}; wait, or run foldback recover --force`)
     }
-    // The hooks may have been shut out by a bracket, or overtaken by a change.
-    const worthAnother = before.bracket || state.changedAt > before.changedAt || state.editedAt > before.editedAt
+    // The hooks may have been shut out by a bracket, overtaken by a change, or lost their lock in a stall.
+    const interruptedAt = state.lastBracket?.outcome === 'interrupted' ? state.lastBracket.seq : -1
+    const worthAnother = before.bracket || Math.max(state.changedAt, state.editedAt, interruptedAt) > before.head
     if (!worthAnother || Date.now() > deadline) throw doesNotFit(session.id, meter, state)
   }
 }
