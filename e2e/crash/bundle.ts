@@ -1,4 +1,5 @@
-import { mkdirSync, mkdtempSync, readFileSync, rmSync } from 'node:fs'
+import { mkdtempSync, readFileSync, rmSync } from 'node:fs'
+import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { build } from 'esbuild'
@@ -34,11 +35,8 @@ export async function bundleWorker(without?: Safeguard): Promise<Bundle> {
     if (!source.includes(from)) throw new Error(`${file} no longer holds "${from}"; update SAFEGUARDS`)
     edited.set(path, source.replace(from, to))
   }
-  // From there it finds what is left out of the bundle.
-  const cache = join(ROOT, 'node_modules/.cache')
-  mkdirSync(cache, { recursive: true })
-  const folder = mkdtempSync(join(cache, 'foldback-crash-'))
-  const path = join(folder, 'worker.mjs')
+  const folder = mkdtempSync(join(tmpdir(), 'foldback-crash-'))
+  const path = join(folder, 'worker.js')
   await build({
     absWorkingDir: ROOT,
     entryPoints: ['e2e/crash/worker.ts'],
@@ -48,10 +46,11 @@ export async function bundleWorker(without?: Safeguard): Promise<Bundle> {
     minifySyntax: true,
     legalComments: 'none',
     platform: 'node',
-    format: 'esm',
+    format: 'cjs',
     tsconfig: 'tsconfig.json',
     external: ['@electric-sql/pglite', 'js-tiktoken'],
-    banner: { js: "const require = process.getBuiltinModule('module').createRequire(import.meta.url)" },
+    define: { 'import.meta.url': 'bundleUrl' },
+    supported: { 'dynamic-import': false },
     logLevel: 'error',
     plugins: [
       {

@@ -13,14 +13,17 @@ function positive(text: string): number {
 
 const command = new Command('crash')
   .option('--kills <count>', 'how many workers to kill', positive, 1000)
+  .option('--minutes <count>', 'stops killing after this long', positive)
   .option('--seed <number>', 'fixes the moves and the pauses', positive, 1)
   .addOption(new Option('--without <safeguard>', 'cuts one out, to see it caught').choices(Object.keys(SAFEGUARDS)))
   .parse()
 if (noCluster) command.error(noCluster)
 
+const { minutes, ...options } = command.opts<Omit<StormOptions, 'every'> & { minutes?: number }>()
 const start = performance.now()
 const { problems, counts } = await storm({
-  ...command.opts<Omit<StormOptions, 'every'>>(),
+  ...options,
+  signal: minutes ? AbortSignal.timeout(minutes * 60_000) : undefined,
   every: { stall: 10, cut: 7, serverKill: 97 },
 })
 for (const what of Object.keys(counts).sort()) console.log(`${String(counts[what]).padStart(8)} ${what}`)

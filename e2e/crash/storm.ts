@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises'
+import type { Subscription } from 'rxjs'
 import { type Context, type Event, isEvent } from '#core'
 import { Cluster } from '../support/postgres-cluster.js'
 import { FaultyNetwork } from '../support/postgres-proxy.js'
@@ -12,6 +13,8 @@ export interface StormOptions {
   /** It fixes the moves and the pauses. What the system's scheduler makes of them differs from run to run. */
   readonly seed: number
   readonly kills: number
+  /** Ends the run early. What has been done by then is still audited. */
+  readonly signal?: AbortSignal | undefined
   readonly without?: Safeguard | undefined
   /** How many kills go to one of each other fault. */
   readonly every: Readonly<Record<'stall' | 'cut' | 'serverKill', number>>
@@ -45,20 +48,19 @@ class Storm {
   ) {}
 
   async run(follower: Context, auditor: Context): Promise<StormResult> {
-    const followed = new Map<string, Event[]>()
+    const followed: { id: string; seen: Event[]; following: Subscription }[] = []
     for (const id of SESSIONS) {
-      const events: Event[] = []
-      followed.set(id, events)
+      const seen: Event[] = []
       const { events$ } = await follower.sessions.open(id)
-      events$.subscribe({ next: (event) => events.push(event), error: (error) => this.#problems.push(`${error}`) })
+      followed.push({ id, seen, following: events$.subscribe((event) => seen.push(event)) })
     }
     await Promise.all(Array.from({ length: WORKERS }, () => this.#keepOneWorker()))
     await sleep(LEASE_MS)
-    for (const [id, seen] of followed) {
+    for (const { id, seen, following } of followed) {
       this.#problems.push(...(await audit(auditor, id, this.#acknowledged)))
       const events = await eventsIn(auditor, id)
-      const deadline = Date.now() + (this.#problems.length > 0 ? 0 : CATCH_UP_MS)
-      while (seen.length < events.length && Date.now() < deadline) await sleep(20)
+      const deadline = Date.now() + CATCH_UP_MS
+      while (seen.length < events.length && !following.closed && Date.now() < deadline) await sleep(20)
       if (digestOf(seen) !== digestOf(events)) this.#problems.push(`session ${id}: its follower saw other events`)
       this.#count('events', events.length)
       for (const event of events) {
@@ -71,7 +73,8 @@ class Storm {
   }
 
   async #keepOneWorker(): Promise<void> {
-    while (this.#started < this.options.kills && this.#problems.length === 0) {
+    const { kills, signal } = this.options
+    while (this.#started < kills && !signal?.aborted && this.#problems.length === 0) {
       const number = ++this.#started
       const seed = this.options.seed * 1_000_003 + number
       const worker = new WorkerProcess(this.bundle, { log: { url: this.network.url }, sessions: SESSIONS, seed })

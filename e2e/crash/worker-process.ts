@@ -1,8 +1,11 @@
 import { type ChildProcess, spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { createInterface } from 'node:readline'
+import { fileURLToPath } from 'node:url'
 import type { Bundle } from './bundle.js'
 import type { Orders, Report } from './reports.js'
+
+const LAUNCHER = fileURLToPath(new URL('launch.cjs', import.meta.url))
 
 /** A worker as the harness sees it. */
 export class WorkerProcess {
@@ -13,7 +16,7 @@ export class WorkerProcess {
 
   constructor({ path }: Bundle, orders: Orders) {
     const env = { ...process.env, ORDERS: JSON.stringify(orders) }
-    const child = spawn(process.execPath, [path], { env, stdio: ['pipe', 'pipe', 'inherit'] })
+    const child = spawn(process.execPath, [LAUNCHER, path], { env, stdio: ['pipe', 'pipe', 'inherit'] })
     this.#child = child
     this.ended = once(child, 'close').then(([code, signal]) => signal ?? code)
     createInterface({ input: child.stdout }).on('line', (line) => {
