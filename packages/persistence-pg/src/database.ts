@@ -109,6 +109,8 @@ export class Database {
   #disconnect(connection: Promise<Link> | undefined): void {
     if (!connection || connection !== this.#connection) return
     this.#connection = undefined
+    // A later release may migrate the tables before we are back.
+    this.#migrated = false
     this.#disconnected = connection
       .then(
         ({ close }) => close(),

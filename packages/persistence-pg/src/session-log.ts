@@ -84,6 +84,7 @@ export class PostgresSessionLog implements SessionLog {
       })
   }
 
+  /** A compaction's id is stored as JSON, since an imported one may hold what a text column cannot. */
   async lease(options?: Abortable): Promise<Lease | undefined> {
     const [lease] = await this.#database.run(
       (sql) => sql<Lease[]>`
