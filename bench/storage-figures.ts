@@ -1,3 +1,6 @@
+import { execFile } from 'node:child_process'
+import { fileURLToPath } from 'node:url'
+import { promisify } from 'node:util'
 import { Context } from '#core'
 import { PostgresLog, type PostgresLogOptions } from '#persistence-pg'
 
@@ -28,6 +31,16 @@ export async function timed(work: () => Promise<unknown>): Promise<number> {
   const start = performance.now()
   await work()
   return performance.now() - start
+}
+
+export type Task = 'start' | 'open' | 'step'
+export type Cost = Record<'ms' | 'mb' | 'nodes', number>
+
+/** Peak memory belongs to a process, so each such figure needs its own. */
+export async function inNewProcess(log: PostgresLogOptions, session: string, task: Task): Promise<Cost> {
+  const worker = fileURLToPath(new URL('storage-worker.ts', import.meta.url))
+  const args = [...process.execArgv, worker, JSON.stringify(log), session, task]
+  return JSON.parse((await promisify(execFile)(process.execPath, args)).stdout)
 }
 
 export async function contextOn(log: PostgresLogOptions): Promise<Context> {

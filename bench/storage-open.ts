@@ -1,10 +1,7 @@
-import { execFile } from 'node:child_process'
 import { randomUUID } from 'node:crypto'
-import { fileURLToPath } from 'node:url'
-import { promisify } from 'node:util'
 import { type Context, messageEvent, type NewEvent, stamp, userMessage } from '#core'
 import { history, prose } from '../packages/core/src/conformance/history.js'
-import { atMost, contextOn, type Figure, median, whole } from './storage-figures.js'
+import { atMost, type Cost, contextOn, type Figure, inNewProcess, median, whole } from './storage-figures.js'
 
 const ROUNDS = 7
 const CYCLE = 250
@@ -15,8 +12,6 @@ const MESSAGES = history()
   .user('Go on.')
   .reads(123, 48)
   .messages.map((message) => messageEvent(message))
-
-type Cost = Record<'ms' | 'mb' | 'nodes', number>
 
 /** {@link CYCLE} events from `first` on: messages, then a compaction of the whole surface. No row holds two. */
 function cycle(first: number): NewEvent[] {
@@ -36,10 +31,8 @@ async function extend(ctx: Context, id: string, first: number, events: readonly 
   if (outcome !== 'appended') throw new Error(`session ${id} does not end before ${first}`)
 }
 
-async function inNewProcess(url: string, length: number, task: 'open' | 'step'): Promise<Cost> {
-  const worker = fileURLToPath(new URL('storage-open-worker.ts', import.meta.url))
-  const { stdout } = await promisify(execFile)(process.execPath, [...process.execArgv, worker, url, `${length}`, task])
-  return JSON.parse(stdout)
+function costOf(url: string, length: number, task: 'open' | 'step'): Promise<Cost> {
+  return inNewProcess({ url, schema: 'opening' }, String(length), task)
 }
 
 /** Returns what it cost to open the session with no snapshot. */
@@ -49,7 +42,7 @@ async function build(ctx: Context, url: string, length: number): Promise<Cost> {
     const cycles = Array.from({ length: CYCLES_PER_BATCH }, (_, index) => cycle(first + index * CYCLE))
     await extend(ctx, id, first, cycles.flat())
   }
-  const rebuilt = await inNewProcess(url, length, 'open')
+  const rebuilt = await costOf(url, length, 'open')
   // These come after the snapshot, which leaves it about as stale as one gets.
   await extend(ctx, id, length, MESSAGES.slice(0, 201))
   return rebuilt
@@ -62,7 +55,7 @@ export async function opening(url: string): Promise<Figure[]> {
   await ctx.dispose()
   const rounds: Record<'short' | 'long', Cost>[] = []
   while (rounds.length < ROUNDS) {
-    const [short, long] = [await inNewProcess(url, SHORT, 'step'), await inNewProcess(url, LONG, 'step')]
+    const [short, long] = [await costOf(url, SHORT, 'step'), await costOf(url, LONG, 'step')]
     if (short.nodes !== long.nodes) throw new Error('the surfaces differ')
     rounds.push({ short, long })
   }

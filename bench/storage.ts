@@ -1,7 +1,8 @@
-// npm run bench:storage [-- append packing recover open], on a temporary cluster with Postgres's default settings.
+// npm run bench:storage [-- append packing recover open embedded], on a temporary cluster with default settings.
 import { availableParallelism, loadavg } from 'node:os'
 import { Cluster, noCluster, query } from '../e2e/support/postgres-cluster.js'
 import { appending } from './storage-append.js'
+import { starting } from './storage-embedded.js'
 import type { Figure } from './storage-figures.js'
 import { opening } from './storage-open.js'
 import { packing } from './storage-packing.js'
@@ -12,6 +13,7 @@ const BENCHMARKS: Record<string, (url: string) => Promise<Figure[]>> = {
   packing,
   recover: recovering,
   open: opening,
+  embedded: starting,
 }
 
 const asked = process.argv.slice(2)

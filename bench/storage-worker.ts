@@ -6,10 +6,10 @@ import { openaiChat } from '#formats'
 import { TiktokenMeter } from '#tokens'
 import { contextOn, timed } from './storage-figures.js'
 
-const [url, id = '', task] = process.argv.slice(2)
+const [log = '', id = '', task] = process.argv.slice(2)
 const REPLY = { choices: [{ index: 0, message: { role: 'assistant', content: 'Done.' }, finish_reason: 'stop' }] }
 
-const ctx = await contextOn({ url, schema: 'opening' })
+const ctx = await contextOn(JSON.parse(log))
 await ctx.plugin(TiktokenMeter)
 await ctx.plugin(BasicCompactionEngine)
 
@@ -20,7 +20,7 @@ async function openAndStep(name: string): Promise<void> {
 }
 
 // Connecting and loading the tokenizer cost the same at any length, and would hide the difference.
-await openAndStep(randomUUID())
+if (task !== 'start') await openAndStep(randomUUID())
 const ms = await timed(() => (task === 'step' ? openAndStep(id) : ctx.sessions.open(id)))
 const nodes = (await ctx.sessions.get(id)).state.nodes.length
 await ctx.dispose()
