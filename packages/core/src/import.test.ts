@@ -27,6 +27,34 @@ describe('importing a transcript', () => {
     expect(texts(session)).toEqual(['sum', 'three'])
   })
 
+  it('follows a system prompt and tools that have changed above the old messages', async () => {
+    const session = await fresh()
+    const header = (name) => ({ kind: 'header', header: { model: 'recorded', system: name, tools: [{ name }] } })
+    await session.import(transcript(header('old'), start()))
+    await session.setHeader({ model: 'chosen' })
+    expect(await session.import(transcript(header('old'), start()))).toMatchObject({ added: 0 })
+    await session.import(transcript(header('new'), start(), history().user('three')))
+    expect(session.state.header).toMatchObject({ model: 'chosen', system: 'new', tools: [{ name: 'new' }] })
+  })
+
+  it('again adds none of the headers that it ends with', async () => {
+    const session = await fresh()
+    const file = transcript(start(), ...['a', 'b'].map((model) => ({ kind: 'header', header: { model } })))
+    await session.import(file)
+    expect(await session.import(file)).toMatchObject({ added: 0 })
+  })
+
+  it('can undo again a compaction that a rewind has brought back', async () => {
+    const session = await fresh()
+    const goingOn = (text) => transcript(start(), compaction('sum'), history().user(text))
+    await session.import(goingOn('three'))
+    await session.undo()
+    await session.import(goingOn('other'))
+    expect(texts(session)).toEqual(['sum', 'other'])
+    await session.undo()
+    expect(texts(session)).toEqual(['one', '1', 'two', '2', 'other'])
+  })
+
   it('follows it when it has taken another turn', async () => {
     const session = await fresh()
     await session.import(transcript(start(), compaction('sum')))

@@ -9,6 +9,7 @@ import { advance, readOriginals } from './replay.js'
 import { rewindEvent } from './revert.js'
 import type { Session } from './session.js'
 import { emptyState } from './state.js'
+import type { Tools } from './tools.js'
 import type { LogExport, Transcript } from './transcript.js'
 import { transcriptEvents } from './transcript-events.js'
 
@@ -86,6 +87,7 @@ function checkSameConversation(session: Session, stored: readonly Node[], shared
 export async function importTranscript(
   session: Session,
   transcript: Transcript,
+  tools: Tools,
   options: Abortable,
 ): Promise<ImportReport> {
   const before = session.state
@@ -110,7 +112,11 @@ export async function importTranscript(
   }
   const state = await advance(session.log, before, stamp(rewind, before.head, 0), options)
   const origins = stored.slice(0, shared).map(({ seq }) => seq)
-  const groups = transcriptEvents(state, transcript, { origins, compactions: await compactionIds(session, options) })
+  const groups = transcriptEvents(state, transcript, {
+    origins,
+    compactions: await compactionIds(session, options),
+    declared: (header) => tools.declareIn(header),
+  })
   const added = await appendGroups(session, before.head, [rewind, ...groups], options)
   return { added, held: shared, rewound: stored.length - shared }
 }

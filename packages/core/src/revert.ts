@@ -6,32 +6,36 @@ import { type LogReader, readOriginals, stateAt } from './replay.js'
 import type { SessionState } from './state.js'
 import { nodeOf, SurfaceEditor } from './surface.js'
 
+type Start = EventOf<'compaction/start'>
+
 interface Standing {
-  /** The starts of the committed compactions that no revert has taken back, oldest first. */
-  readonly compactions: EventOf<'compaction/start'>[]
+  /** The start of the last committed compaction that the surface still shows. */
+  readonly last: Start | undefined
   /** Results that were shortened before they were first sent, by origin. The model never saw more of them. */
   readonly shortenedOnArrival: Map<number, Node>
 }
 
 async function readStanding(log: LogReader, to: number, { signal }: Abortable): Promise<Standing> {
-  let compactions: EventOf<'compaction/start'>[] = []
+  // A revert brings back what stood then, even if it has been undone since.
+  const changes: { seq: number; last: Start | undefined }[] = []
+  const lastAt = (at: number): Start | undefined => changes.findLast(({ seq }) => seq <= at)?.last
   const shortenedOnArrival = new Map<number, Node>()
-  let start: EventOf<'compaction/start'> | undefined
+  let start: Start | undefined
   for await (const page of log.read({ to, signal })) {
     for (const event of page) {
       const onArrival = start?.data.trigger === 'arrival'
       if (isEvent(event, 'compaction/start')) start = event
       else if (isEvent(event, 'compaction/end')) {
-        if (start && !onArrival && event.data.outcome === 'committed') compactions.push(start)
+        if (start && !onArrival && event.data.outcome === 'committed') changes.push({ seq: event.seq, last: start })
         start = undefined
-      } else if (isEvent(event, 'surface/revert')) compactions = compactions.filter(({ seq }) => seq <= event.data.to)
+      } else if (isEvent(event, 'surface/revert')) changes.push({ seq: event.seq, last: lastAt(event.data.to) })
       else if (onArrival && isMessageEvent(event) && event.surfaceOp !== 'append') {
         const copy = nodeOf(event)
         shortenedOnArrival.set(copy.origin, copy)
       }
     }
   }
-  return { compactions, shortenedOnArrival }
+  return { last: lastAt(to), shortenedOnArrival }
 }
 
 function revertEvent(
@@ -49,8 +53,7 @@ export async function undoEvent(
   state: SessionState,
   options: Abortable,
 ): Promise<NewEventOf<'surface/revert'>> {
-  const { compactions, shortenedOnArrival } = await readStanding(log, state.head, options)
-  const start = compactions.at(-1)
+  const { last: start, shortenedOnArrival } = await readStanding(log, state.head, options)
   if (!start) throw new FoldbackError('not-found', 'there is no compaction to undo')
   const to = start.seq - 1
   const surface = new SurfaceEditor(await stateAt(log, to, options))

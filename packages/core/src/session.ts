@@ -145,7 +145,9 @@ export class Session {
   /** Stores what this session does not yet hold of a transcript, or of another session's exported events. */
   async import(source: Transcript | LogExport, options: Abortable = {}): Promise<ImportReport> {
     await this.refresh(options)
-    return 'events' in source ? importLog(this, source, options) : importTranscript(this, source, options)
+    return 'events' in source
+      ? importLog(this, source, options)
+      : importTranscript(this, source, this.#setting.tools, options)
   }
 
   /** For engines: runs `work` under the session's lock, and commits what it decides. */

@@ -13,6 +13,13 @@ export interface Held {
   readonly origins: readonly number[]
   /** The ids of the harness's compactions. */
   readonly compactions: ReadonlySet<string>
+  /** A header as the session would hold it, had it declared the tools of plugins. */
+  declared(header: Header): Header
+}
+
+/** What a file may say anew above its old messages. The model and the limits stay as the session has them. */
+function promptOf({ system, tools, native }: Header): Header {
+  return { system, tools, native }
 }
 
 /**
@@ -34,6 +41,13 @@ export function transcriptEvents(start: SessionState, { entries, format }: Trans
     if (!isDeepStrictEqual(data, header)) add([{ type: 'request/header', data }], time)
     header = data
   }
+  // Headers among and just after the held messages may be logged already, so only their net effect counts.
+  let pending: Header = {}
+  const catchUp = (time?: number): void => {
+    const data = updateHeader(header, pending)
+    if (![data, held.declared(data)].some((form) => isDeepStrictEqual(form, header))) setHeader(pending, time)
+    pending = {}
+  }
   // Folding waits until a state is needed, since each fold copies the surface.
   const current = (): SessionState => {
     state = onPaper(state, groups.slice(folded).flat())
@@ -45,10 +59,12 @@ export function transcriptEvents(start: SessionState, { entries, format }: Trans
   for (const [position, entry] of entries.entries()) {
     const isNew = origins.size >= held.origins.length
     if (entry.kind === 'message') {
+      if (origins.size === held.origins.length) catchUp(entry.time)
       origins.set(position, held.origins[origins.size] ?? head + 1)
       if (isNew) add([messageEvent(entry.message)], entry.time)
     } else if (entry.kind === 'header') {
-      if (isNew) setHeader(entry.header, entry.time)
+      if (held.origins.length === 0 || origins.size > held.origins.length) setHeader(entry.header, entry.time)
+      else pending = updateHeader(pending, isNew ? entry.header : promptOf(entry.header))
     } else {
       // One that had only started changed nothing, so it does not stand for the same one finished.
       const kind = entry.torn === 'started' ? 'started' : 'native'
@@ -59,6 +75,7 @@ export function transcriptEvents(start: SessionState, { entries, format }: Trans
       if (!isHeld) add(nativeBracket(current(), entry, origins, { id, format }), entry.time)
     }
   }
+  catchUp()
   current()
   return groups
 }
