@@ -25,7 +25,7 @@ export interface Step {
 }
 
 /** The step that begins at `position`. The fold keeps each step's nodes together, so order alone pairs them. */
-export function stepAt(nodes: readonly Node[], position: number): Step | undefined {
+function stepAt(nodes: readonly Node[], position: number): Step | undefined {
   const first = nodes[position]
   if (!first) return undefined
   const exchanges: { call: ToolCall; result?: Node }[] = toolCalls(first.message).map((call) => ({ call }))

@@ -1,7 +1,7 @@
 import { FoldbackError } from './errors.js'
 import type { MessageEvent, Replace } from './events.js'
 import { type Message, toolCalls } from './message.js'
-import { type Node, openCalls, type Step, stepAt, stepsOf } from './pairing.js'
+import { type Node, openCalls, type Step, stepsOf } from './pairing.js'
 import { placeholderRef } from './placeholder.js'
 
 /** A call that has no result yet. `step` is the origin of the message that made it. */
@@ -69,7 +69,10 @@ export class SurfaceEditor implements Surface {
     const [call] = waiting < 0 ? [] : this.open.splice(waiting, 1)
     if (call) {
       const position = this.nodes.findLastIndex(({ origin }) => origin === call.step)
-      this.nodes.splice(position + (stepAt(this.nodes, position)?.nodes.length ?? 0), 0, node)
+      // Pairing the step anew for each result would take cubic time in a batch of very many calls.
+      const calls = this.nodes.slice(position, position + 1).flatMap((first) => toolCalls(first.message))
+      const unanswered = this.open.filter(({ step }) => step === call.step)
+      this.nodes.splice(position + calls.length - unanswered.length, 0, node)
       return
     }
     this.nodes.push(node)
