@@ -22,6 +22,8 @@ export interface Removal {
 const MIN_REMOVED = 80
 /** Arguments that stay this many times longer than one string may be have their bulk in structure, not in strings. */
 const MAX_STRINGS = 4
+/** With one marker each, thousands of pictures in one message would still fill a window. */
+const MAX_MARKERS = 16
 
 function marker(what: string, ref: string): string {
   return `[${what} offloaded; ref ${ref}]`
@@ -111,6 +113,15 @@ function cutBlock(block: Block, removal: Removal, ref: string): Block {
   }
 }
 
+/** Past the first few, one marker stands for all the blocks that went whole. */
+function withFewMarkers(before: readonly Block[], after: readonly Block[], ref: string): readonly Block[] {
+  const surplus = after.filter((block, index) => block.type !== before[index]?.type).slice(MAX_MARKERS)
+  if (surplus.length < 2) return after
+  const merged = new Set(surplus)
+  const note = placeholder(marker(`${surplus.length} more blocks`, ref), { preview: '', ref })
+  return after.flatMap((block) => (block === surplus[0] ? [note] : merged.has(block) ? [] : [block]))
+}
+
 /**
  * The one way in which content leaves a node: a copy of its message in which placeholders stand for what went.
  * Undefined if there is nothing to take out. A placeholder shrinks further under the same ref.
@@ -119,7 +130,11 @@ export function offload(node: Node, removal: Removal): Message | undefined {
   const { message } = node
   const ref = refOf(node)
   const shortened = removal.text ? cutText(message.blocks, removal.text, removal.gist, ref) : message.blocks
-  const blocks = shortened.map((block) => cutBlock(block, removal, ref))
+  const blocks = withFewMarkers(
+    shortened,
+    shortened.map((block) => cutBlock(block, removal, ref)),
+    ref,
+  )
   const same =
     blocks.length === message.blocks.length && blocks.every((block, index) => block === message.blocks[index])
   // Each block keeps its type or becomes text, so the message keeps its shape.

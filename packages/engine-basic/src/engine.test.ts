@@ -124,6 +124,16 @@ describe('a giant in the newest step', () => {
     expect(size()).toBeLessThan(8000)
   })
 
+  it('fits if it is one message of thousands of pictures', async () => {
+    const picture = { type: 'media', mediaType: 'image/png', url: 'https://example.com/a.png' }
+    const { session, shown } = await rig({ messages: [userMessage(Array(4000).fill(picture))] })
+    await session.prepare(plainCodec)
+    expect(shown().split('\n').slice(15)).toEqual([
+      expect.stringMatching(/^\[image\/png offloaded; ref /),
+      expect.stringMatching(/^\[3984 more blocks offloaded; ref /),
+    ])
+  })
+
   it('gets a typed error, one logged refusal and no model call if it is the system prompt', async () => {
     const { session, ends, llm } = await rig({
       messages: reading(5).messages,
@@ -133,6 +143,24 @@ describe('a giant in the newest step', () => {
     for (const _ of [1, 2]) await expect(session.prepare(plainCodec)).rejects.toMatchObject({ code: 'does-not-fit' })
     expect(await ends()).toMatchObject([{ code: 'cannot-shrink' }])
     expect(llm).not.toHaveBeenCalled()
+  })
+
+  it('gets the same if it is pinned', async () => {
+    const { messages } = history().user(prose(12_000)).reads(10, 280)
+    const { session, ends, llm } = await rig({ messages, complete: () => 'x' })
+    await session.pin(session.state.nodes[0].origin)
+    for (const _ of [1, 2]) await expect(session.prepare(plainCodec)).rejects.toMatchObject({ code: 'does-not-fit' })
+    expect(await ends()).toMatchObject([{ code: 'cannot-shrink' }])
+    expect(llm).not.toHaveBeenCalled()
+  })
+
+  it("fits with the extractive summary if the model's is too long to stand beside it", async () => {
+    const { messages } = history().user(prose(6000)).reads(20, 280)
+    const { session, checkpoint, dataOf } = await rig({ messages, complete: () => prose(3500) })
+    await session.pin(session.state.nodes[0].origin)
+    await session.prepare(plainCodec)
+    expect(checkpoint()).toContain('Extractive summary')
+    expect(await dataOf('engine-basic/summary-failed')).toEqual([{ reason: 'the request does not fit with it' }])
   })
 })
 

@@ -16,7 +16,7 @@ import {
 } from '#core'
 import { backingOff, capError, capReached } from './calls.js'
 import { Drafting, leadOf } from './drafting.js'
-import { pruneDecision, runSummary } from './pass.js'
+import { isHopeless, pruneDecision, runSummary } from './pass.js'
 import { NOTHING_TO_COMPACT, type Plan, planPass, rangeOf } from './plan.js'
 import type { Setting } from './setting.js'
 import { mustShrink, type Situation, stepsInAccount } from './situation.js'
@@ -139,8 +139,7 @@ export class Engine implements CompactionEngine {
     const { state, options } = situation
     const bracket = { ...options, trigger, planned: state, threshold: situation.policy.threshold }
     const automatic = trigger === 'pressure' || trigger === 'context-overflow'
-    const hopeless = situation.counter.header(state.header) >= situation.policy.budget
-    if (plan.kind === 'summarize' && !hopeless) {
+    if (plan.kind === 'summarize' && !isHopeless(situation, plan)) {
       const {
         summarizer,
         fallback,

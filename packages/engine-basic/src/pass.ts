@@ -5,22 +5,27 @@ import {
   type Decision,
   type Explanation,
   effectivePrunes,
+  FoldbackError,
   hasCode,
   messageOf,
   offload,
   type Prune,
+  respectingHolds,
   type Summarizer,
 } from '#core'
 import { summaryFailed } from './calls.js'
+import { buildCarrier } from './carrier.js'
 import { checkpointOf } from './checkpoint.js'
 import { emergencyCut } from './emergency-cut.js'
 import { type Plan, prunesOf, prunesPay, type Range } from './plan.js'
+import { spanOf } from './select-range.js'
 import { ceilingOf, mustShrink, type Situation, shortenable, sizeAfter, sizeNow } from './situation.js'
 import { type SummaryJob, summarizeRange, summaryOf } from './summarize-range.js'
 
 /** An emergency cut leaves this share of the room for messages in use, so that the next step needs no other. */
 const SHARE_AFTER_CUT = 0.7
 
+type SummaryPlan = Extract<Plan, { kind: 'summarize' }>
 type Explained = Explanation & { readonly change: Change }
 
 function plural(count: number, noun: string): string {
@@ -97,16 +102,34 @@ export function pruneDecision(situation: Situation, prunes: readonly Prune[]): D
   return madeToFit(situation, pruned(prunes))
 }
 
+/** True if the request would not fit even with a summary of no words, so that none is worth paying for. */
+export function isHopeless(situation: Situation, { range, prunes }: SummaryPlan): boolean {
+  const { state, policy, options } = situation
+  const span = spanOf(range.steps, range.kept)
+  if (!span || sizeNow(situation) <= policy.budget) return false
+  const checkpoint = {
+    span: respectingHolds(state, span, options),
+    message: buildCarrier({ summary: '' }),
+    summary: { text: '', summarizer: '' },
+  }
+  const change = { checkpoint, prunes }
+  return (
+    sizeAfter(situation, change) > policy.budget && 'outcome' in madeToFit(situation, { ...pruned(prunes), change })
+  )
+}
+
 /** Runs a plan's summary inside its bracket. If that fails: the pruning alone, or, if it must be, the `fallback`. */
 export async function runSummary(
   job: SummaryJob & { fallback: Summarizer },
-  { range, prunes }: Extract<Plan, { kind: 'summarize' }>,
+  { range, prunes }: SummaryPlan,
   { ref, signal }: Bracket,
 ): Promise<Decision> {
   const { situation, session, summarizer, fallback } = job
   let failure: string
   try {
-    return madeToFit(situation, await summarized({ ...job, signal }, range, prunes, ref))
+    const decision = madeToFit(situation, await summarized({ ...job, signal }, range, prunes, ref))
+    if ('change' in decision) return decision
+    throw new FoldbackError('bad-summary', 'the request does not fit with it')
   } catch (error) {
     signal.throwIfAborted()
     failure = `the summary failed: ${messageOf(error)}`
