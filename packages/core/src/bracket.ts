@@ -14,7 +14,7 @@ import { abortable } from './waiting.js'
 export interface Bracket {
   /** The ref for the checkpoint's text: it retrieves the messages behind it. */
   readonly ref: string
-  /** Aborts with the caller's signal, and when the lock is lost. */
+  /** Aborts with the caller's signal, when the lock is lost, and when the context is disposed. */
   readonly signal: AbortSignal
 }
 
@@ -40,6 +40,8 @@ export interface BracketSetting {
   readonly leaseMs: number
   readonly owner: string
   readonly meter: TokenMeter | undefined
+  /** Aborts when the context is disposed. */
+  readonly closed: AbortSignal
 }
 
 const RENEWALS_PER_LEASE = 3
@@ -98,7 +100,7 @@ class HeldBracket {
     readonly start: EventOf<'compaction/start'>,
   ) {
     this.#id = start.data.id
-    this.#signal = AbortSignal.any([this.#lost.signal, ...(options.signal ? [options.signal] : [])])
+    this.#signal = AbortSignal.any([this.#lost.signal, setting.closed, ...(options.signal ? [options.signal] : [])])
   }
 
   async run(work: (bracket: Bracket) => Decision | Promise<Decision>): Promise<Ending> {
@@ -159,7 +161,7 @@ class HeldBracket {
 
   #abandon(state: SessionState, error: unknown): readonly NewEvent[] {
     if (state.bracket?.summary) return finishBracket(state)
-    const ending: Ending = this.options.signal?.aborted
+    const ending: Ending = this.#signal.aborted
       ? { outcome: 'interrupted', code: 'aborted', reason: 'the caller cancelled it' }
       : { outcome: 'failed', code: error instanceof FoldbackError ? error.code : 'error', reason: messageOf(error) }
     return [endEvent(this.#id, ending)]

@@ -16,12 +16,12 @@ import { summaryAim } from './policy.js'
 const BANNER = '(Extractive summary: excerpts that code picked out. No model wrote it.)'
 const [EARLIER, ASKED, REPORTED, LAST] = ['Earlier summary', 'Asked', 'The assistant reported', 'Last state']
 
-/** The lines under one title of a summary that this summarizer wrote. */
-function linesUnder(title: string, summary: string): string[] {
-  const lines = summary.split('\n')
-  const start = lines.findIndex((line) => line.startsWith(title)) + 1
-  const end = lines.findIndex((line, index) => index >= start && !line.startsWith('- '))
-  return start === 0 ? [] : lines.slice(start, end < 0 ? undefined : end).map((line) => line.slice(2))
+/** The lines under one title of the summaries that this summarizer wrote. */
+function linesUnder(title: string, summaries: string): string[] {
+  return summaries
+    .split(/\n(?!- )/)
+    .filter((section) => section.startsWith(title))
+    .flatMap((section) => section.split('\n- ').slice(1))
 }
 
 /** Another's summary is carried on from its top, where summaries put the goal. */

@@ -1,20 +1,35 @@
 import {
   type Abortable,
+  type Checkpoint,
   type CompactionResult,
   type CompactOptions,
   FoldbackError,
+  messageOf,
   nodesInSpan,
   type Preview,
   type Previews,
   refTo,
   type Session,
 } from '#core'
+import { summaryFailed } from './calls.js'
 import { checkpointOf } from './checkpoint.js'
 import { summarized } from './pass.js'
-import { planPass, stepsCovered } from './plan.js'
+import { planPass, type Range, stepsCovered } from './plan.js'
 import type { Setting } from './setting.js'
 import { sizeAfter, sizeNow, stepsInAccount } from './situation.js'
-import { logDraft, originsOf, summarizeRange, summaryOf } from './summarize-range.js'
+import { logDraft, originsOf, type SummaryJob, summarizeRange, summaryOf } from './summarize-range.js'
+
+/** A preview has no bracket whose end would say why it failed, so it logs that itself. */
+async function writeCheckpoint(job: SummaryJob, range: Range): Promise<Checkpoint> {
+  const { session, situation, summarizer, signal } = job
+  try {
+    const summary = range.draft ? summaryOf(range.draft) : await summarizeRange(job, range)
+    return checkpointOf(situation, range, summary, refTo(situation.state.head, summary))
+  } catch (error) {
+    if (!summarizer.free) await session.append(summaryFailed(messageOf(error)), { signal })
+    throw error
+  }
+}
 
 /** A preview is a draft that also records what would leave the surface. */
 export class DraftPreviews implements Previews {
@@ -31,10 +46,10 @@ export class DraftPreviews implements Previews {
     const plan = planPass(situation, true)
     if (plan.kind !== 'summarize') return undefined
     const { range } = plan
-    const { nodes, head } = situation.state
+    const { nodes } = situation.state
     const job = { session, situation, summarizer: this.#setting.summarizer, signal }
-    const summary = range.draft ? summaryOf(range.draft) : await summarizeRange(job, range)
-    const checkpoint = checkpointOf(situation, range, summary, refTo(head, summary))
+    const checkpoint = await writeCheckpoint(job, range)
+    const { summary } = checkpoint
     const goes = nodesInSpan(nodes, checkpoint.span).shadowed
     const shadows = goes.map(({ origin }) => origin)
     const id = await logDraft(job, { ...summary, purpose: 'preview', covers: originsOf(range.steps), shadows })
@@ -57,6 +72,13 @@ export class DraftPreviews implements Previews {
     }
     const range = { steps, kept: steps.filter(({ first }) => !shadows.has(first.origin)), draft }
     const job = { session, situation, summarizer: this.#setting.summarizer }
-    return session.compact({ trigger: 'manual', planned: state, signal }, ({ ref }) => summarized(job, range, [], ref))
+    const result = await session.compact({ trigger: 'manual', planned: state, signal }, ({ ref }) =>
+      summarized(job, range, [], ref),
+    )
+    if (result.outcome === 'committed') return result
+    throw new FoldbackError(
+      result.code === 'busy' ? 'compaction-busy' : 'history-changed',
+      `preview ${id} was not applied to session "${session.id}": ${result.reason}`,
+    )
   }
 }

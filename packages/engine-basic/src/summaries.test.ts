@@ -243,6 +243,21 @@ describe('a preview', () => {
     expect(llm).toHaveBeenCalledTimes(1)
   })
 
+  it('logs why its summary was refused', async () => {
+    const { ctx, session, dataOf } = await rig({ messages: reading(20).messages, complete: () => ' ' })
+    await expect(ctx.previews.create(session)).rejects.toMatchObject({ code: 'bad-summary' })
+    expect(await dataOf('engine-basic/summary-failed')).toEqual([{ reason: "the model's summary was empty" }])
+  })
+
+  it('fails to apply while another worker holds the lock, and applies afterwards', async () => {
+    const { ctx, session, preview } = await previewed()
+    await session.compact({ trigger: 'manual', planned: session.state }, async () => {
+      await expect(ctx.previews.apply(session, preview.id)).rejects.toMatchObject({ code: 'compaction-busy' })
+      return { outcome: 'skipped', code: 'test', reason: 'test' }
+    })
+    expect(await ctx.previews.apply(session, preview.id)).toMatchObject({ outcome: 'committed' })
+  })
+
   it.each([
     ['another compaction', ({ ctx, session }) => ctx.compaction.compactNow(session, { focus: 'else' })],
     ['a pin on what would go', ({ session, preview }) => session.pin(preview.goes[0].origin)],
@@ -253,5 +268,30 @@ describe('a preview', () => {
     await expect(made.ctx.previews.apply(made.session, made.preview.id)).rejects.toMatchObject({
       code: 'history-changed',
     })
+  })
+})
+
+describe('a summary that a pass waits for', () => {
+  it('is cancelled when the context is disposed', async () => {
+    const { ctx, session, llm } = await rig({ messages: reading(20).messages, complete: () => new Promise(() => {}) })
+    const failure = ctx.compaction.compactNow(session).catch((error) => error)
+    await vi.waitFor(() => expect(llm).toHaveBeenCalled())
+    await ctx.dispose()
+    expect(llm.mock.calls[0][1].signal.aborted).toBe(true)
+    expect(await failure).toMatchObject({ name: 'AbortError' })
+  })
+})
+
+describe('a summary over two checkpoints', () => {
+  it('builds on both', async () => {
+    const turn = (name) => history().user('go').says(`${name} is done`).reads(6, 280).messages
+    const { ctx, session, checkpoint } = await rig({ options: { auto: false } })
+    for (const name of ['ALPHA', 'BETA']) {
+      const events = await session.append(turn(name))
+      await ctx.compaction.compactRegion(session, events[0].seq, events.at(-1).seq)
+    }
+    await session.append(reading(20).messages)
+    await ctx.compaction.compactNow(session)
+    expect(checkpoint().match(/\w+ is done/g)).toEqual(['ALPHA is done', 'BETA is done'])
   })
 })

@@ -14,7 +14,7 @@ import {
 import { indexOf } from './checkpoint.js'
 import { emergencyCut } from './emergency-cut.js'
 import { leavingTokens, type Range, stepsCovered } from './plan.js'
-import { isCheckpoint, type PricedStep, tokensOf } from './select-range.js'
+import { type PricedStep, tokensOf } from './select-range.js'
 import type { Situation } from './situation.js'
 
 const MAX_OVERFLOWS = 4
@@ -75,10 +75,13 @@ function nodesOf(part: readonly PricedStep[], capacity: number, { counter, state
   return nodes.map((node) => belowWatermark({ ...node, message: cuts.get(node.origin) ?? node.message }, state.head))
 }
 
-/** Where to begin: after the most that logged parts already cover, or else at the start, from the last checkpoint. */
+/** Where to begin: after the most that logged parts already cover, or else at the start, from the range's checkpoints. */
 function resumePoint({ state, recipe }: Situation, { steps }: Range): { done: number; prior: string | undefined } {
-  const checkpoint = steps.findLast(isCheckpoint)?.first.message
-  const start = { done: 0, prior: checkpoint?.role === 'user' ? checkpoint.checkpoint?.summary : undefined }
+  // Compacting a region can leave more than one.
+  const summaries = steps.flatMap(
+    ({ first: { message } }) => (message.role === 'user' && message.checkpoint?.summary) || [],
+  )
+  const start = { done: 0, prior: summaries.join('\n\n') || undefined }
   return state.drafts
     .filter((draft) => draft.purpose === 'part' && draft.recipe === recipe)
     .map((draft) => ({ done: stepsCovered(draft, steps), prior: draft.text }))
