@@ -67,6 +67,21 @@ describe('a stored session', () => {
     expect((await json(['undo', session])).after.messages).toBe(sample.messages.length - 1)
   })
 
+  it('has the window of its newest model, unless one was chosen', async () => {
+    const { attempt } = await database()
+    const windowOf = async (...models) => {
+      const rows = models.flatMap((model, turn) => [
+        { type: 'message', message: { role: 'user', content: `question ${turn}` } },
+        { type: 'message', message: { role: 'assistant', model, content: [{ type: 'text', text: 'answer' }] } },
+      ])
+      const input = [{ type: 'session', id: 'a', cwd: '/' }, ...rows].map((row) => JSON.stringify(row)).join('\n')
+      const { stderr } = await attempt(['compact', '-', '--from', 'pi', '--session', 'a', '--json'], input)
+      return JSON.parse(stderr).window
+    }
+    expect(await windowOf('claude-haiku-4-5')).toBe(200_000)
+    expect(await windowOf('claude-haiku-4-5', 'gpt-4o')).toBe(128_000)
+  })
+
   it('moves to another database unchanged, where a compaction that was cut short is recovered', async () => {
     const [from, to] = [await database(), await database()]
     const request = await from.run(['compact', SAMPLE, '--session', 'a', '--window', '4000'])

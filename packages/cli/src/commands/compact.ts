@@ -28,7 +28,8 @@ async function openSession(ctx: Context, input: Input | undefined, flags: Flags)
   const session = await ctx.sessions.open(id, undefined, { signal })
   progress('Importing')
   if (input) await session.import(input, { signal })
-  await session.setHeader(limits, { signal })
+  // A window that nobody chose is not stored, or it would outlast a change of model.
+  await session.setHeader((flags.window ?? flags.model) === undefined ? {} : limits, { signal })
   return session
 }
 
