@@ -41,16 +41,24 @@ async function fill(ctx: Context, session: Session): Promise<number> {
   return tokens
 }
 
-async function medianMs(ctx: Context, session: Session, pattern: string): Promise<number> {
+function median(values: number[]): number {
+  return values.sort((a, b) => a - b)[Math.floor(values.length / 2)] ?? 0
+}
+
+/** In milliseconds. On a busy machine, this process's processor time says more than the clock. */
+async function timed(ctx: Context, session: Session, pattern: string): Promise<{ clock: number; cpu: number }> {
   const call = { type: 'tool-call', id: 'b', name: 'retrieve_context', arguments: JSON.stringify({ pattern }) } as const
-  const times: number[] = []
+  const clock: number[] = []
+  const cpu: number[] = []
   for (let run = 0; run < RUNS; run++) {
-    const start = performance.now()
+    const [start, used] = [performance.now(), process.cpuUsage()]
     const result = await ctx.tools.run(session, call)
-    times.push(performance.now() - start)
+    const { user, system } = process.cpuUsage(used)
+    clock.push(performance.now() - start)
+    cpu.push((user + system) / 1000)
     if (!textOf(result).includes(NEEDLE)) throw new Error(`${pattern} did not find the last result`)
   }
-  return times.sort((a, b) => a - b)[Math.floor(RUNS / 2)] ?? 0
+  return { clock: median(clock), cpu: median(cpu) }
 }
 
 for (const db of process.argv.length > 2 ? process.argv.slice(2) : ['memory']) {
@@ -61,8 +69,9 @@ for (const db of process.argv.length > 2 ? process.argv.slice(2) : ['memory']) {
     const tokens = await fill(ctx, session)
     console.log(`${db.includes('://') ? 'Postgres server' : db}: ${tokens} tokens in ${session.state.head + 1} events`)
     for (const pattern of PATTERNS) {
-      const ms = await medianMs(ctx, session, pattern)
-      console.log(`${ms.toFixed(0).padStart(7)} ms  ${pattern}${ms < TARGET_MS ? '' : '  (over the target)'}`)
+      const { clock, cpu } = await timed(ctx, session, pattern)
+      const figures = `${clock.toFixed(0).padStart(7)} ms ${cpu.toFixed(0).padStart(7)} ms of CPU`
+      console.log(`${figures}  ${pattern}${clock < TARGET_MS ? '' : '  (over the target)'}`)
     }
   } finally {
     await ctx.sessions.delete(session.id)

@@ -1,11 +1,13 @@
 import { createReadStream } from 'node:fs'
 import { describe, expect, it } from 'vitest'
-import { isOffloaded, readOriginals, refTo } from '#core'
+import { assistantMessage, isOffloaded, readOriginals, refTo } from '#core'
 import { createFoldback } from '#foldback'
-import { openaiChat, readTranscript } from '#formats'
+import { codecs, openaiChat, readTranscript } from '#formats'
 import { RetrieveContext } from '#tools'
+import { history, prose } from '../packages/core/src/conformance/history.js'
 import { corpusFiles, hasCorpus } from './support/corpus.js'
 import { readThroughTool } from './support/retrieval.js'
+import { violations } from './support/validate.js'
 
 const PASSES = 10
 const REF = /\bref (\d+-[0-9a-f]{5})\b/g
@@ -16,6 +18,34 @@ function contentOf({ blocks }) {
   )
   return content.length > 0 ? content : ['']
 }
+
+it('shows the model each page whole, though reading on keeps the window under pressure', async () => {
+  const ctx = await createFoldback({ db: 'memory', pruner: { thresholdChars: 500, headChars: 100, tailChars: 100 } })
+  await ctx.plugin(RetrieveContext)
+  const session = await ctx.sessions.open('s', { model: 'gpt-4o', window: 16_000 })
+  const giant = prose(30_000)
+  await session.append(history().user('go').calls('read').results(giant).messages)
+  const [[, ref]] = JSON.stringify((await session.prepare(openaiChat)).body).matchAll(REF)
+  let seen = ''
+  for (let cursor = null, page = 0; cursor !== undefined; page++) {
+    const call = {
+      type: 'tool-call',
+      id: `r${page}`,
+      name: 'retrieve_context',
+      arguments: JSON.stringify({ ref, cursor }),
+    }
+    await session.append(assistantMessage([call]))
+    await session.append(await ctx.tools.run(session, call))
+    for (const codec of Object.values(codecs))
+      expect(violations(codec.name, (await session.prepare(codec)).body)).toEqual([])
+    const [, content, footer] = session.state.nodes.at(-1).message.blocks
+    seen += content.text
+    cursor = /cursor "(.*)"/.exec(footer.text)?.[1]
+  }
+  expect(seen).toBe(giant)
+  expect(session.state.lastBracket).toMatchObject({ trigger: 'pressure', outcome: 'committed' })
+  await ctx.dispose()
+})
 
 describe.skipIf(!hasCorpus)('after ten chained compactions of a real transcript', () => {
   it.for(corpusFiles())('every ref resolves, and every original comes back exactly: $file', async ({ path, bytes }) => {

@@ -30,7 +30,7 @@ export const CompactContext = definePlugin({
         'its details are no longer needed. Call it alone, with no other tool in the same turn.',
       input: z.strictObject({}),
       dropStep,
-      answer: () => 'Accepted. What can be compacted has been by the time you read this; carry on.',
+      answer: () => 'Accepted. Whatever could be compacted is compacted now; carry on.',
       compact: (session, _inputs, options) => wrapped().compactNow(session, options),
     })
   },
