@@ -204,7 +204,7 @@ describe("a step that meets another worker's bracket", () => {
     const { session, log } = await opened({ header: { window } })
     const ctx = await worker(log, { lockWaitMs })
     await ctx.plugin(WordMeter)
-    return { ...(await held(session)), stepper: await ctx.sessions.open('a') }
+    return { ...(await held(session)), log, stepper: await ctx.sessions.open('a') }
   }
   const count = ({ messages }) => `${messages.length}`
 
@@ -238,6 +238,22 @@ describe("a step that meets another worker's bracket", () => {
     await ctx.plugin(WordMeter)
     await ctx.plugin({ name: 'Stalling', options: z.object({}), start })
     expect(textOf(await (await ctx.sessions.open('a')).step(plainCodec, count))).toBe('2')
+  })
+
+  it.each([
+    ['before it sends', 50],
+    ['after an overflow', 1000],
+  ])("gives way to a reply that lands while it waits %s, and leaves that reply's calls open", async (_, window) => {
+    const { stepper, finish, log } = await meeting(window, 60_000)
+    const send = ({ messages }) =>
+      JSON.stringify(messages).includes('summary') ? 'second' : Promise.reject(new Error('prompt is too long'))
+    const outcome = stepper.step(plainCodec, send).catch((error) => error)
+    await sleep(10)
+    const first = await (await worker(log)).sessions.get('a')
+    await first.appendReply(history().calls('bash').messages[0], first.state.head)
+    await finish()
+    expect(await outcome).toMatchObject({ code: 'reply-conflict' })
+    expect((await first.refresh()).open).toHaveLength(1)
   })
 
   it('but only for a bounded time', async () => {

@@ -1,5 +1,6 @@
 import { FoldbackError } from './errors.js'
 import { doesNotFit, fits } from './fit.js'
+import type { Decide } from './journal.js'
 import { classifyOverflow } from './overflow.js'
 import { settle } from './request.js'
 import type { Session } from './session.js'
@@ -19,6 +20,13 @@ async function lockReleased(session: Session, deadline: number, signal: AbortSig
   return true
 }
 
+/** Fails if another step has overtaken the one that began at `head`. The calls of that reply are not this one's to close. */
+export function checkUnanswered(id: string, { answeredAt }: SessionState, head: number): void {
+  if (answeredAt <= head) return
+  const what = `session "${id}" was answered or rewound by another worker at event ${answeredAt}`
+  throw new FoldbackError('reply-conflict', `${what}; this step stored no reply`)
+}
+
 /** Runs the `agent/pre-step` hooks until the state's request fits, or nothing more can make it. */
 export async function readyState(
   session: Session,
@@ -27,11 +35,16 @@ export async function readyState(
 ): Promise<SessionState> {
   const deadline = Date.now() + lockWaitMs
   await session.recover({ signal })
+  const { head } = session.state
+  const settleOwn: Decide = (state) => {
+    checkUnanswered(session.id, state, head)
+    return settle(state)
+  }
   for (;;) {
-    await session.transact(settle, { signal })
+    await session.transact(settleOwn, { signal })
     const before = session.state
     await registry.runHooks('agent/pre-step', { session, signal })
-    await session.transact(settle, { signal })
+    await session.transact(settleOwn, { signal })
     const { state } = session
     const meter = registry.optional('tokenMeter')
     if (!meter || fits(meter, state)) return state

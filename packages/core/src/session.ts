@@ -8,7 +8,7 @@ import { type Header, headerSchema, updateHeader } from './header.js'
 import { type ImportReport, importLog, importTranscript } from './import.js'
 import type { Decide, Journal } from './journal.js'
 import type { Abortable } from './log.js'
-import { readyState, shrinksAfter } from './making-room.js'
+import { checkUnanswered, readyState, shrinksAfter } from './making-room.js'
 import type { AssistantMessage, Message } from './message.js'
 import { type RecoverOptions, type Recovery, recover } from './recovery.js'
 import { type LogReader, readOriginals, stateAt } from './replay.js'
@@ -109,11 +109,10 @@ export class Session {
     const message = { ...reply, basis }
     const meter = this.#setting.registry.optional('tokenMeter')
     await this.transact((state) => {
+      checkUnanswered(this.id, state, basis)
       // Once the surface has moved on, it is no longer the request that the usage is of.
       const estimate = reply.usage && state.changedAt <= basis ? meter?.estimate?.(state) : undefined
-      if (state.answeredAt <= basis) return [messageEvent({ ...message, estimate })]
-      const what = `session "${this.id}" was answered or rewound by another worker at event ${state.answeredAt}`
-      throw new FoldbackError('reply-conflict', `${what}; this reply was not stored`)
+      return [messageEvent({ ...message, estimate })]
     }, options)
     return message
   }

@@ -1,6 +1,7 @@
 import { FoldbackError } from './errors.js'
 import type { NewEvent } from './events.js'
 import type { Abortable } from './log.js'
+import { checkUnanswered } from './making-room.js'
 import type { AssistantMessage } from './message.js'
 import type { Codec } from './seams.js'
 import type { Session } from './session.js'
@@ -67,8 +68,9 @@ export async function runStep<Body>(
       const response = await abortable(send(body, signal), signal)
       reply = isStream(response) ? await readStream(session, codec, response, options) : codec.reply(response)
     } catch (error) {
-      if (attempt < retries && !signal?.aborted && (await session.requestFailed(error, { signal }))) continue
-      throw error
+      if (attempt >= retries || signal?.aborted || !(await session.requestFailed(error, { signal }))) throw error
+      checkUnanswered(session.id, session.state, basis)
+      continue
     }
     return session.appendReply(reply, basis, { signal })
   }
