@@ -108,6 +108,18 @@ describe('the summary request', () => {
     expect(llm).toHaveBeenCalledTimes(5)
   })
 
+  it.each([
+    ['keeps thinking that still holds', {}, true],
+    ['leaves out thinking that a new system prompt has made stale', { system: 'new' }, false],
+  ])('%s', async (_, changes, isSent) => {
+    const thinking = { type: 'reasoning', text: 'hm', signature: 's' }
+    const { messages } = history().user('Fix it.').says([thinking]).user('Go on.').reads(20, 280)
+    const { ctx, session, llm } = await rig({ messages, header: { boundThinking: true }, complete: () => 'x' })
+    await session.setHeader(changes)
+    await ctx.compaction.compactNow(session)
+    expect(llm.mock.calls[0][0].messages[1].blocks).toEqual(isSent ? [thinking] : [])
+  })
+
   it('is made smaller if it overflows itself', async () => {
     const seen = []
     const complete = ({ messages }) => {

@@ -10,6 +10,7 @@ import {
   type Session,
   type Summarizer,
   type Summary,
+  settled,
 } from '#core'
 import { indexOf } from './checkpoint.js'
 import { emergencyCut } from './emergency-cut.js'
@@ -67,7 +68,9 @@ function nextPart(steps: readonly PricedStep[], capacity: number): PricedStep[] 
 function nodesOf(part: readonly PricedStep[], capacity: number, { counter, state }: Situation): Node[] {
   const nodes = part.flatMap((step) => step.nodes)
   const excess = tokensOf(part) - capacity
-  if (excess <= 0 && nodes[0]?.origin === state.nodes[0]?.origin) return nodes
+  // As the conversation's next request would show them, which may be without their thinking.
+  const shown = settled(state).nodes.slice(0, nodes.length)
+  if (excess <= 0 && nodes.every(({ origin }, position) => origin === shown[position]?.origin)) return shown
   const cuts = new Map(
     emergencyCut(nodes, { wanted: excess, needed: excess }, counter).map(({ origin, message }) => [origin, message]),
   )
