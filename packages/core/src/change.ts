@@ -53,8 +53,9 @@ export function respectingHolds(state: SessionState, span: Span, options: Compac
   const { ignore = [], dropIgnored = false } = options
   const own = new Set(stepsInSpan(state.nodes, span).map(({ first }) => first.seq))
   const positionOf = (seq: number): number => state.nodes.findIndex((node) => node.seq === seq)
-  const lastIgnored = dropIgnored ? state.nodes.findLastIndex(({ origin }) => ignore.includes(origin)) : -1
-  const end = state.nodes[Math.max(positionOf(span.end), lastIgnored)]?.seq ?? span.end
+  const dropped = dropIgnored ? stepsOf(state.nodes).findLast(({ first }) => ignore.includes(first.origin)) : undefined
+  const last = dropped?.nodes.at(-1)?.seq ?? span.end
+  const end = positionOf(last) > positionOf(span.end) ? last : span.end
   const held = heldSteps(state)
   const asked = new Set(span.keep)
   const keep = stepsInSpan(state.nodes, { start: span.start, end })

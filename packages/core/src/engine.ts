@@ -12,7 +12,7 @@ export type Trigger = 'pressure' | 'context-overflow' | 'manual' | 'agent' | 'ar
 export interface CompactOptions extends Abortable {
   /** What this one summary should dwell on. */
   focus?: string | undefined
-  /** Origins of whole steps to leave out of account: they are not summarized or shortened, and fill no retained tail. */
+  /** Origins of the first nodes of steps to leave out of account: they are not summarized or shortened, and fill no retained tail. */
   ignore?: readonly number[] | undefined
   /** Lets the ignored steps go behind the checkpoint, if there is one. */
   dropIgnored?: boolean | undefined

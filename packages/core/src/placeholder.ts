@@ -49,3 +49,6 @@ export function refOf({ seq, origin, message }: Node): string {
   const refs = blocks.filter(isOffloaded).map(({ metadata }) => metadata.offloaded.ref)
   return refs.find((ref) => ref && seqOfRef(ref) === origin) ?? refTo(origin, original)
 }
+
+/** The tool that follows refs. Checkpoints mention it, and pruners spare its results. */
+export const RETRIEVE_TOOL = 'retrieve_context'

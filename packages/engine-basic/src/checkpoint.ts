@@ -1,4 +1,4 @@
-import { type Checkpoint, FoldbackError, respectingHolds, type Summary } from '#core'
+import { type Checkpoint, FoldbackError, RETRIEVE_TOOL, respectingHolds, type Summary } from '#core'
 import { buildCarrier } from './carrier.js'
 import { type Ledger, ledgerOf } from './ledger.js'
 import { shortPath } from './ledger-text.js'
@@ -6,7 +6,6 @@ import { leavingTokens, type Range } from './plan.js'
 import { spanOf } from './select-range.js'
 import type { Situation } from './situation.js'
 
-const RETRIEVE_TOOL = 'retrieve_context'
 /** The ledger never takes more than this share of the tokens that it helps to stand for. */
 const MAX_LEDGER_SHARE = 0.25
 

@@ -1,9 +1,15 @@
-import { bareToolName, type Node, type PruneView, type SessionState, stepsOf, type ToolCall, toolCalls } from '#core'
+import {
+  bareToolName,
+  type Node,
+  type PruneView,
+  RETRIEVE_TOOL,
+  type SessionState,
+  stepsOf,
+  type ToolCall,
+  toolCalls,
+} from '#core'
 import type { Strategy } from './strategy.js'
 import { TARGETS } from './targets.js'
-
-/** To offload what this has only just brought back would send the model round in a loop. */
-const RETRIEVAL_TOOL = 'retrieve_context'
 
 /** A node, with the calls that it makes or the one that it answers. */
 export interface Subject {
@@ -48,7 +54,7 @@ export function select(strategy: Strategy, { state, candidates, counter, utiliza
   const targets = subjectsOf(state.nodes).filter((subject) => isTarget(strategy, subject))
   return targets.slice(0, Math.max(0, targets.length - keepNewest)).filter(({ node, calls }) => {
     if (!allowed.has(node.origin)) return false
-    if (unseen.has(node) && calls.some((call) => isNamed(call, [RETRIEVAL_TOOL]))) return false
+    if (unseen.has(node) && calls.some((call) => isNamed(call, [RETRIEVE_TOOL]))) return false
     if (overChars !== undefined && TARGETS[target].size(node.message) <= overChars) return false
     return overTokens === undefined || counter.message(node.message) > overTokens
   })

@@ -1,11 +1,11 @@
 import { z } from 'zod'
-import { type Abortable, definePlugin, defineTool, FoldbackError, type Session } from '#core'
+import { type Abortable, definePlugin, defineTool, FoldbackError, RETRIEVE_TOOL, type Session } from '#core'
 import { lineRangeOf } from './lines.js'
 import { type Budget, HITS_PER_PAGE, type Page, pageOfHits, pageOfPassages, textBlock } from './page.js'
 import { positionOf } from './parts.js'
 import { compilePattern } from './pattern.js'
 import { readPassages } from './read.js'
-import { RETRIEVE_TOOL, search } from './search.js'
+import { search } from './search.js'
 
 const MAX_CONTEXT = 20
 const MAX_REF = 512

@@ -3,6 +3,7 @@ import {
   bareToolName,
   type Event,
   FoldbackError,
+  RETRIEVE_TOOL,
   type Session,
   type SessionState,
   toolCalls,
@@ -12,8 +13,6 @@ import { isOriginal, loadOriginals, locate, rewoundTo } from './originals.js'
 import { BEGINNING, blockText, offsetIn, type Part, type Position, partsOf } from './parts.js'
 import type { Matcher } from './pattern.js'
 import { viewToSearch } from './view.js'
-
-export const RETRIEVE_TOOL = 'retrieve_context'
 
 /** How many characters of a long line are shown on each side of a match. */
 const REACH = 120

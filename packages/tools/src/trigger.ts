@@ -102,8 +102,7 @@ export function addTrigger<Input>(scope: Scope, trigger: TriggerTool<Input>): vo
     const { step, cause } = request
     const own = stepsOf(session.state.nodes).find(({ first }) => first.origin === step)
     const alone = own?.exchanges.every(({ call }) => call.name === name)
-    const ignore = own?.nodes.map(({ origin }) => origin)
-    const options = { cause, ignore, dropIgnored: trigger.dropStep && alone, signal }
+    const options = { cause, ignore: [step], dropIgnored: trigger.dropStep && alone, signal }
     let ending: Pick<CompactionResult, 'outcome' | 'code' | 'reason'>
     try {
       const inputs = inputsOf(request, input)

@@ -3,9 +3,8 @@ import { McpServer } from '@modelcontextprotocol/sdk/server/mcp.js'
 import { StdioServerTransport } from '@modelcontextprotocol/sdk/server/stdio.js'
 import type { CallToolResult } from '@modelcontextprotocol/sdk/types.js'
 import { z } from 'zod'
-import { type ContentBlock, FoldbackError, hasCode, Queue, textOf } from '#core'
+import { type ContentBlock, FoldbackError, hasCode, Queue, RETRIEVE_TOOL, textOf } from '#core'
 import {
-  RETRIEVE_TOOL,
   type RetrieveInput,
   retrieve,
   retrieveInputSchema,
