@@ -1,6 +1,7 @@
+import { isDeepStrictEqual } from 'node:util'
 import { z } from 'zod'
 import { parse } from './errors.js'
-import { headerSchema } from './header.js'
+import { type Header, headerSchema } from './header.js'
 import {
   assistantMessageSchema,
   count,
@@ -169,6 +170,12 @@ export function messageEvent(data: Message, surfaceOp: NewMessageEvent['surfaceO
   if (data.role === 'assistant') return { type: 'assistant/message', data, surfaceOp }
   if (data.role === 'tool') return { type: 'tool/result', data, surfaceOp }
   return { type: 'user/message', data, surfaceOp }
+}
+
+/** The event that makes `next` the header, unless it is that already. */
+export function headerEvents(current: Header, next: Header): NewEventOf<'request/header'>[] {
+  const data: Header = JSON.parse(JSON.stringify(next))
+  return isDeepStrictEqual(data, current) ? [] : [{ type: 'request/header', data }]
 }
 
 /** Numbers events to follow `head`. */

@@ -1,10 +1,9 @@
 import { isDeepStrictEqual } from 'node:util'
 import { FoldbackError } from './errors.js'
 import { type Event, isEvent, type NewEvent, stamp } from './events.js'
+import { fingerprint } from './fingerprint.js'
 import type { Abortable } from './log.js'
 import type { Message } from './message.js'
-import type { Node } from './pairing.js'
-import { digest } from './placeholder.js'
 import { advance, readOriginals } from './replay.js'
 import { rewindEvent } from './revert.js'
 import type { Session } from './session.js'
@@ -29,12 +28,6 @@ function mismatch({ id }: Session, how: string): FoldbackError {
     'session-mismatch',
     `session "${id}" holds another conversation: ${how}; use another session id`,
   )
-}
-
-/** What a message says. Usage and a harness's own keys may differ between two recordings of it. */
-function contentOf(message: Message): string {
-  const blocks = message.blocks.map((block) => ('native' in block ? { ...block, native: undefined } : block))
-  return digest([message.role, message.role === 'tool' && message.callId, blocks])
 }
 
 /** Appends whole groups a batch at a time. An import that is cut short goes on from there when it is run again. */
@@ -71,17 +64,20 @@ async function compactionIds(session: Session, options: Abortable): Promise<Set<
 }
 
 /** Two recordings are of one conversation if they share a reply, or differ only in what was still being written. */
-function checkSameConversation(session: Session, stored: readonly Node[], shared: number, next?: Message): void {
-  const sharesReply = stored.slice(0, shared).some(({ message }) => message.role === 'assistant')
-  const was = stored[shared]?.message
-  // A harness may record the result of a reply's first call before the reply's second call.
-  const hasGrown =
-    was?.role === 'assistant' &&
-    next?.role === 'assistant' &&
-    was.blocks.length > 0 &&
-    contentOf(was) === contentOf({ ...next, blocks: next.blocks.slice(0, was.blocks.length) })
-  if (!sharesReply && (shared === 0 || (shared < stored.length - 1 && !hasGrown)))
+export function checkSameConversation(
+  session: Session,
+  stored: readonly Pick<Message, 'role'>[],
+  shared: number,
+): void {
+  const sharesReply = stored.slice(0, shared).some(({ role }) => role === 'assistant')
+  if (!sharesReply && (shared === 0 || shared < stored.length - 1))
     throw mismatch(session, `message ${shared + 1} differs`)
+}
+
+/** A harness may record the result of a reply's first call before the reply's second call. */
+function hasGrown(was: Message, next: Message | undefined): boolean {
+  if (was.role !== 'assistant' || next?.role !== 'assistant' || was.blocks.length === 0) return false
+  return fingerprint(was) === fingerprint({ ...next, blocks: next.blocks.slice(0, was.blocks.length) })
 }
 
 export async function importTranscript(
@@ -97,7 +93,7 @@ export async function importTranscript(
   const messages = transcript.entries.flatMap((entry) => (entry.kind === 'message' ? [entry.message] : []))
   const differs = stored.findIndex(({ message }, index) => {
     const own = messages[index]
-    return !own || contentOf(own) !== contentOf(message)
+    return !own || fingerprint(own) !== fingerprint(message)
   })
   const shared = differs < 0 ? stored.length : differs
   if (shared === messages.length && shared < stored.length) return { added: 0, held: shared, rewound: 0 }
@@ -105,7 +101,8 @@ export async function importTranscript(
   const rewind: NewEvent[] = []
   const firstOther = stored[shared]
   if (firstOther) {
-    checkSameConversation(session, stored, shared, messages[shared])
+    const held = stored.map(({ message }) => message)
+    if (shared === 0 || !hasGrown(firstOther.message, messages[shared])) checkSameConversation(session, held, shared)
     rewind.push(
       await rewindEvent(session.log, before, firstOther.seq - 1, 'the transcript took another turn here', options),
     )

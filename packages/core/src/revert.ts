@@ -4,7 +4,7 @@ import type { Abortable } from './log.js'
 import type { Node } from './pairing.js'
 import { type LogReader, readOriginals, stateAt } from './replay.js'
 import type { SessionState } from './state.js'
-import { nodeOf, SurfaceEditor } from './surface.js'
+import { nodeOf, SurfaceEditor, surfaceOf } from './surface.js'
 
 type Start = EventOf<'compaction/start'>
 
@@ -28,8 +28,11 @@ async function readStanding(log: LogReader, to: number, { signal }: Abortable): 
       else if (isEvent(event, 'compaction/end')) {
         if (start && !onArrival && event.data.outcome === 'committed') changes.push({ seq: event.seq, last: start })
         start = undefined
-      } else if (isEvent(event, 'surface/revert')) changes.push({ seq: event.seq, last: lastAt(event.data.to) })
-      else if (onArrival && isMessageEvent(event) && event.surfaceOp !== 'append') {
+      } else if (isEvent(event, 'surface/revert')) {
+        const { to, later, surface } = event.data
+        const leftStanding = later === 'drop' && surface.some((seq) => seq > to)
+        if (!leftStanding) changes.push({ seq: event.seq, last: lastAt(to) })
+      } else if (onArrival && isMessageEvent(event) && event.surfaceOp !== 'append') {
         const copy = nodeOf(event)
         shortenedOnArrival.set(copy.origin, copy)
       }
@@ -56,14 +59,38 @@ export async function undoEvent(
   const { last: start, shortenedOnArrival } = await readStanding(log, state.head, options)
   if (!start) throw new FoldbackError('not-found', 'there is no compaction to undo')
   const to = start.seq - 1
-  const surface = new SurfaceEditor(await stateAt(log, to, options))
-  for (const node of await readOriginals(log, { ...options, from: start.seq, to: state.head })) {
-    surface.append(shortenedOnArrival.get(node.origin) ?? node)
-  }
+  const originals = await readOriginals(log, { ...options, to: state.head })
+  // A rewind since may have taken messages back and left the compaction.
+  const held = new Set(originals.map(({ origin }) => origin))
+  const { nodes } = await stateAt(log, to, options)
+  const surface = new SurfaceEditor(
+    surfaceOf(nodes.filter(({ origin, message }) => held.has(origin) || message.source === 'checkpoint')),
+  )
+  for (const node of originals) if (node.seq > to) surface.append(shortenedOnArrival.get(node.origin) ?? node)
   return revertEvent(to, 'keep', `undo of compaction ${start.data.id}`, surface.nodes)
 }
 
-/** Takes back every message after the seq `to`, for a host that edits or regenerates a turn. */
+/** For each checkpoint after the seq `to`, whether it was made only from what came up to `to`. */
+async function laterCheckpoints(log: LogReader, to: number, { signal }: Abortable): Promise<Map<number, boolean>> {
+  const checkpoints = new Map<number, boolean>()
+  let isEarlier = false
+  for await (const page of log.read({ from: to + 1, signal })) {
+    for (const event of page) {
+      if (isEvent(event, 'compaction/start')) isEarlier = false
+      else if (isEvent(event, 'compaction/summary')) {
+        isEarlier = event.data.covers.every((origin) => origin <= to || checkpoints.get(origin))
+      } else if (isMessageEvent(event) && event.surfaceOp !== 'append' && event.surfaceOp.origin === undefined) {
+        checkpoints.set(event.seq, isEarlier)
+      }
+    }
+  }
+  return checkpoints
+}
+
+/**
+ * Takes back every message after the seq `to`, for a host that edits or regenerates a turn. Compactions stay unless one
+ * has summarized such a message, so a host that rewrites its last message at every step does not pay for them again.
+ */
 export async function rewindEvent(
   log: LogReader,
   state: SessionState,
@@ -71,7 +98,9 @@ export async function rewindEvent(
   reason: string,
   options: Abortable,
 ): Promise<NewEventOf<'surface/revert'>> {
-  const nodes =
-    state.editedAt <= to ? state.nodes.filter(({ seq }) => seq <= to) : (await stateAt(log, to, options)).nodes
+  const later = state.editedAt > to ? await laterCheckpoints(log, to, options) : new Map<number, boolean>()
+  const nodes = state.nodes.some(({ origin }) => later.get(origin) === false)
+    ? (await stateAt(log, to, options)).nodes
+    : state.nodes.filter(({ origin }) => origin <= to || later.has(origin))
   return revertEvent(to, 'drop', reason, nodes)
 }

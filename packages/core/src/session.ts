@@ -1,9 +1,8 @@
-import { isDeepStrictEqual } from 'node:util'
 import type { Observable } from 'rxjs'
 import { type Bracket, type BracketOptions, type Decision, runBracket } from './bracket.js'
 import type { CompactionResult } from './engine.js'
 import { FoldbackError, parse } from './errors.js'
-import { type Event, messageEvent, type NewEvent } from './events.js'
+import { type Event, headerEvents, messageEvent, type NewEvent } from './events.js'
 import { type Header, headerSchema, updateHeader } from './header.js'
 import { type ImportReport, importLog, importTranscript } from './import.js'
 import type { Decide, Journal } from './journal.js'
@@ -18,6 +17,8 @@ import type { Codec } from './seams.js'
 import type { SessionSetting } from './sessions.js'
 import type { SessionState } from './state.js'
 import { runStep, type Send, type StepOptions } from './step.js'
+import { type SyncOptions, type SyncReport, sync } from './sync.js'
+import { SyncIndex } from './sync-index.js'
 import type { LogExport, Transcript } from './transcript.js'
 
 export interface PreparedRequest<Body> {
@@ -39,6 +40,7 @@ function asEvent(item: Message | NewEvent): NewEvent {
 export class Session {
   readonly #journal: Journal
   readonly #setting: SessionSetting
+  readonly #syncIndex: SyncIndex
 
   constructor(
     readonly id: string,
@@ -47,6 +49,7 @@ export class Session {
   ) {
     this.#journal = journal
     this.#setting = setting
+    this.#syncIndex = new SyncIndex(journal.log)
   }
 
   /** As of the last read or write by this process. It is immutable. */
@@ -85,15 +88,21 @@ export class Session {
   /** Sets fields of the header from here on, and declares the tools of plugins. It logs nothing if nothing changes. */
   async setHeader(changes: Header, options?: Abortable): Promise<void> {
     const given = parse(headerSchema, changes, 'bad-options', `the header of session "${this.id}"`)
-    await this.transact((state) => {
-      const data: Header = JSON.parse(JSON.stringify(this.#setting.tools.declareIn(updateHeader(state.header, given))))
-      return isDeepStrictEqual(data, state.header) ? [] : [{ type: 'request/header', data }]
-    }, options)
+    const { tools } = this.#setting
+    await this.transact(({ header }) => headerEvents(header, tools.declareIn(updateHeader(header, given))), options)
+  }
+
+  /**
+   * For a host that owns its array: takes the whole history, appends what is new, and takes back what the host has
+   * edited or dropped. The array may be one that Foldback rendered. It fails with `session-mismatch` on another conversation.
+   */
+  sync(messages: readonly Message[], options: SyncOptions = {}): Promise<SyncReport> {
+    return sync(this, { index: this.#syncIndex, tools: this.#setting.tools }, messages, options)
   }
 
   /** Compacts if need be, sends the request, and appends the reply. After an overflow it compacts and tries again. */
   step<Body>(codec: Codec<Body>, send: Send<Body>, options: StepOptions = {}): Promise<AssistantMessage> {
-    return runStep(this, codec, send, { ...options, retries: this.#setting.overflowRetries })
+    return runStep(this, codec, send, options)
   }
 
   /** The first part of a step: closes open calls, runs the `agent/pre-step` hooks, and derives a request that fits. */
@@ -117,8 +126,15 @@ export class Session {
     return message
   }
 
-  /** Runs the `agent/request-error` hooks. True if the surface has shrunk, so that another try makes sense. */
-  requestFailed(error: unknown, { signal }: Abortable = {}): Promise<boolean> {
+  /**
+   * Runs the `agent/request-error` hooks. True if the surface has shrunk, so that another try makes sense.
+   * `retries` is how often this step has been tried again already.
+   */
+  async requestFailed(
+    error: unknown,
+    { signal, retries = 0 }: Abortable & { retries?: number } = {},
+  ): Promise<boolean> {
+    if (retries >= this.#setting.overflowRetries || signal?.aborted) return false
     return shrinksAfter(error, this, this.#setting, signal)
   }
 

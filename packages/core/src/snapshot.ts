@@ -22,10 +22,22 @@ function checksum(json: string): string {
   return digest(json).slice(0, CHECKSUM_LENGTH)
 }
 
+/** A value as the text of a snapshot, behind its checksum. */
+export function sealed(value: unknown): string {
+  const json = JSON.stringify(value)
+  return checksum(json) + json
+}
+
+/** Undefined if the text is missing or damaged. */
+export function readSealed<T>(stored = ''): T | undefined {
+  const json = stored.slice(CHECKSUM_LENGTH)
+  return stored.startsWith(checksum(json)) ? JSON.parse(json) : undefined
+}
+
 export function saveSnapshot(log: SessionLog, key: string, state: SessionState, options: Abortable): Promise<void> {
   const { nodes, ...rest } = state
-  const json = JSON.stringify({ ...rest, seqs: nodes.map(({ seq }) => seq) } satisfies Snapshot)
-  return log.saveSnapshot(key, state.head, checksum(json) + json, options)
+  const snapshot: Snapshot = { ...rest, seqs: nodes.map(({ seq }) => seq) }
+  return log.saveSnapshot(key, state.head, sealed(snapshot), options)
 }
 
 /** Undefined if there is none, or if it is damaged: the log can always rebuild it. */
@@ -34,10 +46,9 @@ export async function loadSnapshot(
   key: string,
   options: Abortable,
 ): Promise<SessionState | undefined> {
-  const stored = (await log.loadSnapshot(key, options)) ?? ''
-  const json = stored.slice(CHECKSUM_LENGTH)
-  if (!stored.startsWith(checksum(json))) return undefined
-  const { seqs, ...rest }: Snapshot = freeze(JSON.parse(json))
+  const snapshot = readSealed<Snapshot>(await log.loadSnapshot(key, options))
+  if (!snapshot) return undefined
+  const { seqs, ...rest } = freeze(snapshot)
   const found = await loadNodes(log, seqs, options)
   const nodes = seqs.flatMap((seq) => found.get(seq) ?? [])
   if (nodes.length !== seqs.length) return undefined

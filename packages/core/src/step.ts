@@ -54,10 +54,10 @@ export async function runStep<Body>(
   session: Session,
   codec: Codec<Body>,
   send: Send<Body>,
-  options: StepOptions & { retries: number },
+  options: StepOptions,
 ): Promise<AssistantMessage> {
-  const { signal, retries } = options
-  for (let attempt = 0; ; attempt++) {
+  const { signal } = options
+  for (let retries = 0; ; retries++) {
     const { body, basis, endsWithReply } = await session.prepare(codec, { signal })
     if (endsWithReply) {
       const what = `session "${session.id}" has no message for the model to answer`
@@ -68,7 +68,7 @@ export async function runStep<Body>(
       const response = await abortable(send(body, signal), signal)
       reply = isStream(response) ? await readStream(session, codec, response, options) : codec.reply(response)
     } catch (error) {
-      if (attempt >= retries || signal?.aborted || !(await session.requestFailed(error, { signal }))) throw error
+      if (!(await session.requestFailed(error, { signal, retries }))) throw error
       checkUnanswered(session.id, session.state, basis)
       continue
     }
