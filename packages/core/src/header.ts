@@ -35,6 +35,11 @@ export const headerSchema = z.strictObject({
 export type ToolSpec = z.infer<typeof toolSpecSchema>
 export type Header = z.infer<typeof headerSchema>
 
+/** The fields of the header that a host's request states. What it leaves out is cleared, and its cap is reserved. */
+export function statedBy({ model, system, tools, maxOutputTokens }: Header): Header {
+  return { model, system, tools, maxOutputTokens, outputReserve: maxOutputTokens }
+}
+
 /** `header` with the fields that `changes` sets. */
 export function updateHeader(header: Header, changes: Header): Header {
   const given = Object.entries(changes).filter(([, value]) => value !== undefined)

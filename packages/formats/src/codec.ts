@@ -2,7 +2,7 @@ import type { Codec, Conversation, Header, Message } from '#core'
 import { arrange } from './arrange.js'
 import { badInput, quoted } from './content.js'
 import type { Dialect } from './dialect.js'
-import { isFields } from './json.js'
+import { asFields, asList, isFields } from './json.js'
 import { repair, repairHeader } from './repair.js'
 import { Tally } from './tally.js'
 import { translate, translateHeader } from './translate.js'
@@ -10,8 +10,12 @@ import { rejoinVoices } from './voices.js'
 
 /** A codec that also reads a history in its provider's format, and writes it back. */
 export interface ProviderCodec<Body = unknown> extends Codec<Body> {
+  /** The field of a body that holds the history. */
+  readonly historyKey: string
   /** Reads a request body, or its bare list of messages. The system prompt and the tools go to the header. */
   read(bodyOrMessages: unknown): Conversation
+  /** That field of a request alone, for a host that writes the rest. System messages stand as they were read. */
+  history(conversation: Conversation): unknown[]
   /** The history as it was, with no repair: `export(read(body))` equals `body`. */
   export(conversation: Conversation): Body
   /** What a request in this format cannot carry of the conversation, each kind in one line with its count. */
@@ -35,13 +39,19 @@ export function defineCodec<Body>(dialect: Dialect): ProviderCodec<Body> {
   const { name, historyKey, reply, streamedReply } = dialect
   const repaired = onceEach((message: Message) => repair(message, dialect))
   const repairedHeader = onceEach((header: Header) => repairHeader(header, dialect))
-  return {
+  const listIn = (body: Body): readonly unknown[] => asList(asFields(body)[historyKey])
+  const codec: ProviderCodec<Body> = {
     name,
+    historyKey,
     reply,
     streamedReply,
     request({ header, messages }) {
       const body = dialect.write({ header: repairedHeader(header), messages: arrange(messages.map(repaired), dialect) })
       return dialect.finish(body, header) as Body
+    },
+    history({ header: { system }, messages }) {
+      const opening = codec.export({ header: { system }, messages: [] })
+      return [...listIn(opening), ...listIn(codec.request({ header: {}, messages }))]
     },
     read(given) {
       const body = Array.isArray(given) ? { [historyKey]: given } : given
@@ -59,4 +69,5 @@ export function defineCodec<Body>(dialect: Dialect): ProviderCodec<Body> {
       return tally.lines()
     },
   }
+  return codec
 }

@@ -1,0 +1,104 @@
+import { z } from 'zod'
+import {
+  type Abortable,
+  Context,
+  definePlugin,
+  FoldbackError,
+  headerEvents,
+  type Llm,
+  markUnavailable,
+  parse,
+  type Services,
+  saveSnapshot,
+  snapshotKey,
+  statedBy,
+} from '#core'
+import { BasicCompactionEngine, type EngineOptions } from '#engine-basic'
+import { type CodecName, codecs, type ProviderCodec } from '#formats'
+import { ToolResultPruner } from '#pruner'
+import { TiktokenMeter } from '#tokens'
+import { type CompactionState, resume, takeBack, tie } from './compaction-state.js'
+import type { FoldbackOptions } from './create.js'
+import { ResumedLog, SoleSession } from './resumed-log.js'
+
+export interface CompactMessagesOptions extends Abortable, Pick<FoldbackOptions, 'meter' | 'pruner'> {
+  /** The context window. It may be left out if `model` is in the table of models. */
+  window?: number | undefined
+  model?: string | undefined
+  /** What the last call returned for this conversation. */
+  state?: CompactionState | null | undefined
+  /** The format of the messages. The default is `openai-chat`. */
+  codec?: CodecName | ProviderCodec | undefined
+  /** The other fields of the request, such as `system`, `tools` and `max_tokens`. Room is left for them. */
+  request?: object | undefined
+  /** Writes the summaries, such as another context's `ctx.llm`. By default they are extractive. */
+  llm?: Llm | undefined
+  engine?: EngineOptions | undefined
+}
+
+export interface CompactedMessages<T> {
+  readonly messages: T[]
+  readonly state: CompactionState
+}
+
+const optionsSchema = z.strictObject({
+  window: z.int().positive().optional(),
+  model: z.string().optional(),
+  codec: z
+    .custom<CodecName | ProviderCodec>(
+      (value) => Object.hasOwn(codecs, String(value)) || typeof Object(value).history === 'function',
+      `expected a codec, or one of ${Object.keys(codecs).join(', ')}`,
+    )
+    .default('openai-chat'),
+  // Each of these is checked by what uses it.
+  ...Object.fromEntries(
+    ['state', 'request', 'llm', 'engine', 'meter', 'pruner', 'signal'].map((key) => [key, z.unknown().optional()]),
+  ),
+})
+
+function provide<Name extends keyof Services>(ctx: Context, name: Name, service: Services[Name]): Promise<unknown> {
+  const options = z.strictObject({})
+  return ctx.plugin(definePlugin({ name, provides: [name], options, start: (scope) => scope.provide(name, service) }))
+}
+
+/**
+ * Fits a provider's own message array into a window, with no database. Pass the whole history and the last `state` each
+ * time: nothing is then summarized twice, and between two compactions each result extends the one before.
+ */
+export async function compactMessages<T>(
+  given: readonly T[],
+  options: CompactMessagesOptions,
+): Promise<CompactedMessages<T>> {
+  const { window, model, codec: chosen } = parse(optionsSchema, options, 'bad-options', 'compactMessages')
+  const { state, request, llm, engine, meter, pruner, signal } = options
+  if (!Array.isArray(given)) throw new FoldbackError('bad-input', 'compactMessages takes an array of messages')
+  const codec: ProviderCodec = typeof chosen === 'string' ? codecs[chosen] : chosen
+  const read = codec.read({ ...request, [codec.historyKey]: given })
+  const messages = read.messages.flatMap((message) => markUnavailable(message))
+
+  const ctx = new Context()
+  try {
+    await ctx.plugin(TiktokenMeter, meter)
+    if (pruner !== false) await ctx.plugin(ToolResultPruner, pruner)
+    if (llm) await provide(ctx, 'llm', llm)
+    await ctx.plugin(BasicCompactionEngine, { ...engine, draftAhead: false })
+    const key = snapshotKey(ctx.all('projection'))
+    const resumed = resume(state, key, messages)
+    const log = new ResumedLog(resumed)
+    await provide(ctx, 'log', new SoleSession(log))
+
+    const session = await ctx.sessions.open('messages', undefined, { signal })
+    const header = { ...statedBy(read.header), model: model ?? read.header.model, window }
+    await session.transact((now) => headerEvents(now.header, header), { signal })
+    if (resumed.edited !== undefined) await session.append(takeBack(session.state, resumed.edited, resumed), { signal })
+    const added = await session.append(messages.slice(resumed.held), { signal })
+    const indexes = new Map([...resumed.indexes, ...added.map(({ seq }, at) => [seq, resumed.held + at] as const)])
+    const { body } = await session.prepare({ ...codec, request: codec.history }, { signal })
+
+    await saveSnapshot(log, key, session.state, { signal })
+    const events = await log.get(session.state.nodes.map(({ seq }) => seq))
+    return { messages: body as T[], state: { ...log.snapshot, ...tie(session.state, events, indexes, messages) } }
+  } finally {
+    await ctx.dispose()
+  }
+}

@@ -1,0 +1,107 @@
+import { z } from 'zod'
+import {
+  checkEvent,
+  digest,
+  type Event,
+  FoldbackError,
+  fingerprint,
+  isMessageEvent,
+  type Message,
+  messageEvent,
+  type NewEvent,
+  parse,
+  readSealed,
+  type SessionState,
+} from '#core'
+
+const count = z.int().nonnegative()
+
+const stateSchema = z.strictObject({
+  /** The core's own snapshot, which names its nodes by seq, and the key under which the core looks for it. */
+  key: z.string(),
+  snapshot: z.string(),
+  /** The host's messages up to the last one that has left the surface. */
+  past: z.strictObject({ count, digest: z.string() }),
+  /** Where the originals on the surface stand in the host's array. */
+  shown: z.array(z.strictObject({ origin: count, index: count, print: z.string() })),
+  /** The nodes that are no message of the host's: checkpoints, shortened copies and notes. */
+  written: z.array(z.unknown()),
+})
+
+/** What `compactMessages` needs to go on where it stopped. It is plain JSON, and no larger than one request. */
+export type CompactionState = z.infer<typeof stateSchema>
+
+/** What a state still holds for the host's array as it is now. */
+export interface Resumption {
+  readonly saved?: CompactionState
+  readonly events: readonly Event[]
+  /** Positions in the host's array, by origin. */
+  readonly indexes: ReadonlyMap<number, number>
+  /** How many of the host's messages the state has taken in and still agrees with. */
+  readonly held: number
+  /** The origin of the first message that the host has changed since. */
+  readonly edited?: number | undefined
+}
+
+const FOREIGN = 'the state is not one that compactMessages returned'
+const AFRESH: Resumption = { events: [], indexes: new Map(), held: 0 }
+
+function printOf(messages: readonly Message[]): string {
+  return digest(messages.map(fingerprint)).slice(0, 16)
+}
+
+/** A state of another release or another history is of no use, and the work starts afresh. */
+export function resume(state: unknown, key: string, messages: readonly Message[]): Resumption {
+  if (state === undefined || state === null) return AFRESH
+  const saved = parse(stateSchema, state, 'bad-options', FOREIGN)
+  const { past, shown, written } = saved
+  if (saved.key !== key || printOf(messages.slice(0, past.count)) !== past.digest) return AFRESH
+  if (!readSealed(saved.snapshot)) throw new FoldbackError('bad-options', `${FOREIGN}: it has been changed`)
+  const edit = shown.find(({ index, print }) => printOf(messages.slice(index, index + 1)) !== print)
+  // An edited message is about to be taken back, so any message may stand in for it.
+  const standIn = messages[0]
+  if (!standIn) return AFRESH
+  const originals = shown.map(({ origin, index }) => ({
+    seq: origin,
+    time: 0,
+    ...messageEvent(messages[index] ?? standIn),
+  }))
+  return {
+    saved,
+    events: [...originals, ...written.map((event) => checkEvent(structuredClone(event), 'the state'))],
+    indexes: new Map(shown.map(({ origin, index }) => [origin, index])),
+    held: edit?.index ?? Math.max(past.count, (shown.at(-1)?.index ?? -1) + 1),
+    edited: edit?.origin,
+  }
+}
+
+/** Takes back the message that arrived at `origin`, and all after it. No checkpoint stands for any of those. */
+export function takeBack({ nodes }: SessionState, origin: number, { indexes }: Resumption): NewEvent {
+  const stays = nodes.filter(
+    (node) => node.origin < origin || !(indexes.has(node.origin) || node.message.source === 'engine'),
+  )
+  const reason = 'the host has changed its history from here'
+  return {
+    type: 'surface/revert',
+    data: { to: origin - 1, later: 'drop', reason, surface: stays.map(({ seq }) => seq) },
+  }
+}
+
+/** The part of a state that ties a surface to the host's array. `events` are those of its nodes. */
+export function tie(
+  { nodes }: SessionState,
+  events: readonly Event[],
+  indexes: ReadonlyMap<number, number>,
+  messages: readonly Message[],
+): Pick<CompactionState, 'past' | 'shown' | 'written'> {
+  const shown = nodes
+    .flatMap(({ origin }) => {
+      const index = indexes.get(origin)
+      return index === undefined ? [] : [{ origin, index, print: printOf(messages.slice(index, index + 1)) }]
+    })
+    .sort((a, b) => a.index - b.index)
+  const isShown = new Set(shown.map(({ index }) => index))
+  const past = messages.slice(0, messages.findLastIndex((_, index) => !isShown.has(index)) + 1)
+  const written = events.filter((event) => isMessageEvent(event) && !indexes.has(event.seq))
+  return { past: { count: past.length, digest: printOf(past) }, shown, written: structuredClone(written) }
+}
