@@ -1,0 +1,2 @@
+export { langChain } from './codec.js'
+export { foldbackMiddleware, type MiddlewareOptions } from './middleware.js'

@@ -1,0 +1,15 @@
+import { type Abortable, assistantMessage, type Context, type ToolCall, type ToolResult } from '#core'
+import type { ProviderCodec } from '#formats'
+
+/** Runs one of Foldback's tools for a session. */
+export async function runTool(ctx: Context, id: string, call: ToolCall, options: Abortable = {}): Promise<ToolResult> {
+  return ctx.tools.run(await ctx.sessions.open(id, undefined, options), call, options)
+}
+
+/** A result as the messages that follow its call in a request. That is more than one where pictures must stand apart. */
+export function writeResult(codec: ProviderCodec, call: ToolCall, result: ToolResult): unknown[] {
+  const write = (...rest: ToolResult[]): unknown[] =>
+    codec.history({ header: {}, messages: [assistantMessage([call]), ...rest] })
+  // Without its result, a call is followed by one message that says so.
+  return write(result).slice(write().length - 1)
+}
