@@ -58,6 +58,14 @@ function stringsIn(value: unknown, key = ''): { key: string; text: string }[] {
   return Object.entries(value).flatMap(([name, item]) => stringsIn(item, name))
 }
 
+/** OpenAI takes an empty string beside tool calls for no content, and LangChain's own client sends one. */
+function asOpenAiReads(format: RequestFormat, body: Body): Body {
+  if (format !== 'openai-chat' || !Array.isArray(body.messages)) return body
+  const read = (message: Body): Body =>
+    message.tool_calls && message.content === '' ? { ...message, content: null } : message
+  return { ...body, messages: body.messages.map(read) }
+}
+
 /** A strict model provider on loopback: OpenAI's Chat Completions and Responses, and Anthropic's Messages. */
 export class ModelServer implements AsyncDisposable {
   /** All that came, in order. */
@@ -121,7 +129,7 @@ export class ModelServer implements AsyncDisposable {
 
   #check({ format, body, tokens }: ReceivedRequest): Refusal | undefined {
     const { window = Infinity, overflow = format } = this.#options
-    const [fault] = body.model ? violations(format, body) : ['model: field required']
+    const [fault] = body.model ? violations(format, asOpenAiReads(format, body)) : ['model: field required']
     const broken = fault ?? (format === 'anthropic' ? this.#anthropicFault(body) : undefined)
     if (broken) return invalidRequest(broken)
     return tokens > window ? OVERFLOWS[overflow](tokens, window) : undefined

@@ -1,4 +1,4 @@
-import { type Part, partsOf, replyPrint, SILENCE, wordsOf } from './fingerprint.js'
+import { type Part, partsOf, replyPrint, SILENCE } from './fingerprint.js'
 import { type Message, toolCalls } from './message.js'
 import type { KnownCheckpoint, Original, SyncIndex } from './sync-index.js'
 
@@ -90,8 +90,8 @@ class Walk {
   #takeReplies(own: readonly Original[], theirs: readonly Given[]): void {
     let [words, taken, met] = ['', 0, 0]
     let from = { own: 0, theirs: 0 }
-    for (const { message } of theirs) {
-      if (message.role === 'assistant') words += wordsOf(message)
+    for (const { parts } of theirs) {
+      words += parts[0]?.words ?? ''
       met++
       for (let length = lengthAtStart(words, own[taken]); length; length = lengthAtStart(words, own[++taken])) {
         words = words.slice(length)

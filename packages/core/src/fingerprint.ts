@@ -23,6 +23,8 @@ export const SILENCE = 'silence'
 export interface Part {
   readonly print: string
   readonly blocks: readonly Block[]
+  /** What a reply says and calls. That of two joined replies is the one after the other. */
+  readonly words?: string
 }
 
 function printOf(text: string): string {
@@ -51,10 +53,10 @@ function canonicalArguments(written: string): string {
   }
 }
 
-/** What a reply says and calls. That of two joined replies is the one after the other. */
-export function wordsOf(reply: AssistantMessage): string {
+function replyPart(reply: AssistantMessage): Part {
   const calls = toolCalls(reply).map((call) => `\0${call.name}\0${canonicalArguments(call.arguments)}`)
-  return textOf(reply).replace(FILLER, '').replace(/\s+/g, '') + calls.join('')
+  const words = textOf(reply).replace(FILLER, '').replace(/\s+/g, '') + calls.join('')
+  return { print: replyPrint(words), blocks: reply.blocks, words }
 }
 
 /** It begins with the length of the words, by which a reply is found in the one that it was joined to. */
@@ -75,7 +77,7 @@ function blockPart(block: Block): Part {
 
 /** A reply is one part, and so is the text of a result. Any other block is its own. A note of ours has none. */
 export function partsOf(message: Message): Part[] {
-  if (message.role === 'assistant') return [{ print: replyPrint(wordsOf(message)), blocks: message.blocks }]
+  if (message.role === 'assistant') return [replyPart(message)]
   const filled = message.blocks.filter((block) => !isTextBlock(block) || /\S/.test(block.text))
   if (filled.length === 0) return [textPart(message.blocks)]
   const own = filled.filter((block) => !isTextBlock(block) || !NOTE.test(block.text))
