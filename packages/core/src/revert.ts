@@ -70,17 +70,22 @@ export async function undoEvent(
   return revertEvent(to, 'keep', `undo of compaction ${start.data.id}`, surface.nodes)
 }
 
-/** For each checkpoint after the seq `to`, whether it was made only from what came up to `to`. */
-async function laterCheckpoints(log: LogReader, to: number, { signal }: Abortable): Promise<Map<number, boolean>> {
-  const checkpoints = new Map<number, boolean>()
-  let isEarlier = false
+/**
+ * The checkpoints after the seq `to`, if all were made only from what came up to there. Undefined if one was not, or if
+ * an undo has come since: the surface must then be folded again.
+ */
+async function laterCheckpoints(log: LogReader, to: number, { signal }: Abortable): Promise<Set<number> | undefined> {
+  const checkpoints = new Set<number>()
+  let isOfEarlier = false
   for await (const page of log.read({ from: to + 1, signal })) {
     for (const event of page) {
-      if (isEvent(event, 'compaction/start')) isEarlier = false
+      if (isEvent(event, 'surface/revert') && event.data.later === 'keep') return undefined
+      if (isEvent(event, 'compaction/start')) isOfEarlier = false
       else if (isEvent(event, 'compaction/summary')) {
-        isEarlier = event.data.covers.every((origin) => origin <= to || checkpoints.get(origin))
+        isOfEarlier = event.data.covers.every((origin) => origin <= to || checkpoints.has(origin))
       } else if (isMessageEvent(event) && event.surfaceOp !== 'append' && event.surfaceOp.origin === undefined) {
-        checkpoints.set(event.seq, isEarlier)
+        if (!isOfEarlier) return undefined
+        checkpoints.add(event.seq)
       }
     }
   }
@@ -98,9 +103,9 @@ export async function rewindEvent(
   reason: string,
   options: Abortable,
 ): Promise<NewEventOf<'surface/revert'>> {
-  const later = state.editedAt > to ? await laterCheckpoints(log, to, options) : new Map<number, boolean>()
-  const nodes = state.nodes.some(({ origin }) => later.get(origin) === false)
-    ? (await stateAt(log, to, options)).nodes
-    : state.nodes.filter(({ origin }) => origin <= to || later.has(origin))
+  const later = state.editedAt > to ? await laterCheckpoints(log, to, options) : new Set<number>()
+  const nodes = later
+    ? state.nodes.filter(({ origin }) => origin <= to || later.has(origin))
+    : (await stateAt(log, to, options)).nodes
   return revertEvent(to, 'drop', reason, nodes)
 }
