@@ -58,11 +58,14 @@ function stringsIn(value: unknown, key = ''): { key: string; text: string }[] {
   return Object.entries(value).flatMap(([name, item]) => stringsIn(item, name))
 }
 
-/** OpenAI takes an empty string beside tool calls for no content, and LangChain's own client sends one. */
+/** LangChain's client sends two things that Foldback never writes and OpenAI takes: empty text beside calls, and a result's name. */
 function asOpenAiReads(format: RequestFormat, body: Body): Body {
   if (format !== 'openai-chat' || !Array.isArray(body.messages)) return body
-  const read = (message: Body): Body =>
-    message.tool_calls && message.content === '' ? { ...message, content: null } : message
+  const read = (message: Body): Body => {
+    const { name: _, ...unnamed } = message
+    if (message.role === 'tool') return unnamed
+    return message.tool_calls && message.content === '' ? { ...message, content: null } : message
+  }
   return { ...body, messages: body.messages.map(read) }
 }
 
