@@ -184,6 +184,26 @@ it('stats counts by kind and by tool, and the kinds add up', async () => {
 })
 
 describe('--summarizer', () => {
+  it('fails a forced compaction if the model gives no summary', async () => {
+    await using server = await ModelServer.start({ reply: () => ({ text: 'Half a', cutOff: true }) })
+    const args = [
+      'compact',
+      SAMPLE,
+      '--window',
+      '20000',
+      '--force',
+      '--summarizer',
+      'openai:gpt-5',
+      '--base-url',
+      server.url,
+    ]
+    expect(await foldback(args)).toEqual({
+      code: 1,
+      stdout: '',
+      stderr: expect.stringMatching(/nothing was compacted.*cut off/),
+    })
+  })
+
   it.each([
     ['openai:gpt-5-mini', '/v1', { OPENAI_API_KEY: 'the-key' }],
     ['anthropic:claude-sonnet-4-5', '', { ANTHROPIC_API_KEY: 'the-key' }],

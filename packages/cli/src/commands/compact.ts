@@ -42,6 +42,13 @@ async function showPreview(ctx: Context, session: Session, { focus, json, sessio
   if (id) report(`To commit it: foldback compact --session ${id} --apply ${preview.id}`)
 }
 
+/** A compaction that was asked for and did not happen is a failure, unless there was nothing to compact. */
+async function force(ctx: Context, session: Session, { focus }: Flags): Promise<void> {
+  const { outcome, code, reason } = await ctx.compaction.compactNow(session, { focus, signal })
+  if (outcome === 'committed' || (outcome === 'skipped' && code !== 'busy' && code !== 'history-changed')) return
+  throw new FoldbackError(outcome === 'failed' ? 'bad-summary' : 'compaction-busy', `nothing was compacted: ${reason}`)
+}
+
 async function compact(ctx: Context, input: Input | undefined, flags: Flags): Promise<void> {
   await installSummarizer(ctx, flags)
   const session = await openSession(ctx, input, flags)
@@ -50,7 +57,7 @@ async function compact(ctx: Context, input: Input | undefined, flags: Flags): Pr
 
   const before = session.state
   if (flags.apply) await ctx.previews.apply(session, flags.apply, { signal })
-  else if (flags.force || flags.focus) await ctx.compaction.compactNow(session, { focus: flags.focus, signal })
+  else if (flags.force || flags.focus) await force(ctx, session, flags)
   const codec = outputCodec(flags.to, session.state)
   const { body } = await session.prepare(codec, { signal })
   await printJson(body)
