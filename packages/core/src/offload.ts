@@ -12,6 +12,8 @@ export interface Removal {
   readonly gist?: string | undefined
   /** The middle of each long string in the arguments of the calls that `only` accepts. */
   readonly arguments?: (Ends & { only?: (call: ToolCall) => boolean }) | undefined
+  /** These strings in the arguments of its calls, whole. */
+  readonly strings?: readonly string[] | undefined
   /** Pictures and files. */
   readonly media?: boolean | undefined
   /** Reasoning, and blocks that we do not understand. */
@@ -91,6 +93,17 @@ function cutArguments(call: ToolCall, ends: Ends, ref: string): ToolCall {
   const cut = (text: string): string | undefined => cutString(text, ends, ref)
   const limit = MAX_STRINGS * (ends.head + ends.tail + 2 * MIN_REMOVED)
   const shorter = parseJson(call.arguments) === undefined ? cut(call.arguments) : cutJson(call.arguments, limit, cut)
+  return withArguments(call, shorter, ref)
+}
+
+function cutStrings(call: ToolCall, strings: readonly string[], ref: string): ToolCall {
+  if (parseJson(call.arguments) === undefined) return call
+  const cut = (text: string): string | undefined =>
+    strings.includes(text) ? cutString(text, { head: 0, tail: 0 }, ref) : undefined
+  return withArguments(call, cutJson(call.arguments, Number.POSITIVE_INFINITY, cut), ref)
+}
+
+function withArguments(call: ToolCall, shorter: string | undefined, ref: string): ToolCall {
   if (shorter === undefined || shorter.length >= call.arguments.length) return call
   return { ...call, arguments: shorter, metadata: { offloaded: { preview: '', ref } } }
 }
@@ -100,7 +113,8 @@ function cutBlock(block: Block, removal: Removal, ref: string): Block {
   switch (block.type) {
     case 'tool-call': {
       const wanted = removal.arguments && (removal.arguments.only?.(block) ?? true)
-      return wanted ? cutArguments(block, removal.arguments, ref) : block
+      const call = removal.strings ? cutStrings(block, removal.strings, ref) : block
+      return wanted ? cutArguments(call, removal.arguments, ref) : call
     }
     case 'media':
       return removal.media ? gone(block.mediaType) : block

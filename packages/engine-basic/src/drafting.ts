@@ -2,7 +2,7 @@ import { type Abortable, abortable, hasCode, messageOf, type Session, type Sessi
 import { backingOff, capError, capReached, summaryFailed } from './calls.js'
 import { checkpointOf } from './checkpoint.js'
 import { planPass, type Range } from './plan.js'
-import type { Policy } from './policy.js'
+import { leavingRoomFor, type Policy } from './policy.js'
 import type { Setting } from './setting.js'
 import { logDraft, originsOf, type SummaryJob, summarizeRange } from './summarize-range.js'
 
@@ -44,11 +44,7 @@ export class Drafting {
     if (summarizer.free || this.isRunning(session) || backingOff(state) || capReached(state, options.maxCalls)) return
     const now = this.#setting.situation(state)
     // What arrives meanwhile will be part of the tail.
-    const { retain, target } = now.policy
-    const situation = {
-      ...now,
-      policy: { ...now.policy, retain: Math.max(0, retain - ahead), target: Math.max(0, target - ahead) },
-    }
+    const situation = { ...now, policy: leavingRoomFor(ahead, now.policy) }
     const plan = planPass(situation, false)
     if (plan.kind !== 'summarize' || plan.range.draft) return
     const beforeCall = (): void => {

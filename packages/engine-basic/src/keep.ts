@@ -1,5 +1,6 @@
-import type { Exchange, Outcome } from '#core'
-import { type PricedStep, tokensOf } from './select-range.js'
+import { type Counter, type Exchange, type Node, type Outcome, type Prune, type Step, stepsOf } from '#core'
+import { type PricedStep, priced, tokensOf } from './select-range.js'
+import type { Situation } from './situation.js'
 
 export type OutcomeOf = (exchange: Exchange) => Outcome
 
@@ -18,8 +19,21 @@ export interface KeepRule {
   readonly name: string
   /** The tokens that it asks for. It gets fewer if the pass would otherwise miss its target. */
   budget(window: number): number
+  /** Gets its budget even if the pass then misses its target, as long as the pass still frees enough. */
+  readonly firm?: boolean | undefined
   /** Most wanted first: what goes over the budget is not kept. */
   choose(view: KeepView): readonly PricedStep[]
+  /** Shorter copies of a step's nodes, made with `offload`, should it be kept. `choose` sees the steps as trimmed. */
+  readonly trim?: ((step: Step, outcomeOf: OutcomeOf) => readonly Node[]) | undefined
+}
+
+export interface Trim extends Prune {
+  /** In tokens. */
+  readonly saves: number
+}
+
+export function untrimmed(rule: KeepRule): KeepRule {
+  return { ...rule, trim: undefined, budget: (window) => rule.budget(window), choose: (view) => rule.choose(view) }
 }
 
 /** The steps that fit, taken in order. One that is too large does not stop smaller ones behind it. */
@@ -32,16 +46,48 @@ export function withinBudget(steps: readonly PricedStep[], budget: number): Pric
   })
 }
 
-/** What the rules keep between them, out of one budget, in the order of the surface. */
-export function applyKeepRules(rules: readonly KeepRule[], view: KeepView, window: number): PricedStep[] {
-  const kept = new Set<PricedStep>()
-  for (const rule of rules) {
-    const steps = view.steps.filter((step) => !kept.has(step))
-    const budget = Math.min(rule.budget(window), view.budget - tokensOf([...kept]))
-    const chosen = rule.choose({ ...view, steps, staying: [...kept, ...view.staying], budget })
-    for (const step of withinBudget(chosen, budget)) kept.add(step)
+function trimsOf(rule: KeepRule, step: Step, outcomeOf: OutcomeOf, counter: Counter): Trim[] {
+  const shorter = new Map(rule.trim?.(step, outcomeOf).map(({ origin, message }) => [origin, message]))
+  return step.nodes.flatMap(({ origin, message: whole }) => {
+    const message = shorter.get(origin) ?? whole
+    const saves = counter.message(whole) - counter.message(message)
+    return saves > 0 ? [{ origin, strategy: rule.name, message, saves }] : []
+  })
+}
+
+function asTrimmed(step: PricedStep, trims: readonly Trim[], counter: Counter): PricedStep[] {
+  if (trims.length === 0) return [step]
+  const shorter = new Map(trims.map(({ origin, message }) => [origin, message]))
+  return priced(
+    stepsOf(step.nodes.map((node) => ({ ...node, message: shorter.get(node.origin) ?? node.message }))),
+    counter,
+  )
+}
+
+/** What the rules keep between them, out of one budget: the origins of the steps, and how their nodes are trimmed. */
+export function applyKeepRules(
+  { keepRules, policy, counter }: Situation,
+  view: KeepView,
+  firmBudget: number,
+): { chosen: Set<number>; trims: Trim[] } {
+  const kept: PricedStep[] = []
+  const chosen = new Set<number>()
+  const trims: Trim[] = []
+  for (const rule of keepRules) {
+    const left = view.steps.filter(({ first }) => !chosen.has(first.origin))
+    const offered = new Map(left.map((step) => [step.first.origin, trimsOf(rule, step, view.outcomeOf, counter)]))
+    const steps = left.flatMap((step) => asTrimmed(step, offered.get(step.first.origin) ?? [], counter))
+    const budget = Math.min(rule.budget(policy.window), (rule.firm ? firmBudget : view.budget) - tokensOf(kept))
+    for (const step of withinBudget(
+      rule.choose({ ...view, steps, staying: [...kept, ...view.staying], budget }),
+      budget,
+    )) {
+      kept.push(step)
+      chosen.add(step.first.origin)
+      trims.push(...(offered.get(step.first.origin) ?? []))
+    }
   }
-  return view.steps.filter((step) => kept.has(step))
+  return { chosen, trims }
 }
 
 export type RuleSize = { readonly ratio: number } | { readonly tokens: number }

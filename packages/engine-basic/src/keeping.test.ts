@@ -34,6 +34,13 @@ describe("the user's words", () => {
     ])
   })
 
+  it('get their budget even if the pass then misses its target', async () => {
+    const { shown } = await compacted(history().user('go').says('ok').user(prose(700, 'spec')).says('ok'), {
+      targetTokens: 1200,
+    })
+    expect(shown()).toContain(prose(700, 'spec'))
+  })
+
   it('are the first and the newest if they outgrow their budget, and the rest have refs', async () => {
     const built = history()
     for (const name of ['first', 'second', 'third', 'fourth']) built.user(prose(24, name)).says('ok')
@@ -70,6 +77,48 @@ describe('the working set', () => {
       .calls(read('/a.ts'))
       .fails('no access')
     expect((await compacted(built)).keptCalls).toEqual(['call_1'])
+  })
+
+  it('prefers a file that is being changed to one that was only read, though that is newer', async () => {
+    const built = history().user('go').calls(read('/a.ts')).results(prose(120, 'a')).calls(edit('/a.ts')).results()
+    built.calls(read('/b.ts')).results(prose(120, 'b'))
+    const { keptCalls } = await compacted(built, { keep: [workingSet({ tokens: 200 })] })
+    expect(keptCalls).toEqual(['call_1', 'call_2'])
+  })
+
+  it('prefers an older view to one whose lines a newer step shows too', async () => {
+    const built = history().user('go')
+    for (const [path, label] of [
+      ['/a.ts', 'a'],
+      ['/b.ts', 'b'],
+      ['/copy-of-b.ts', 'b'],
+    ]) {
+      built.calls(read(path)).results(prose(120, label))
+    }
+    const { keptCalls } = await compacted(built, { keep: [workingSet({ tokens: 320 })] })
+    expect(keptCalls).toEqual(['call_1', 'call_3'])
+  })
+
+  it('trims a kept step to what it shows of files and to its failures, and budgets it so', async () => {
+    const replace = ['Edit', { file_path: '/a.ts', old_string: prose(600, 'old'), new_string: 'the new text' }]
+    const refused = `Error: ${prose(24, 'refused')}`
+    const built = history()
+      .user('go')
+      .calls(read('/b.ts'), replace, ['Bash', { command: 'make' }], edit('/c.ts'))
+    built.results(numbered(1, 9), 'ok', prose(600, 'built'), refused)
+    const { session } = await compacted(built, { keep: [workingSet({ tokens: 300 })] })
+    const [reply, ...results] = session.state.nodes.slice(1, 6).map(({ message }) => message)
+    expect(JSON.parse(toolCalls(reply)[1].arguments)).toEqual({
+      ...replace[1],
+      old_string: expect.stringMatching(/^\[text offloaded; ref 2-\w+\]$/),
+    })
+    expect(results.map(textOf)).toEqual([
+      numbered(1, 9),
+      'ok',
+      expect.stringMatching(/^\[\d+ characters offloaded/),
+      refused,
+    ])
+    expect((await session.originals()).slice(0, 6)).toEqual(built.messages.slice(0, 6))
   })
 
   it('keeps a later edit with its read, or else marks the read as outdated', async () => {

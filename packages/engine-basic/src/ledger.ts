@@ -1,8 +1,8 @@
 import { z } from 'zod'
 import { type Exchange, type Node, refOf, type Step, textOf } from '#core'
 import { excerpt } from './excerpt.js'
+import { fileEffects } from './file-views.js'
 import type { OutcomeOf } from './keep.js'
-import { fileEffects } from './working-set.js'
 
 const fileSchema = z.object({
   path: z.string(),

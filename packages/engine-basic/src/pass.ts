@@ -44,7 +44,7 @@ export async function summarized(
 ): Promise<Explained> {
   const summary = range.draft ? summaryOf(range.draft) : await summarizeRange(job, range)
   const { ledger, ...checkpoint } = checkpointOf(job.situation, range, summary, ref)
-  const change = { checkpoint, prunes }
+  const change = { checkpoint, prunes: [...prunes, ...(range.trims ?? [])] }
   const shortened = effectivePrunes(job.situation.state, change).length
   const parts = [
     `summarized ${plural(range.steps.length - range.kept.length, 'step')} (${summary.model ?? summary.summarizer})`,

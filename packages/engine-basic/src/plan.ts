@@ -1,7 +1,7 @@
 import { type Draft, type Explanation, heldSteps, type Prune, type SessionState, withChange } from '#core'
 import { floorOf } from './emergency-cut.js'
-import { applyKeepRules } from './keep.js'
-import { summaryAim } from './policy.js'
+import { applyKeepRules, type Trim } from './keep.js'
+import { type Policy, summaryAim } from './policy.js'
 import { isCheckpoint, type PricedStep, selectRange, tokensOf } from './select-range.js'
 import { mustShrink, type Situation, shortenable, sizeAfter, sizeNow, stepsInAccount } from './situation.js'
 
@@ -9,6 +9,8 @@ import { mustShrink, type Situation, shortenable, sizeAfter, sizeNow, stepsInAcc
 export interface Range {
   readonly steps: readonly PricedStep[]
   readonly kept: readonly PricedStep[]
+  /** Shorter copies of nodes of the kept steps. They are made only together with the summary. */
+  readonly trims?: readonly Trim[] | undefined
   /** A summary of exactly these steps that has been paid for already. */
   readonly draft?: Draft | undefined
 }
@@ -41,13 +43,18 @@ function expectedCheckpoint({ policy }: Situation): number {
   return summaryAim(policy.maxSummary) + policy.ledger
 }
 
-/** The tokens under the target that are free for the tail and for kept steps. */
-function roomOf(situation: Situation, steps: readonly PricedStep[]): number {
+/** The most that a pass may leave behind, if it cannot reach its target. */
+function tolerated({ target, threshold }: Policy): number {
+  return (target + threshold) / 2
+}
+
+/** The tokens under `goal` that are free for the tail and for kept steps. */
+function roomOf(situation: Situation, steps: readonly PricedStep[], goal = situation.policy.target): number {
   const { state, policy, counter, overflow } = situation
   const held = heldSteps(state)
   const fixed = counter.header(state.header) + tokensOf(steps.filter(({ first }) => held.has(first.origin)))
   const threshold = overflow ? Math.min(policy.threshold, sizeNow(situation)) / 2 : policy.threshold
-  return Math.max(0, ((threshold - fixed) * policy.target) / policy.threshold - expectedCheckpoint(situation))
+  return Math.max(0, ((threshold - fixed) * goal) / policy.threshold - expectedCheckpoint(situation))
 }
 
 function cutOf(situation: Situation, steps: readonly PricedStep[]): number {
@@ -62,16 +69,17 @@ function cutOf(situation: Situation, steps: readonly PricedStep[]): number {
 
 /** The steps from `from` up to `to`, with what the rules and pins keep of them. */
 export function rangeOf(situation: Situation, all: readonly PricedStep[], from: number, to: number): Range {
-  const { state, keepRules, outcomeOf, policy } = situation
+  const { state, outcomeOf, policy } = situation
   const held = heldSteps(state)
   const steps = all.slice(from, to)
   const tail = all.slice(to)
   const free = steps.filter((step) => !held.has(step.first.origin) && !isCheckpoint(step))
   const staying = [...all.slice(0, to).filter(({ first }) => held.has(first.origin)), ...tail]
-  const room = roomOf(situation, all)
-  const budget = Math.max((1 - MAX_TAIL) * room, room - tokensOf(tail))
-  const chosen = new Set(applyKeepRules(keepRules, { steps: free, staying, budget, outcomeOf }, policy.window))
-  return { steps, kept: steps.filter((step) => chosen.has(step) || held.has(step.first.origin)) }
+  const besideTail = (room: number): number => Math.max((1 - MAX_TAIL) * room, room - tokensOf(tail))
+  const budget = besideTail(roomOf(situation, all))
+  const firmBudget = besideTail(roomOf(situation, all, tolerated(policy)))
+  const { chosen, trims } = applyKeepRules(situation, { steps: free, staying, budget, outcomeOf }, firmBudget)
+  return { steps, trims, kept: steps.filter(({ first }) => chosen.has(first.origin) || held.has(first.origin)) }
 }
 
 /** Runs the pruners on paper. They spare what the keeping rules want whole, and what the model has not yet seen. */
@@ -103,6 +111,12 @@ export function leavingTokens({ steps, kept }: Range): number {
   return tokensOf(steps) - tokensOf(kept)
 }
 
+/** The size of a request of `size` tokens once the range has been summarized. */
+function expectedSize(situation: Situation, size: number, range: Range): number {
+  const trimmed = (range.trims ?? []).reduce((sum, { saves }) => sum + saves, 0)
+  return size - leavingTokens(range) - trimmed + expectedCheckpoint(situation)
+}
+
 /** How many of the oldest steps a draft covers, or -1 if the surface no longer begins with them. */
 export function stepsCovered({ covers }: Draft, steps: readonly PricedStep[]): number {
   let matched = 0
@@ -116,11 +130,11 @@ export function stepsCovered({ covers }: Draft, steps: readonly PricedStep[]): n
 /** The newest draft whose span frees enough. */
 function draftedRange(situation: Situation, steps: readonly PricedStep[], size: number): Range | undefined {
   const { state, recipe, policy, overflow } = situation
-  const enough = overflow ? 0 : (policy.target + policy.threshold) / 2
+  const enough = overflow ? 0 : tolerated(policy)
   for (const draft of state.drafts.toReversed()) {
     const to = draft.recipe === recipe && draft.purpose !== 'part' ? stepsCovered(draft, steps) : -1
     const range = to > 0 && rangeOf(situation, steps, 0, to)
-    if (range && size - leavingTokens(range) + expectedCheckpoint(situation) <= enough) return { ...range, draft }
+    if (range && expectedSize(situation, size, range) <= enough) return { ...range, draft }
   }
   return undefined
 }
@@ -166,7 +180,7 @@ export function planPass(situation: Situation, asked: boolean): Plan {
 
   const prunes = prunesOf(situation, sparedSteps(situation, steps))
   const size = sizeAfter(situation, { prunes })
-  if (!asked && !overflow && prunes.length > 0 && size <= policy.target) return { kind: 'prune', prunes }
+  if (!asked && !overflow && prunes.length > 0 && size <= policy.pruneTarget) return { kind: 'prune', prunes }
 
   const pruned = stepsInAccount(situation, withChange(state, { prunes }))
   const range = draftedRange(situation, pruned, size) ?? rangeOf(situation, pruned, 0, cutOf(situation, pruned))
@@ -176,7 +190,7 @@ export function planPass(situation: Situation, asked: boolean): Plan {
   if (forced) return leaving.length > 0 ? summarize : { kind: 'prune', prunes }
   if (asked) return hasNews ? summarize : prunes.length > 0 ? { kind: 'prune', prunes } : NOTHING_TO_COMPACT
 
-  const after = size - leavingTokens(range) + expectedCheckpoint(situation)
+  const after = expectedSize(situation, size, range)
   if (hasNews && paysForItself(situation, after, ({ first }) => first.origin === leaving[0]?.first.origin))
     return summarize
   if (prunes.length > 0 && prunesPay(situation, prunes)) return { kind: 'prune', prunes }

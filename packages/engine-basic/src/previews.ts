@@ -13,6 +13,7 @@ import {
 } from '#core'
 import { summaryFailed } from './calls.js'
 import { checkpointOf } from './checkpoint.js'
+import { untrimmed } from './keep.js'
 import { summarized } from './pass.js'
 import { planPass, type Range, stepsCovered } from './plan.js'
 import type { Setting } from './setting.js'
@@ -41,8 +42,9 @@ export class DraftPreviews implements Previews {
 
   async create(session: Session, { focus, signal }: CompactOptions = {}): Promise<Preview | undefined> {
     await session.recover({ signal })
-    // Applying makes only the change that was shown, so nothing is pruned.
-    const situation = { ...this.#setting.situation(session.state, { focus }), pruners: [] }
+    // Applying makes only the change that was shown, so nothing is pruned or trimmed.
+    const now = this.#setting.situation(session.state, { focus })
+    const situation = { ...now, pruners: [], keepRules: now.keepRules.map(untrimmed) }
     const plan = planPass(situation, true)
     if (plan.kind !== 'summarize') return undefined
     const { range } = plan

@@ -8,6 +8,7 @@ export function userWords(size: RuleSize = { ratio: 0.1 }): KeepRule {
   return {
     name: 'user-words',
     budget: budgetOf(size),
+    firm: true,
     choose({ steps }) {
       const own = steps.filter(({ first }) => first.message.source === 'human')
       const [first, newest, others] = [own.slice(0, 1), own.slice(1).slice(-1), own.slice(1, -1).reverse()]

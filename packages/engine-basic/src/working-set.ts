@@ -1,66 +1,50 @@
-import { type Effect, isOffloaded, type LineRange, type Step } from '#core'
+import { type Node, offload, type Removal, type Step } from '#core'
+import { Coverage, fileEffects } from './file-views.js'
 import { budgetOf, type KeepRule, type OutcomeOf, type RuleSize } from './keep.js'
+import { rankViews } from './rank-views.js'
 import type { PricedStep } from './select-range.js'
 
-export type FileEffect = Exclude<Effect, { kind: 'run' }>
+/** Each kept token is paid for at every step. Once this share of the budget is spent, a view must be worth that. */
+const ASSURED_SHARE = 0.4
+const MIN_WORTH = 0.5
+const ALL_TEXT: Removal = { text: { head: 0, tail: 0 } }
 
-/** What a step's calls did to files. A call that failed did nothing. */
-export function fileEffects({ exchanges }: Step, outcomeOf: OutcomeOf): FileEffect[] {
-  return exchanges
-    .map(outcomeOf)
-    .flatMap(({ effects, status }) => (status === 'failed' ? [] : effects))
-    .filter((effect) => effect.kind !== 'run')
+function without(node: Node, removal: Removal): Node[] {
+  const message = offload(node, removal)
+  return message ? [{ ...node, message }] : []
 }
 
-const ALL_LINES: LineRange = { from: 1, to: Number.POSITIVE_INFINITY }
-
-/** The lines of each file that the steps kept so far show. */
-class Coverage {
-  readonly #shown = new Map<string, LineRange[]>()
-
-  add(effect: FileEffect): void {
-    const lines =
-      effect.kind === 'read' && !effect.whole ? effect.lines : effect.kind === 'edit' ? undefined : ALL_LINES
-    if (lines)
-      this.#shown.set(
-        effect.path,
-        [...(this.#shown.get(effect.path) ?? []), lines].sort((a, b) => a.from - b.from),
-      )
-  }
-
-  /** A view whose lines are not known is covered only by the whole file. */
-  covers(effect: FileEffect): boolean {
-    const { from, to } = (effect.kind === 'read' && effect.lines) || ALL_LINES
-    let reached = from - 1
-    for (const lines of this.#shown.get(effect.path) ?? [])
-      if (lines.from <= reached + 1) reached = Math.max(reached, lines.to)
-    return reached >= to
-  }
-}
-
-function isShortened({ nodes }: Step): boolean {
-  return nodes.some(({ message }) => message.blocks.some(isOffloaded))
+/** A step is kept for what it shows of files. The text that its edits replaced goes, and so do its other results. */
+function trim(step: Step, outcomeOf: OutcomeOf): Node[] {
+  const effects = fileEffects(step, outcomeOf)
+  if (effects.length === 0) return []
+  const replaced = effects.flatMap((effect) => (effect.kind === 'edit' && effect.removed) || [])
+  const others = step.exchanges.flatMap((exchange) => {
+    const { status, effects } = outcomeOf(exchange)
+    // A failure may be told by nothing but its text.
+    return (status === 'ok' && effects.every(({ kind }) => kind !== 'read') && exchange.result) || []
+  })
+  return [...without(step.first, { strings: replaced }), ...others.flatMap((node) => without(node, ALL_TEXT))]
 }
 
 /** Keeps the newest views of files: reads, writes and edits, but none that newer kept ones already cover. */
-export function workingSet(size: RuleSize = { ratio: 0.2 }): KeepRule {
+export function workingSet(size: RuleSize = { ratio: 0.33 }): KeepRule {
   return {
     name: 'working-set',
     budget: budgetOf(size),
+    trim,
     choose({ steps, staying, budget, outcomeOf }) {
-      const coverage = new Coverage()
+      const coverage = new Coverage(outcomeOf)
+      for (const step of staying) coverage.add(step)
       const stays = new Set(staying)
       const chosen: PricedStep[] = []
       let left = budget
-      for (const step of [...steps, ...staying].sort((a, b) => b.first.origin - a.first.origin)) {
-        const effects = fileEffects(step, outcomeOf)
-        if (!stays.has(step)) {
-          if (step.tokens > left || effects.every((effect) => effect.kind === 'delete' || coverage.covers(effect)))
-            continue
-          chosen.push(step)
-          left -= step.tokens
-        }
-        if (!isShortened(step)) for (const effect of effects) coverage.add(effect)
+      for (const { step, worth } of rankViews([...steps, ...staying], outcomeOf)) {
+        if (worth < MIN_WORTH && budget - left >= ASSURED_SHARE * budget) break
+        if (stays.has(step) || step.tokens > left || coverage.covers(step)) continue
+        chosen.push(step)
+        coverage.add(step)
+        left -= step.tokens
       }
       return chosen
     },
