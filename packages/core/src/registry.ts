@@ -12,6 +12,8 @@ export interface OrderedHook<Name extends keyof Hooks> {
 /** Holds services, extensions and hooks in an inversify container, behind their types. */
 export class Registry implements Lookup {
   readonly #container = new Container()
+  /** Each step asks a dozen times, and bindings seldom change. */
+  readonly #resolved = new Map<string, readonly unknown[]>()
 
   constructor(readonly logger: Logger) {}
 
@@ -20,7 +22,11 @@ export class Registry implements Lookup {
     // Boxed, because inversify would await a value that happens to have a `then`.
     const module = new ContainerModule(({ bind }) => void bind(`${kind}:${name}`).toConstantValue([value]))
     this.#container.load(module)
-    return () => this.#container.unload(module)
+    this.#resolved.clear()
+    return () => {
+      this.#container.unload(module)
+      this.#resolved.clear()
+    }
   }
 
   get<Name extends ServiceName>(name: Name): Services[Name] {
@@ -44,6 +50,8 @@ export class Registry implements Lookup {
   }
 
   #bound<T>(id: string): T[] {
-    return this.#container.getAll<[T]>(id, { optional: true }).map(([value]) => value)
+    const values = this.#resolved.get(id) ?? this.#container.getAll<[T]>(id, { optional: true }).map(([value]) => value)
+    this.#resolved.set(id, values)
+    return [...values] as T[]
   }
 }

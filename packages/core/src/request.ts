@@ -1,7 +1,8 @@
 import { messageEvent, type NewEvent } from './events.js'
 import { onPaper } from './fold.js'
-import { type Message, type ToolResult, toolResult, type UserMessage, userMessage } from './message.js'
-import { stepsOf } from './pairing.js'
+import { type Message, type ToolResult, toolCalls, toolResult, type UserMessage, userMessage } from './message.js'
+import type { Node } from './pairing.js'
+import { runningFold } from './running-fold.js'
 import type { Conversation } from './seams.js'
 import type { SessionState } from './state.js'
 import { bindsThinking, hasReasoning } from './thinking.js'
@@ -46,14 +47,19 @@ export function asLateResult({ callId, isError, blocks }: ToolResult): UserMessa
   return userMessage([{ type: 'text', text: label }, ...blocks], 'harness')
 }
 
+/** The fold keeps each step's nodes together, so a result that the step before it does not wait for is a late one. */
+const asTaken = runningFold(
+  () => ({ messages: [] as Message[], waiting: [] as string[] }),
+  (taken, { message }: Node) => {
+    const call = message.role === 'tool' ? taken.waiting.indexOf(message.callId) : -1
+    taken.waiting = call < 0 ? toolCalls(message).map(({ id }) => id) : taken.waiting.toSpliced(call, 1)
+    taken.messages.push(message.role === 'tool' && call < 0 ? asLateResult(message) : message)
+  },
+)
+
 /** The messages of a surface as a provider takes them. */
 export function messagesOf({ nodes }: Pick<SessionState, 'nodes'>): Message[] {
-  const messages: Message[] = []
-  for (const step of stepsOf(nodes)) {
-    if (step.first.message.role === 'tool') messages.push(asLateResult(step.first.message))
-    else for (const { message } of step.nodes) messages.push(message)
-  }
-  return messages
+  return [...asTaken(nodes).messages]
 }
 
 /** What a state's request holds. It depends on the log alone. */

@@ -2,6 +2,7 @@ import {
   type CompactOptions,
   digest,
   effectReader,
+  type Header,
   type Overflow,
   type Scope,
   type SessionState,
@@ -19,6 +20,7 @@ import { workingSet } from './working-set.js'
 
 /** The engine's options and the other plugins, looked up at each use so that the order of installing is free. */
 export class Setting {
+  readonly #policies = new WeakMap<Header, Policy>()
   readonly #keepRules: readonly KeepRule[]
 
   constructor(
@@ -39,7 +41,12 @@ export class Setting {
   }
 
   policy({ header }: SessionState): Policy {
-    return policyFor(this.options, header, this.scope.get('tokenMeter').limits(header))
+    const limits = this.scope.get('tokenMeter').limits(header)
+    const known = this.#policies.get(header)
+    if (known?.window === limits.window && known.budget === limits.budget) return known
+    const policy = policyFor(this.options, header, limits)
+    this.#policies.set(header, policy)
+    return policy
   }
 
   situation(state: SessionState, options: CompactOptions = {}, overflow?: Overflow): Situation {

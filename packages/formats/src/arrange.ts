@@ -5,6 +5,7 @@ import {
   type ContentBlock,
   type Message,
   OUTCOME_UNKNOWN,
+  runningFold,
   type ToolResult,
   toolResult,
   userMessage,
@@ -24,21 +25,25 @@ interface Turn {
 
 /** Pairs calls and results as the fold does, and gives each pair an id of its own. */
 class Pairing {
-  readonly turns: Turn[] = []
+  readonly #turns: Turn[] = []
   readonly #ids = new UniqueIds()
   /** By the id that they came with. The next to be answered is the last. */
   readonly #open = new Map<string, { readonly unique: string; readonly turn: Turn }[]>()
 
   add(message: Message): void {
-    if (message.role === 'user') this.turns.push({ message, results: [] })
+    if (message.role === 'user') this.#turns.push({ message, results: [] })
     else if (message.role === 'tool') this.#answer(message)
     else if (message.blocks.length > 0) this.#addReply(message)
   }
 
-  closeOpenCalls(): void {
-    for (const calls of this.#open.values()) {
-      for (const { unique, turn } of calls) turn.results.push(toolResult(unique, OUTCOME_UNKNOWN, { isError: true }))
+  /** The turns, with a result for each call that has none. More messages may still be added. */
+  closed(): readonly Turn[] {
+    if (this.#open.size === 0) return this.#turns
+    const missing = new Map<Turn, ToolResult[]>()
+    for (const { unique, turn } of [...this.#open.values()].flat()) {
+      addTo(missing, turn, toolResult(unique, OUTCOME_UNKNOWN, { isError: true }))
     }
+    return this.#turns.map((turn) => ({ ...turn, results: [...turn.results, ...(missing.get(turn) ?? [])] }))
   }
 
   #addReply(reply: AssistantMessage): void {
@@ -55,15 +60,22 @@ class Pairing {
       addTo(this.#open, given.id, { unique: call.id, turn })
       if (call !== given && turn.message === reply) turn.message = { ...reply, blocks }
     }
-    this.turns.push(turn)
+    this.#turns.push(turn)
   }
 
   #answer(result: ToolResult): void {
-    const call = this.#open.get(result.callId)?.pop()
+    const calls = this.#open.get(result.callId)
+    const call = calls?.pop()
+    if (calls?.length === 0) this.#open.delete(result.callId)
     if (call) call.turn.results.push(call.unique === result.callId ? result : { ...result, callId: call.unique })
     else this.add(asLateResult(result))
   }
 }
+
+const paired = runningFold(
+  () => new Pairing(),
+  (pairing, message: Message) => pairing.add(message),
+)
 
 function isMedia(block: ContentBlock): boolean {
   return block.type === 'media'
@@ -96,12 +108,10 @@ function joinNeighbours(messages: readonly Message[], rules: Rules): Message[] {
 
 /** Puts repaired messages in an order that the provider accepts, each call with a unique id and one result. */
 export function arrange(messages: readonly Message[], rules: Rules): Message[] {
-  const pairing = new Pairing()
-  for (const message of messages) pairing.add(message)
-  pairing.closeOpenCalls()
-  const needsOpening = rules.opensWithUser && pairing.turns[0]?.message.role === 'assistant'
+  const turns = paired(messages).closed()
+  const needsOpening = rules.opensWithUser && turns[0]?.message.role === 'assistant'
   const arranged: Message[] = needsOpening ? [userMessage(OPENING, 'engine')] : []
-  for (const { message, results } of pairing.turns) {
+  for (const { message, results } of turns) {
     arranged.push(message)
     const moved: ContentBlock[] = []
     for (const result of results) {

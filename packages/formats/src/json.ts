@@ -55,8 +55,15 @@ function mapStrings(value: unknown, map: (text: string) => string): unknown {
   if (typeof value === 'string') return map(value)
   if (Array.isArray(value)) return value.map((item) => mapStrings(item, map))
   if (!isFields(value)) return value
-  const entries = Object.entries(value).filter(([, item]) => item !== undefined)
-  return Object.fromEntries(entries.map(([key, item]) => [map(key), mapStrings(item, map)]))
+  const mapped: Fields = {}
+  for (const key of Object.keys(value)) {
+    if (value[key] === undefined) continue
+    const item = mapStrings(value[key], map)
+    // A loop is several times as fast as `Object.fromEntries`, but assigning to this one key would set the prototype.
+    if (key !== '__proto__') mapped[map(key)] = item
+    else Object.defineProperty(mapped, key, { value: item, enumerable: true, writable: true, configurable: true })
+  }
+  return mapped
 }
 
 /** A deep copy that shares its strings, which `structuredClone` would copy too. */

@@ -6,10 +6,13 @@ import {
   definePlugin,
   type Header,
   type Limits,
+  type Node,
   projected,
+  runningFold,
   type SessionState,
   settled,
   type TokenMeter,
+  toolCalls,
 } from '#core'
 import { lastAnchor, reasoningTokens, replyTokens } from './anchor.js'
 import { type Calibration, calibrated, calibrationProjection, isCredible, isSameModel, NO_FIT } from './calibration.js'
@@ -31,6 +34,7 @@ class Meter implements TokenMeter {
   readonly #options: z.output<typeof optionsSchema>
   readonly #models = new LRUCache<string, Model>({ max: 256 })
   readonly #counters = new Map<Family, Counter>()
+  readonly #sizes = new WeakMap<Counter, RunningSizes>()
 
   constructor(options: z.output<typeof optionsSchema>) {
     this.#options = options
@@ -46,17 +50,17 @@ class Meter implements TokenMeter {
 
   measure(unsettled: SessionState): number {
     const state = settled(unsettled)
-    const sizes = runningSizes(state, this.#plainCounter(state.header))
+    const { fixed, sizes } = this.#sizesOf(state)
     const total = sizes.at(-1) ?? 0
     const calibration = this.#calibration(state)
-    if (!calibration) return total
+    if (!calibration) return fixed + total
     const { fit, since } = calibration
     const counter = this.counter(state)
     const tokensFrom = (position: number): number => fit.scale * (total - (sizes[position] ?? 0))
     const anchor = lastAnchor(state, since)
     if (anchor) {
       const { position, reply, usage } = anchor
-      const sample = { estimate: sizes[position] ?? 0, input: usage.input }
+      const sample = { estimate: fixed + (sizes[position] ?? 0), input: usage.input }
       if (isCredible(sample, this.#window(state.header), reasoningTokens(state))) {
         return Math.ceil(usage.input + replyTokens(reply, usage, counter) + tokensFrom(position + 1))
       }
@@ -65,7 +69,15 @@ class Meter implements TokenMeter {
   }
 
   estimate(state: SessionState): number {
-    return runningSizes(settled(state), this.#plainCounter(state.header)).at(-1) ?? 0
+    const { fixed, sizes } = this.#sizesOf(settled(state))
+    return fixed + (sizes.at(-1) ?? 0)
+  }
+
+  #sizesOf({ header, nodes }: SessionState): { fixed: number; sizes: readonly number[] } {
+    const counter = this.#plainCounter(header)
+    const sizesOf = this.#sizes.get(counter) ?? runningSizes(counter)
+    this.#sizes.set(counter, sizesOf)
+    return { fixed: counter.header(header), sizes: sizesOf(nodes).sizes }
   }
 
   /** Undefined if usage has no say: under a host's counter, and on paper for a model other than the session's. */
@@ -80,7 +92,9 @@ class Meter implements TokenMeter {
 
   #model(header: Header): Model {
     const key = `${header.provider}/${header.model}`
-    const model = this.#models.get(key) ?? resolveModel(header, this.#options.models)
+    const known = this.#models.get(key)
+    if (known) return known
+    const model = resolveModel(header, this.#options.models)
     this.#models.set(key, model)
     return model
   }
@@ -94,20 +108,19 @@ class Meter implements TokenMeter {
   }
 }
 
-/** The size of a settled state's request before each node, and then of the whole. */
-function runningSizes({ header, nodes }: SessionState, counter: Counter): number[] {
-  let size = counter.header(header)
-  let waiting = 0
-  const sizes = [size]
-  for (const { message } of nodes) {
-    // In a settled state each call has its result straight after it, so any further result is a late one.
-    const isLate = message.role === 'tool' && waiting-- <= 0
-    if (message.role !== 'tool') waiting = 0
-    for (const block of message.blocks) if (block.type === 'tool-call') waiting++
-    size += counter.message(isLate ? asLateResult(message) : message)
-    sizes.push(size)
-  }
-  return sizes
+/** The size of a settled surface's messages before each node, and then of them all. */
+type RunningSizes = (nodes: readonly Node[]) => { readonly sizes: readonly number[] }
+
+function runningSizes(counter: Counter): RunningSizes {
+  return runningFold(
+    () => ({ sizes: [0], waiting: 0 }),
+    (run, { message }: Node) => {
+      // In a settled state each call has its result straight after it, so any further result is a late one.
+      const isLate = message.role === 'tool' && run.waiting <= 0
+      run.waiting = message.role === 'tool' ? run.waiting - 1 : toolCalls(message).length
+      run.sizes.push((run.sizes.at(-1) ?? 0) + counter.message(isLate ? asLateResult(message) : message))
+    },
+  )
 }
 
 /** Provides `ctx.tokenMeter`. */
