@@ -1,0 +1,34 @@
+import { createReadStream, readdirSync } from 'node:fs'
+import { join, relative, sep } from 'node:path'
+import { type Needs, needsOf, type Script, scriptOf } from '#cli'
+import { hasCode } from '#core'
+import { readTranscript } from '#formats'
+
+export interface Recording {
+  /** Its path in the folder, without the extension. */
+  readonly name: string
+  readonly script: Script
+  readonly needs: readonly Needs[]
+}
+
+const EXTENSION = /\.jsonl?(?:\.\w+)?$/
+
+/** Every transcript under a folder whose name `wanted` accepts. A file that is no transcript is named and passed over. */
+export async function recordingsIn(folder: string, wanted: (name: string) => boolean): Promise<Recording[]> {
+  const paths = readdirSync(folder, { recursive: true, withFileTypes: true })
+    .filter((entry) => entry.isFile() && EXTENSION.test(entry.name))
+    .map((entry) => join(entry.parentPath, entry.name))
+  const recordings: Recording[] = []
+  for (const path of paths.sort()) {
+    const name = relative(folder, path).replaceAll(sep, '/').replace(EXTENSION, '')
+    if (!wanted(name)) continue
+    try {
+      const script = await scriptOf(await readTranscript(createReadStream(path), { name }))
+      recordings.push({ name, script, needs: needsOf(script) })
+    } catch (error) {
+      if (!hasCode(error, 'bad-input')) throw error
+      console.error(`Passed over ${error.message}`)
+    }
+  }
+  return recordings
+}
