@@ -71,7 +71,12 @@ describe.each(Object.keys(HOSTS))('an agent on %s', (format) => {
     expect((await logged('compaction/summary')).map(({ text }) => text)).toContain(SUMMARY)
     expect(JSON.stringify(lastRequest().body)).toContain(SUMMARY)
 
+    // Usage holds only for a request that extends the one that it was reported for.
     await session.prepare(codecs[format])
+    while (session.state.rewrittenAt > session.state.answeredAt) {
+      await run(1)
+      await session.prepare(codecs[format])
+    }
     const foreseen = ctx.tokenMeter.measure(session.state)
     await run(1)
     expect(foreseen / lastRequest().tokens).toBeCloseTo(1, 1)
