@@ -42,8 +42,10 @@ export function onPaper(state: SessionState, events: readonly NewEvent[]): Sessi
   return events.length === 0 ? state : fold(state, stamp(events, state.head, 0))
 }
 
-function promptOf({ system, tools = [] }: Header): unknown {
-  return [system, tools]
+/** What the model reads of a header. A cache mark is no part of that. */
+function promptOf({ system = [], tools = [] }: Header): unknown {
+  const specs = tools.map(({ native, ...spec }) => [spec, { ...native?.sent, cache_control: undefined }])
+  return [typeof system === 'string' ? [system] : system.map(({ text }) => text), specs]
 }
 
 class Folding {

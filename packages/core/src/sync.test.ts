@@ -118,6 +118,19 @@ describe('sync', () => {
     expect(session.state.header).toEqual({ model: 'm', window: 4000 })
   })
 
+  it('takes a cache mark that moves on the system prompt or the tools for no change to the history', async () => {
+    const session = await synced(chat())
+    const header = (marks) => ({
+      system: [{ type: 'text', text: 'Be brief.', ...marks }],
+      tools: [{ name: 'read', ...marks }],
+    })
+    await session.sync(chat().messages, { header: header({}) })
+    const { rewrittenAt } = session.state
+    const marked = header({ native: { format: 'anthropic', sent: { cache_control: { type: 'ephemeral' } } } })
+    await session.sync(chat().messages, { header: marked })
+    expect(session.state).toMatchObject({ rewrittenAt, header: marked })
+  })
+
   it('refuses another conversation, and what is not messages, and stores none of either', async () => {
     const session = await synced(chat())
     for (const other of [history(), history().user('else'), history().user('one').says('else').user('more')]) {
