@@ -1,5 +1,6 @@
 import { createAnthropic } from '@ai-sdk/anthropic'
 import Anthropic from '@anthropic-ai/sdk'
+import { betaTool } from '@anthropic-ai/sdk/helpers/beta/json-schema'
 import { AIMessage, HumanMessage, SystemMessage, ToolMessage } from '@langchain/core/messages'
 import { ChatOpenAI } from '@langchain/openai'
 import { generateText, stepCountIs, streamText } from 'ai'
@@ -187,6 +188,12 @@ describe('a wrapped client', () => {
     await expect(create().withResponse()).rejects.toBeInstanceOf(OpenAI.RateLimitError)
   })
 
+  it('leaves the body of a raw streamed response to its caller', async () => {
+    const { gpt } = await rig()
+    const response = await gpt().chat.completions.create({ model: GPT, messages: hi, stream: true }).asResponse()
+    expect(await response.text()).toContain('data: [DONE]')
+  })
+
   it('stores no reply from a stream that its reader left early, and hangs up', async () => {
     const { gpt, session } = await rig({ reply: () => prose(200) })
     const stream = await gpt().chat.completions.create({ model: GPT, messages: hi, stream: true })
@@ -210,6 +217,23 @@ describe('a wrapped client', () => {
     expect(await gpt().chat.completions.runTools({ model: GPT, messages: long, tools }).finalContent()).toBe('Done.')
     expect(server.requests[1].body.tools).toHaveLength(1)
     expect(server.requests[1].lastText).toContain('reads each file')
+  })
+})
+
+describe("Anthropic's tool runner", () => {
+  it.each([false, true])('goes through the session if it keeps the history itself (streaming: %s)', async (stream) => {
+    const { claude, session } = await rig({ reply: (_, turn) => (turn ? 'Done.' : { calls: [['read', {}]] }) })
+    const tools = [
+      betaTool({ name: 'read', description: 'Reads.', inputSchema: { type: 'object' }, run: () => 'text' }),
+    ]
+    await claude().beta.messages.toolRunner({ ...claudeBody(hi), tools, thread: false, stream })
+    expect((await (await session()).originals()).map(textOf).slice(0, 3)).toEqual(['hi', '', 'text'])
+  })
+
+  it('is refused if it would leave the history with the provider', async () => {
+    const { claude, server } = await rig()
+    await expect(claude().beta.messages.toolRunner({ ...claudeBody(hi), tools: [] })).rejects.toThrow('"thread" leaves')
+    expect(server.requests).toEqual([])
   })
 })
 

@@ -86,7 +86,7 @@ export class WrappedClient {
   }
 
   #create({ codec, serverSide, isPreamble }: Endpoint, create: Create, body: Fields, options?: Abortable): SdkPromise {
-    return sdkPromise(async (wants) => {
+    return sdkPromise(Boolean(body.stream), async (wants) => {
       const field = serverSide.find((key) => body[key])
       if (field) {
         const why = `"${field}" leaves the history with the provider, where Foldback cannot compact it`
@@ -109,7 +109,9 @@ export class WrappedClient {
         const sent = create(history ? { ...body, ...tools, [codec.historyKey]: history } : body, options)
         return { sent, data: wants.raw ? await sent.asResponse().then(() => undefined) : await sent }
       }
-      if (!body.stream || wants.raw) return relay.whole(send, ({ data }) => data)
+      // The caller says what it wants of the promise only once it has it.
+      await Promise.resolve()
+      if (!wants.stream || wants.raw) return relay.whole(send, ({ data }) => data)
       const { response, chunks } = await relay.streamed(send, { chunksOf: ({ data }) => data as Stream, isPreamble })
       const stream = response.data as Stream
       return {

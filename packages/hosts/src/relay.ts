@@ -3,6 +3,7 @@ import {
   type AssistantMessage,
   type Context,
   type Conversation,
+  checkUnanswered,
   FoldbackError,
   type Header,
   hasCode,
@@ -120,12 +121,9 @@ export class Relay {
     this.#synced ??= await this.#sync()
     const { session, report } = this.#synced
     const host = { messages: conversation.messages, origins: report.origins, format: codec.name }
-    const request = ({ header, messages }: Conversation): unknown[] => {
-      const { nodes, answeredAt } = session.state
-      if (answeredAt <= report.head) return codec.history({ header, messages: withHostMarks(messages, nodes, host) })
-      const what = `session "${session.id}" was answered or rewound by another call during this one`
-      throw new FoldbackError('reply-conflict', `${what}; give each conversation its own session id`)
-    }
+    const request = ({ header, messages }: Conversation): unknown[] =>
+      codec.history({ header, messages: withHostMarks(messages, session.state.nodes, host) })
+    checkUnanswered(session.id, session.state, report.head)
     const { body, basis } = await session.prepare({ ...codec, request }, { signal })
     return {
       history: body,

@@ -4,6 +4,8 @@ export interface SdkPromise extends Promise<unknown> {
   withResponse(): Promise<object>
   /** The clients' own helpers derive one such promise from another with it. */
   _thenUnwrap(transform: (data: unknown) => unknown): SdkPromise
+  /** Anthropic's tool runner waits for the response with it, and reads a streamed body itself. */
+  _responseProps(): Promise<unknown>
 }
 
 /** The request that was answered in the end, and what the caller gets of it. */
@@ -15,6 +17,7 @@ interface Answered {
 /** `raw` is set once the caller has asked for the HTTP response alone, whose body is then theirs to read. */
 interface Wants {
   raw: boolean
+  readonly stream: boolean
 }
 
 /** The clients hide the request's id on their result, where a copy would lose it. */
@@ -33,6 +36,10 @@ function derived(answered: Promise<Answered>, wants: Wants): SdkPromise {
       return answered.then(({ sent }) => sent.asResponse())
     },
     withResponse: () => answered.then(async ({ sent, data }) => ({ ...(await sent.withResponse()), data })),
+    _responseProps() {
+      wants.raw ||= wants.stream
+      return answered.then(({ sent }) => sent._responseProps())
+    },
     _thenUnwrap(transform: (data: unknown) => unknown) {
       const next = answered.then(({ sent, data }) => ({ sent, data: withRequestId(transform(data), data) }))
       return derived(next, wants)
@@ -41,7 +48,7 @@ function derived(answered: Promise<Answered>, wants: Wants): SdkPromise {
 }
 
 /** Such a promise for a request that is sent later, and maybe more than once. */
-export function sdkPromise(send: (wants: Wants) => Promise<Answered>): SdkPromise {
-  const wants = { raw: false }
+export function sdkPromise(stream: boolean, send: (wants: Wants) => Promise<Answered>): SdkPromise {
+  const wants = { raw: false, stream }
   return derived(send(wants), wants)
 }
