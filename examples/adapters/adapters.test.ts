@@ -1,0 +1,97 @@
+import { type ChildProcess, spawn } from 'node:child_process'
+import { mkdirSync, mkdtempSync, rmSync } from 'node:fs'
+import { join } from 'node:path'
+import { build } from 'esbuild'
+import { afterAll, beforeAll, describe, it } from 'vitest'
+import { verifyLog } from '#core'
+import { createFoldback } from '#foldback'
+import { outcomeOf, ROOT, scratchFolder } from '../../e2e/support/cli.js'
+import { ModelServer } from '../../e2e/support/model-server.js'
+import { freshDb } from '../../e2e/support/postgres.js'
+
+const EXAMPLES = ['langchain', 'ai-sdk', 'anthropic', 'openai-responses', 'openai-chat']
+const PAGES = 300
+const CODE = /\d{4}-AMBER/
+
+/** A model that knows only what its request holds. It reads on from the last page there, and then looks the code up. */
+function auditor({ body, format }) {
+  const history = body.messages ?? body.input
+  const page = Number(
+    JSON.stringify(history)
+      .match(/(?<=Page )\d+(?= of)/g)
+      ?.at(-1) ?? 0,
+  )
+  const thinking = format === 'openai-chat' ? undefined : 'On with the task.'
+  if (page < PAGES) return { thinking, calls: [['read_page', { page: page + 1 }]] }
+  const code = CODE.exec(JSON.stringify(history))?.[0]
+  return code ? `The code is ${code}.` : { thinking, calls: [['retrieve_context', { pattern: 'code is now' }]] }
+}
+
+let outdir: string
+
+// Each example starts twice, and as one file it starts several times faster. It finds what is left out from here.
+beforeAll(async () => {
+  mkdirSync(join(ROOT, 'node_modules/.cache'), { recursive: true })
+  outdir = mkdtempSync(join(ROOT, 'node_modules/.cache/foldback-examples-'))
+  await build({
+    absWorkingDir: ROOT,
+    entryPoints: EXAMPLES.map((name) => `examples/adapters/${name}.ts`),
+    outdir,
+    outExtension: { '.js': '.mjs' },
+    bundle: true,
+    platform: 'node',
+    format: 'esm',
+    tsconfig: 'tsconfig.json',
+    external: ['@electric-sql/pglite', 'js-tiktoken', '@anthropic-ai/tokenizer'],
+    banner: { js: "const require = process.getBuiltinModule('module').createRequire(import.meta.url)" },
+    logLevel: 'error',
+  })
+})
+afterAll(() => rmSync(outdir, { recursive: true, force: true }))
+
+describe.concurrent('a 300-step loop in a window of 16,000 tokens', { timeout: 300_000 }, () => {
+  it.for(EXAMPLES)(
+    'on %s is killed halfway, resumes, and retrieves a fact from step 3',
+    async (name, { expect, onTestFinished }) => {
+      let child: ChildProcess
+      const server = await ModelServer.start({
+        window: 16_000,
+        reply(request, turn) {
+          if (turn === PAGES / 2) child.kill('SIGKILL')
+          return turn < PAGES + 5 ? auditor(request) : `I am lost. The last that I read was: ${request.lastText}`
+        },
+      })
+      onTestFinished(() => server.close())
+      const db = await freshDb()
+      const env = {
+        PATH: process.env.PATH,
+        FOLDBACK_DB: db,
+        SAVED_MESSAGES: join(scratchFolder(onTestFinished), 'messages.json'),
+        OPENAI_BASE_URL: server.url,
+        OPENAI_API_KEY: 'test',
+        ANTHROPIC_BASE_URL: server.url,
+        ANTHROPIC_API_KEY: 'test',
+      }
+      const run = () => {
+        child = spawn(process.execPath, [join(outdir, `${name}.mjs`)], { cwd: ROOT, env })
+        return outcomeOf(child)
+      }
+      onTestFinished(() => void child.kill())
+
+      expect(await run()).toEqual({ code: null, stdout: '', stderr: '' })
+      expect(await run()).toEqual({ code: 0, stdout: expect.stringContaining('The code is 7319-AMBER.'), stderr: '' })
+      expect(server.refusals).toEqual([])
+      // One request for each page, the one that was killed, the lookup and the answer.
+      expect(server.requests).toHaveLength(PAGES + 3)
+      expect(JSON.stringify(server.requests.at(-2).body)).not.toMatch(CODE)
+
+      const ctx = await createFoldback({ db })
+      onTestFinished(() => ctx.dispose())
+      const session = await ctx.sessions.get(`logbook-${name.replace('openai-', '')}`)
+      const originals = await session.originals()
+      expect(originals).toHaveLength(2 * (PAGES + 2))
+      expect(originals.filter(({ usage }) => usage?.input > 0)).toHaveLength(PAGES + 2)
+      expect(await verifyLog(session.log)).toMatchObject({ ok: true })
+    },
+  )
+})
