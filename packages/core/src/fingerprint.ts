@@ -1,7 +1,16 @@
 // What counts as the same message. Hosts and codecs change a message in small ways, and none of those may look like an
 // edit: call ids, reasoning, a format's own keys, the spelling of arguments, and the notes that a request adds.
 import { hash } from 'node:crypto'
-import { type AssistantMessage, type Block, isTextBlock, type Message, textOf, toolCalls } from './message.js'
+import {
+  type AssistantMessage,
+  type Block,
+  isTextBlock,
+  type MediaBlock,
+  type Message,
+  type TextBlock,
+  textOf,
+  toolCalls,
+} from './message.js'
 
 /** Blocks that Foldback writes into a request, by their opening words. */
 const NOTES = [
@@ -85,8 +94,20 @@ export function partsOf(message: Message): Part[] {
   return [textPart(own.filter(isTextBlock)), ...own.filter((block) => !isTextBlock(block)).map(blockPart)]
 }
 
-export function printsOf(message: Message): string[] {
+function printsOf(message: Message): string[] {
   return partsOf(message).map(({ print }) => print)
+}
+
+/** What stands in a request for a picture or file that its provider cannot read. */
+export function unreadableNote({ mediaType, url }: MediaBlock): TextBlock {
+  return { type: 'text', text: `[${mediaType} that cannot be shown here${url ? `: ${url.slice(0, 200)}` : ''}]` }
+}
+
+/** The prints that a message may come back with: its own, and those of a request that could not show its media. */
+export function formsOf(message: Message): string[][] {
+  if (!message.blocks.some(({ type }) => type === 'media')) return [printsOf(message)]
+  const blocks = message.blocks.map((block) => (block.type === 'media' ? unreadableNote(block) : block))
+  return [printsOf(message), printsOf({ ...message, blocks } as Message)]
 }
 
 /** Equal for two recordings of one message. */

@@ -1,5 +1,5 @@
 import { type Event, isEvent, isMessageEvent, type MessageEvent } from './events.js'
-import { partsOf, printsOf } from './fingerprint.js'
+import { formsOf, partsOf } from './fingerprint.js'
 import type { Abortable, SessionLog } from './log.js'
 import { toolCalls } from './message.js'
 import { isOffloaded } from './placeholder.js'
@@ -93,14 +93,15 @@ export class SyncIndex {
 
   #add({ seq, data: message, surfaceOp }: MessageEvent): void {
     const { originals, checkpoints, copies, shadows } = this.#contents
-    const prints = printsOf(message)
+    const forms = formsOf(message)
+    const [prints = []] = forms
     const checkpointAt = (origin: number) => checkpoints.findLast((checkpoint) => checkpoint.seq === origin)
     if (surfaceOp === 'append') {
       if (message.source === 'engine' || prints.length === 0) return
       originals.push({
         origin: seq,
         role: message.role,
-        forms: [prints],
+        forms,
         calls: toolCalls(message).map(({ id }) => id),
       })
     } else if (surfaceOp.origin === undefined) {
@@ -108,7 +109,7 @@ export class SyncIndex {
       checkpoints.push({ seq, prints, shadows, through })
     } else {
       const { origin } = surfaceOp
-      originals.findLast((original) => original.origin === origin)?.forms.push(prints)
+      originals.findLast((original) => original.origin === origin)?.forms.push(...forms)
       checkpointAt(origin)?.prints.push(...prints)
       for (const { print, blocks } of partsOf(message)) if (blocks.some(isOffloaded)) copies[print] = origin
     }

@@ -225,6 +225,7 @@ describe('sync after a compaction', () => {
       .says('Anyone?')
       .user('')
       .user('Look.')
+      .add(userMessage([{ ...PICTURE, data: 'not base64' }]))
       .says([call('a.b', 'free text'), call('c', ''), call('never', '{}')])
       .user('Meanwhile.')
       .add(toolResult('a.b', [{ type: 'text', text: 'seen' }, PICTURE]), toolResult('c', ''))

@@ -6,6 +6,7 @@ import {
   type Message,
   type ToolCall,
   type ToolSpec,
+  unreadableNote,
 } from '#core'
 import { text } from './content.js'
 import type { Rules } from './dialect.js'
@@ -78,7 +79,7 @@ function repairBlock(block: Block, role: Message['role'], rules: Rules, tally: T
       const usable = role === 'assistant' ? undefined : usableMedia(block, rules)
       if (usable) return [sentOnly(usable)]
       tally?.add('pictures or files that the provider cannot read replaced by a note')
-      return [text(`[${block.mediaType} that cannot be shown here${block.url ? `: ${block.url.slice(0, 200)}` : ''}]`)]
+      return [unreadableNote(block)]
     }
   }
 }
