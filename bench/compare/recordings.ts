@@ -13,15 +13,14 @@ export interface Recording {
 
 const EXTENSION = /\.jsonl?(?:\.\w+)?$/
 
-/** Every transcript under a folder whose name `wanted` accepts. A file that is no transcript is named and passed over. */
-export async function recordingsIn(folder: string, wanted: (name: string) => boolean): Promise<Recording[]> {
+/** Every transcript under a folder. A file that is no transcript is named and passed over. */
+export async function recordingsIn(folder: string): Promise<Recording[]> {
   const paths = readdirSync(folder, { recursive: true, withFileTypes: true })
     .filter((entry) => entry.isFile() && EXTENSION.test(entry.name))
     .map((entry) => join(entry.parentPath, entry.name))
   const recordings: Recording[] = []
   for (const path of paths.sort()) {
     const name = relative(folder, path).replaceAll(sep, '/').replace(EXTENSION, '')
-    if (!wanted(name)) continue
     try {
       const script = await scriptOf(await readTranscript(createReadStream(path), { name }))
       recordings.push({ name, script, needs: needsOf(script) })
