@@ -24,6 +24,18 @@ describe('a running fold', () => {
     expect([spell(a, b, c), spell(a, c, c), spell(a, c), spell(b), spell()]).toEqual(['abc', 'acc', 'ac', 'b', ''])
   })
 
+  it('remembers no list that holds an item which may change', () => {
+    const fold = runningFold(
+      () => [],
+      (names, { name }) => names.push(name),
+      Object.isFrozen,
+    )
+    const items = [Object.freeze({ name: 'a' }), { name: 'b' }]
+    fold(items)
+    items[1].name = 'c'
+    expect(fold(items)).toEqual(['a', 'c'])
+  })
+
   it('forgets a value that a failure left half changed', () => {
     const { spell } = spelling()
     spell(a)

@@ -5,6 +5,7 @@
 export function runningFold<Item extends object, Value>(
   start: () => Value,
   add: (value: Value, item: Item) => void,
+  isImmutable: (item: Item) => boolean = () => true,
 ): (items: readonly Item[]) => Value {
   const known = new WeakMap<Item, { readonly items: Item[]; readonly value: Value }>()
   return (items) => {
@@ -14,11 +15,12 @@ export function runningFold<Item extends object, Value>(
     const run = last && opensWith(items, last.items) ? last : { items: [], value: start() }
     // Should `add` throw, the value is half changed, and must not be found again.
     known.delete(first)
-    for (const item of items.slice(run.items.length)) {
+    const added = items.slice(run.items.length)
+    for (const item of added) {
       add(run.value, item)
       run.items.push(item)
     }
-    known.set(first, run)
+    if (added.every(isImmutable)) known.set(first, run)
     return run.value
   }
 }

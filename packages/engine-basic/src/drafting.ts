@@ -1,19 +1,33 @@
 import { type Abortable, abortable, hasCode, messageOf, type Session, type SessionState } from '#core'
 import { backingOff, capError, capReached, summaryFailed } from './calls.js'
 import { checkpointOf } from './checkpoint.js'
-import { planPass, type Range } from './plan.js'
+import { planPass, type Range, stepsCovered } from './plan.js'
 import { leavingRoomFor, type Policy } from './policy.js'
+import { tokensOf } from './select-range.js'
 import type { Setting } from './setting.js'
+import { type Situation, stepsInAccount } from './situation.js'
 import { logDraft, originsOf, type SummaryJob, summarizeRange } from './summarize-range.js'
 
 /** A draft begins about this many replies before the threshold is reached, within bounds that are shares of it. */
 const REPLIES_AHEAD = 5
 const [LEAST_LEAD, MOST_LEAD] = [0.05, 0.25]
 
-/** How many tokens before the threshold a draft begins. */
-export function leadOf({ nodes }: SessionState, size: number, { threshold }: Policy): number {
+/** Whether a draft should begin at this size. */
+export function nearsThreshold({ nodes }: SessionState, size: number, { threshold }: Policy): boolean {
+  const ahead = threshold - size
+  if (ahead <= 0 || ahead > MOST_LEAD * threshold) return false
   const replies = nodes.reduce((count, { message }) => count + (message.role === 'assistant' ? 1 : 0), 0)
-  return Math.min(MOST_LEAD * threshold, Math.max(LEAST_LEAD * threshold, (REPLIES_AHEAD * size) / replies))
+  return ahead <= Math.max(LEAST_LEAD * threshold, (REPLIES_AHEAD * size) / replies)
+}
+
+/** A draft with so little behind it will do, and to see that takes no plan. */
+function hasFreshDraft(situation: Situation): boolean {
+  const { state, recipe, policy } = situation
+  const draft = state.drafts.findLast((draft) => draft.recipe === recipe && draft.purpose !== 'part')
+  if (!draft) return false
+  const steps = stepsInAccount(situation, state)
+  const covered = stepsCovered(draft, steps)
+  return covered > 0 && tokensOf(steps.slice(covered)) <= policy.target / 2
 }
 
 /** Writes summaries in the background, so that a pass finds its summary ready. A draft takes no lock. */
@@ -43,6 +57,7 @@ export class Drafting {
     const { state } = session
     if (summarizer.free || this.isRunning(session) || backingOff(state) || capReached(state, options.maxCalls)) return
     const now = this.#setting.situation(state)
+    if (hasFreshDraft(now)) return
     // What arrives meanwhile will be part of the tail.
     const situation = { ...now, policy: leavingRoomFor(ahead, now.policy) }
     const plan = planPass(situation, false)

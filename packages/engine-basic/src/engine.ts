@@ -15,7 +15,7 @@ import {
   type Trigger,
 } from '#core'
 import { backingOff, capError, capReached } from './calls.js'
-import { Drafting, leadOf } from './drafting.js'
+import { Drafting, nearsThreshold } from './drafting.js'
 import { isHopeless, pruneDecision, runSummary } from './pass.js'
 import { NOTHING_TO_COMPACT, type Plan, planPass, rangeOf } from './plan.js'
 import type { Setting } from './setting.js'
@@ -83,8 +83,7 @@ export class Engine implements CompactionEngine {
     if (!options.draftAhead || state.bracket || state.undoneAt >= 0) return
     const policy = this.#setting.policy(state)
     const size = scope.get('tokenMeter').measure(state)
-    const ahead = policy.threshold - size
-    if (ahead > 0 && ahead <= leadOf(state, size, policy)) this.drafting.consider(session, ahead)
+    if (nearsThreshold(state, size, policy)) this.drafting.consider(session, policy.threshold - size)
   }
 
   async afterError({ session, error, signal }: Hooks['agent/request-error']): Promise<void> {

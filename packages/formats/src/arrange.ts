@@ -5,7 +5,6 @@ import {
   type ContentBlock,
   type Message,
   OUTCOME_UNKNOWN,
-  runningFold,
   type ToolResult,
   toolResult,
   userMessage,
@@ -46,6 +45,13 @@ class Pairing {
     return this.#turns.map((turn) => ({ ...turn, results: [...turn.results, ...(missing.get(turn) ?? [])] }))
   }
 
+  /** Gives up the turns so far, unless a later message may yet change them or a reply be joined to them. */
+  takeSettled(): Turn[] {
+    const last = this.#turns.at(-1)
+    const endsWithReply = last?.message.role === 'assistant' && last.results.length === 0
+    return this.#open.size > 0 || endsWithReply ? [] : this.#turns.splice(0)
+  }
+
   #addReply(reply: AssistantMessage): void {
     const turn: Turn = { message: reply, results: [] }
     const blocks = reply.blocks.map((block) => {
@@ -71,11 +77,6 @@ class Pairing {
     else this.add(asLateResult(result))
   }
 }
-
-const paired = runningFold(
-  () => new Pairing(),
-  (pairing, message: Message) => pairing.add(message),
-)
 
 function isMedia(block: ContentBlock): boolean {
   return block.type === 'media'
@@ -107,17 +108,39 @@ function joinNeighbours(messages: readonly Message[], rules: Rules): Message[] {
 }
 
 /** Puts repaired messages in an order that the provider accepts, each call with a unique id and one result. */
-export function arrange(messages: readonly Message[], rules: Rules): Message[] {
-  const turns = paired(messages).closed()
-  const needsOpening = rules.opensWithUser && turns[0]?.message.role === 'assistant'
-  const arranged: Message[] = needsOpening ? [userMessage(OPENING, 'engine')] : []
-  for (const { message, results } of turns) {
-    arranged.push(message)
-    const moved: ContentBlock[] = []
-    for (const result of results) {
-      arranged.push(rules.mediaInResults || !result.blocks.some(isMedia) ? result : moveMedia(result, moved, rules))
-    }
-    if (moved.length > 0) arranged.push(userMessage(moved, 'engine'))
+export class Arrangement {
+  readonly #rules: Rules
+  readonly #pairing = new Pairing()
+  /** No later message changes these. */
+  readonly #settled: Message[] = []
+
+  constructor(rules: Rules) {
+    this.#rules = rules
   }
-  return joinNeighbours(arranged, rules)
+
+  get messages(): Message[] {
+    return this.#settled.concat(this.#inOrder(this.#pairing.closed()))
+  }
+
+  add(message: Message): void {
+    if (message.role === 'assistant' && message.blocks.length > 0) {
+      pushAll(this.#settled, this.#inOrder(this.#pairing.takeSettled()))
+    }
+    this.#pairing.add(message)
+  }
+
+  #inOrder(turns: readonly Turn[]): Message[] {
+    const rules = this.#rules
+    const needsOpening = rules.opensWithUser && this.#settled.length === 0 && turns[0]?.message.role === 'assistant'
+    const arranged: Message[] = needsOpening ? [userMessage(OPENING, 'engine')] : []
+    for (const { message, results } of turns) {
+      arranged.push(message)
+      const moved: ContentBlock[] = []
+      for (const result of results) {
+        arranged.push(rules.mediaInResults || !result.blocks.some(isMedia) ? result : moveMedia(result, moved, rules))
+      }
+      if (moved.length > 0) arranged.push(userMessage(moved, 'engine'))
+    }
+    return joinNeighbours(arranged, rules)
+  }
 }

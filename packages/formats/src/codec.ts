@@ -1,5 +1,5 @@
-import type { Codec, Conversation, Header, Message } from '#core'
-import { arrange } from './arrange.js'
+import { type Codec, type Conversation, type Header, type Message, runningFold } from '#core'
+import { Arrangement } from './arrange.js'
 import { badInput, quoted } from './content.js'
 import type { Dialect } from './dialect.js'
 import { asFields, asList, isFields } from './json.js'
@@ -38,6 +38,11 @@ function onceEach<T extends object>(compute: (value: T) => T): (value: T) => T {
 export function defineCodec<Body>(dialect: Dialect): ProviderCodec<Body> {
   const { name, historyKey, reply, streamedReply } = dialect
   const repaired = onceEach((message: Message) => repair(message, dialect))
+  const arranged = runningFold(
+    () => new Arrangement(dialect),
+    (arrangement, message: Message) => arrangement.add(repaired(message)),
+    Object.isFrozen,
+  )
   const repairedHeader = onceEach((header: Header) => repairHeader(header, dialect))
   const listIn = (body: Body): readonly unknown[] => asList(asFields(body)[historyKey])
   const codec: ProviderCodec<Body> = {
@@ -46,7 +51,7 @@ export function defineCodec<Body>(dialect: Dialect): ProviderCodec<Body> {
     reply,
     streamedReply,
     request({ header, messages }) {
-      const body = dialect.write({ header: repairedHeader(header), messages: arrange(messages.map(repaired), dialect) })
+      const body = dialect.write({ header: repairedHeader(header), messages: arranged(messages).messages })
       return dialect.finish(body, header) as Body
     },
     history({ header: { system }, messages }) {

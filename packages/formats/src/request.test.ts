@@ -104,6 +104,25 @@ describe.each(Object.values(codecs))('a request in $name', (codec) => {
     fc.assert(property, { seed: 3, numRuns: 100 })
   })
 
+  test('is the same whether or not shorter requests were derived before it', () => {
+    const disordered = steps.chain((all) => fc.shuffledSubarray(all.flat()))
+    const property = fc.property(
+      fc.oneof(
+        disordered,
+        steps.map((all) => all.flat()),
+      ),
+      (all) => {
+        for (let length = 1; length <= all.length; length++) {
+          const messages = freeze(all.slice(0, length))
+          expect(codec.request({ header: {}, messages })).toEqual(
+            codec.request(structuredClone({ header: {}, messages })),
+          )
+        }
+      },
+    )
+    fc.assert(property, { seed: 4, numRuns: 40 })
+  })
+
   test('keeps ids that are legal, and gives a repeated one a number', () => {
     const round = [assistantMessage([call('a')]), toolResult('a', 'ok')]
     const json = sent(codec, { messages: [userMessage('Go.'), ...round, ...round] })

@@ -16,7 +16,7 @@ import {
 } from '#core'
 import { lastAnchor, reasoningTokens, replyTokens } from './anchor.js'
 import { type Calibration, calibrated, calibrationProjection, isCredible, isSameModel, NO_FIT } from './calibration.js'
-import { FamilyCounter } from './counter.js'
+import { FamilyCounter, once } from './counter.js'
 import type { Family } from './families.js'
 import { hostCounter, hostCounterSchema } from './host-counter.js'
 import { limitsOf, type Model, overridesSchema, resolveModel, windowOf } from './models.js'
@@ -48,8 +48,10 @@ class Meter implements TokenMeter {
     return calibrated(this.#plainCounter(state.header), this.#calibration(state)?.fit ?? NO_FIT)
   }
 
-  measure(unsettled: SessionState): number {
-    const state = settled(unsettled)
+  /** A step asks several times about one state. */
+  readonly measure = once((state: SessionState) => this.#measure(settled(state)))
+
+  #measure(state: SessionState): number {
     const { fixed, sizes } = this.#sizesOf(state)
     const total = sizes.at(-1) ?? 0
     const calibration = this.#calibration(state)
