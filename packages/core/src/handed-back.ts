@@ -1,6 +1,6 @@
 // The edge at which foreign history comes in. It is the one place that knows our placeholders by their text, since a
 // host that hands back a rendered array has stripped their metadata.
-import { type Block, type Message, type UserMessage, userMessage } from './message.js'
+import { type Block, type Message, type TextBlock, type UserMessage, userMessage } from './message.js'
 import { codePoints } from './middle-slice.js'
 import { isOffloaded } from './placeholder.js'
 
@@ -18,6 +18,10 @@ export function markedRefs({ blocks }: Message): string[] {
   return blocks.flatMap((block) => markerIn(block)?.[1] ?? [])
 }
 
+function isCheckpoint(block: Block): block is TextBlock {
+  return block.type === 'text' && CHECKPOINT.test(block.text)
+}
+
 function markBlock(block: Block, isQuoted: (ref: string) => boolean): Block {
   const marker = markerIn(block)
   if (!marker || (!isOffloaded(block) && isQuoted(marker[1] ?? ''))) return block
@@ -33,9 +37,8 @@ function setCheckpointsApart(message: UserMessage): UserMessage[] {
   const runs: UserMessage[] = []
   let run: UserMessage | undefined
   for (const block of message.blocks) {
-    if (block.type === 'text' && CHECKPOINT.test(block.text)) {
-      const checkpoint = userMessage([{ ...block, metadata: { offloaded: { preview: block.text } } }], 'checkpoint')
-      runs.push(message.source === 'checkpoint' ? { ...message, ...checkpoint } : checkpoint)
+    if (isCheckpoint(block) && message.blocks.length > 1) {
+      runs.push(userMessage([block], 'checkpoint'))
       run = undefined
     } else if (run) run.blocks.push(block)
     else {
@@ -50,8 +53,19 @@ function setCheckpointsApart(message: UserMessage): UserMessage[] {
  * The message with each rendered placeholder and checkpoint marked as offloaded with no ref: its original is in a log
  * that we do not have. `isQuoted` tells the refs that a message only mentions, as a tool's output may.
  */
-export function markUnavailable(message: Message, isQuoted: (ref: string) => boolean = () => false): Message[] {
+export function markedUnavailable(message: Message, isQuoted: (ref: string) => boolean = () => false): Message {
+  const blocks = message.blocks.map((block) =>
+    message.role === 'user' && isCheckpoint(block)
+      ? { ...block, metadata: { offloaded: { preview: block.text } } }
+      : markBlock(block, isQuoted),
+  )
+  const isWhole = message.role === 'user' && blocks.length === 1 && blocks.every(isCheckpoint)
   // Each block keeps its type, so the message keeps its shape.
-  const marked = { ...message, blocks: message.blocks.map((block) => markBlock(block, isQuoted)) } as Message
+  return { ...message, blocks, ...(isWhole && { source: 'checkpoint' }) } as Message
+}
+
+/** The same, with each checkpoint in a message of its own. An import does not do this, as it must export unchanged. */
+export function asHandedBack(message: Message, isQuoted?: (ref: string) => boolean): Message[] {
+  const marked = markedUnavailable(message, isQuoted)
   return marked.role === 'user' ? setCheckpointsApart(marked) : [marked]
 }

@@ -79,6 +79,23 @@ describe('importing a transcript', () => {
     expect(texts(session)).toEqual(['sum'])
   })
 
+  it('marks the placeholders and checkpoints of another log as unavailable, and not as originals', async () => {
+    const session = await fresh()
+    const checkpoint = '[Checkpoint, ref 9-abcde. Earlier messages were taken out to fit the context window.]'
+    const rendered = transcript(
+      history().user(checkpoint).calls('read').results('a\n[900 characters offloaded; ref 4-12345]\nz'),
+    )
+    await session.import(rendered)
+    expect(
+      session.state.nodes.map(({ message: { source, blocks } }) => [source, blocks[0].metadata?.offloaded]),
+    ).toEqual([
+      ['checkpoint', { preview: checkpoint }],
+      ['model', undefined],
+      ['harness', { preview: 'az', gap: 1 }],
+    ])
+    expect((await session.import(rendered)).added).toBe(0)
+  })
+
   it('refuses another conversation, and stores none of it', async () => {
     const session = await fresh()
     await session.import(transcript(start()))

@@ -2,7 +2,7 @@ import { z } from 'zod'
 import { type Alignment, align, type Given, hasUnknown } from './align.js'
 import { parse } from './errors.js'
 import { headerEvents, messageEvent, type NewEvent } from './events.js'
-import { markedRefs, markUnavailable } from './handed-back.js'
+import { asHandedBack, markedRefs } from './handed-back.js'
 import { type Header, headerSchema, updateHeader } from './header.js'
 import { checkSameConversation } from './import.js'
 import type { Abortable } from './log.js'
@@ -87,11 +87,11 @@ class Sync {
     const [origin] = parts.flatMap(({ print }) => this.index.originOfCopy(print) ?? [])
     if (origin === undefined) {
       const own = await this.#ownRefs(markedRefs(message))
-      return markUnavailable(message, (ref) => own.has(ref))
+      return asHandedBack(message, (ref) => own.has(ref))
     }
     const original = (await loadNodes(this.session.log, [origin], this.options)).get(origin)?.message
     const isWhole = original?.role === message.role && (message.role !== 'user' || parts.length === 1)
-    return isWhole ? [withBlocksOf(original, message)] : markUnavailable(message)
+    return isWhole ? [withBlocksOf(original, message)] : asHandedBack(message)
   }
 
   async #ownRefs(refs: readonly string[]): Promise<Set<string>> {

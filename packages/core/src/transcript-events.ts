@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util'
 import { messageEvent, type NewEvent } from './events.js'
 import { onPaper } from './fold.js'
+import { markedUnavailable } from './handed-back.js'
 import { type Header, updateHeader } from './header.js'
 import { nativeBracket } from './native-compaction.js'
 import { finishBracket } from './recovery.js'
@@ -61,7 +62,7 @@ export function transcriptEvents(start: SessionState, { entries, format }: Trans
     if (entry.kind === 'message') {
       if (origins.size === held.origins.length) catchUp(entry.time)
       origins.set(position, held.origins[origins.size] ?? head + 1)
-      if (isNew) add([messageEvent(entry.message)], entry.time)
+      if (isNew) add([messageEvent(markedUnavailable(entry.message))], entry.time)
     } else if (entry.kind === 'header') {
       if (held.origins.length === 0 || origins.size > held.origins.length) setHeader(entry.header, entry.time)
       else pending = updateHeader(pending, isNew ? entry.header : promptOf(entry.header))

@@ -1,12 +1,12 @@
 import { z } from 'zod'
 import {
   type Abortable,
+  asHandedBack,
   Context,
   definePlugin,
   FoldbackError,
   headerEvents,
   type Llm,
-  markUnavailable,
   parse,
   type Services,
   saveSnapshot,
@@ -74,7 +74,7 @@ export async function compactMessages<T>(
   if (!Array.isArray(given)) throw new FoldbackError('bad-input', 'compactMessages takes an array of messages')
   const codec: ProviderCodec = typeof chosen === 'string' ? codecs[chosen] : chosen
   const read = codec.read({ ...request, [codec.historyKey]: given })
-  const messages = read.messages.flatMap((message) => markUnavailable(message))
+  const messages = read.messages.flatMap((message) => asHandedBack(message))
 
   const ctx = new Context()
   try {
