@@ -99,15 +99,28 @@ describe('a worker that is stopped past its lease, and wakes', () => {
     expect(await audit(agent, session.id, worker.all('acknowledged'))).toEqual([])
   })
 
-  it('is caught breaking the log once the fence is cut out of it', async () => {
-    const unfenced = await bundleWorker('fence')
-    onTestFinished(unfenced.remove)
-    const { session, worker } = await haltedWorker({ at: 'before compaction/summary', signal: 'SIGSTOP' }, unfenced)
-    await leaseRunsOut(session)
-    await agent.compaction.compactNow(await agent.sessions.open(session.id))
-    worker.signal('SIGCONT')
-    await worker.ended
-    const problems = await audit(agent, session.id, worker.all('acknowledged'))
-    expect(problems.join()).toMatch(/does not verify: event \d+ \(compaction\/summary\)/)
-  })
+  it.each([
+    {
+      without: 'fence',
+      meanwhile: async ({ id }: Session) => agent.compaction.compactNow(await agent.sessions.open(id)),
+      problem: /does not verify: event \d+ \(compaction\/summary\)/,
+    },
+    {
+      without: 'edit-check',
+      meanwhile: (session: Session) => session.pin(session.state.nodes.at(-1)?.origin ?? -1),
+      problem: /does not verify: .* had made void/,
+    },
+  ] as const)(
+    'is caught breaking the log once the $without is cut out of it',
+    async ({ without, meanwhile, problem }) => {
+      const sabotaged = await bundleWorker(without)
+      onTestFinished(sabotaged.remove)
+      const { session, worker } = await haltedWorker({ at: 'before compaction/summary', signal: 'SIGSTOP' }, sabotaged)
+      await leaseRunsOut(session)
+      await meanwhile(session)
+      worker.signal('SIGCONT')
+      await worker.ended
+      expect((await audit(agent, session.id, worker.all('acknowledged'))).join()).toMatch(problem)
+    },
+  )
 })
