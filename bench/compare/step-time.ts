@@ -13,7 +13,7 @@ const TURN = 25
 const WINDOW = 128_000
 const LAPS = 20
 
-export function median(values: readonly number[]): number {
+function median(values: readonly number[]): number {
   return values.toSorted((a, b) => a - b)[values.length >> 1] ?? Number.NaN
 }
 
@@ -30,7 +30,7 @@ async function timeOf(step: Step, cue: Cue): Promise<number> {
 }
 
 /** The milliseconds of each whole step: append what arrived, count, check, derive the request, append the reply. */
-export async function stepTimes(script: Script, window: number): Promise<{ ours: number[]; theirs: number[] }> {
+async function stepTimes(script: Script, window: number): Promise<{ ours: number[]; theirs: number[] }> {
   const ctx = await createFoldback({ ...repeatable(), db: 'memory' })
   try {
     const step = await ourStep(ctx, script, window)
@@ -48,7 +48,7 @@ export async function stepTimes(script: Script, window: number): Promise<{ ours:
 }
 
 /** Plays one transcript again and again into one log, and a lap at a time into a new log, step by step in turns. */
-async function growth(script: Script): Promise<{ events: number; ratio: number }> {
+async function growth(script: Script): Promise<{ events: number; ratio: number; surfaces: number }> {
   const [old, young] = [
     await createFoldback({ ...repeatable(), db: 'memory' }),
     await createFoldback({ ...repeatable(), db: 'memory' }),
@@ -62,13 +62,17 @@ async function growth(script: Script): Promise<{ events: number; ratio: number }
     // One lap first, so that both surfaces are in their steady state.
     for (const cue of lap) await short(cue)
     const times = { long: [] as number[], short: [] as number[] }
+    const sessions = { long: await old.sessions.get('bench'), short: await young.sessions.get('bench') }
+    const nodes = { long: [] as number[], short: [] as number[] }
     for (const [index, cue] of lap.entries()) {
       // Whichever goes second finds the cue's text in the processor's cache.
       for (const side of index % 2 ? (['long', 'short'] as const) : (['short', 'long'] as const)) {
         times[side].push(await timeOf({ long, short }[side], cue))
+        nodes[side].push(sessions[side].state.nodes.length)
       }
     }
-    return { events: (await old.sessions.get('bench')).state.head + 1, ratio: median(times.long) / median(times.short) }
+    const ratioOf = ({ long, short }: typeof times): number => median(long) / median(short)
+    return { events: sessions.long.state.head + 1, ratio: ratioOf(times), surfaces: ratioOf(nodes) }
   } finally {
     await Promise.all([old.dispose(), young.dispose()])
   }
@@ -81,10 +85,11 @@ export async function stepChecks(files: readonly Recording[]): Promise<string> {
   const timed = runs.slice(files.length)
   const [ours, theirs] = [median(timed.flatMap((run) => run.ours)), median(timed.flatMap((run) => run.theirs))]
   const longest = files.reduce((a, b) => (b.script.cues.length > a.script.cues.length ? b : a))
-  const { events, ratio } = await growth(longest.script)
+  const { events, ratio, surfaces } = await growth(longest.script)
   return [
     `The median step takes ${ours.toFixed(3)} ms in Foldback and ${theirs.toFixed(3)} ms in dsh.\n`,
     checkLine(atMost("our median over dsh's", ours / theirs, 0.5)),
     checkLine(atMost(`a step in lap ${LAPS} (${events} events) over one in lap 2`, ratio, 1.2)),
+    `\nThe surface in lap ${LAPS} holds ${surfaces.toFixed(2)} times as many nodes as in lap 2.`,
   ].join('\n')
 }
