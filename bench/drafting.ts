@@ -1,89 +1,87 @@
 // How long agents wait for summaries, with and without drafting ahead, when a summary takes as long as three steps.
+// Time is counted in steps on a clock of the benchmark's own, so the figures repeat exactly.
 import { createReadStream } from 'node:fs'
-import { setTimeout as sleep } from 'node:timers/promises'
+import { setImmediate as idle } from 'node:timers/promises'
 import { isEvent, type Message, type Summarizer } from '#core'
 import { createFoldback } from '#foldback'
 import { openaiChat, readTranscript } from '#formats'
 import { corpusFiles } from '../e2e/support/corpus.js'
 import { prose } from '../packages/core/src/conformance/history.js'
 
-const STEP_MS = 60
-const SUMMARY_MS = 3 * STEP_MS
-const WINDOWS = [32_000, 64_000, 128_000]
+const SUMMARY_STEPS = 3
+const WINDOWS = [32_000, 64_000, 128_000, 200_000]
 const LEAST_STEPS = 150
 
-interface Tally {
-  stalledMs: number
-  calls: number
-  /** Summaries that were written and never committed. */
-  wasted: number
+class SlowSummarizer implements Summarizer {
+  readonly name = 'slow'
+  calls = 0
+  #writing: { left: number; finish(): void }[] = []
+
+  async summarize(): Promise<{ text: string }> {
+    this.calls++
+    await new Promise<void>((finish) => this.#writing.push({ left: SUMMARY_STEPS, finish }))
+    return { text: prose(1000) }
+  }
+
+  /** Lets the time of one step pass. */
+  async tick(): Promise<void> {
+    for (const summary of this.#writing) if (--summary.left === 0) summary.finish()
+    this.#writing = this.#writing.filter(({ left }) => left > 0)
+    await idle()
+  }
 }
 
-async function play(messages: readonly Message[], window: number, draftAhead: boolean, tally: Tally): Promise<void> {
-  let written = 0
-  const summarizer: Summarizer = {
-    name: 'slow',
-    async summarize() {
-      await sleep(SUMMARY_MS)
-      written++
-      return { text: prose(1000) }
-    },
-  }
-  const engine = { summarizer, draftAhead, maxCalls: { count: 1000, perMs: 0 } }
-  const ctx = await createFoldback({ db: 'memory', engine })
+async function play(messages: readonly Message[], window: number, draftAhead: boolean): Promise<number[]> {
+  const summarizer = new SlowSummarizer()
+  const ctx = await createFoldback({
+    db: 'memory',
+    engine: { summarizer, draftAhead, maxCalls: { count: 1, perMs: 0 } },
+  })
   const session = await ctx.sessions.open('run', { window })
+  let stalled = 0
   for (const message of messages) {
     if (message.role !== 'assistant') {
       await session.append(message)
       continue
     }
-    const [start, before] = [performance.now(), written]
-    const { basis } = await session.prepare(openaiChat)
-    // On this log, preparing lets a timer fire only if it waits for one.
-    if (written > before) tally.stalledMs += performance.now() - start
-    await sleep(STEP_MS)
-    await session.appendReply({ ...message, usage: undefined }, basis)
+    const prepared = session.prepare(openaiChat)
+    // On this log nothing but a summary can keep a request waiting past an idle moment.
+    for (; !(await Promise.race([prepared, idle()])); stalled++) await summarizer.tick()
+    await summarizer.tick()
+    await session.appendReply({ ...message, usage: undefined }, (await prepared).basis)
   }
-  await sleep(SUMMARY_MS)
-  tally.calls += written
-  tally.wasted += written
+  let used = 0
   for await (const page of session.log.read()) {
-    tally.wasted -= page.filter(
-      (event) => isEvent(event, 'compaction/summary') && event.data.summarizer === 'slow',
-    ).length
+    used += page.filter((event) => isEvent(event, 'compaction/summary') && event.data.summarizer === 'slow').length
+    used += page.filter((event) => isEvent(event, 'compaction/draft') && event.data.purpose === 'part').length
   }
   await ctx.dispose()
+  return [stalled, summarizer.calls, summarizer.calls - used]
 }
 
 const histories: Message[][] = []
 for (const { path } of corpusFiles()) {
   const transcript = await readTranscript(createReadStream(path))
-  const messages =
-    'entries' in transcript
-      ? transcript.entries.flatMap((entry) => (entry.kind === 'message' ? [entry.message] : []))
-      : []
+  const entries = 'entries' in transcript ? transcript.entries : []
+  const messages = entries.flatMap((entry) => (entry.kind === 'message' ? [entry.message] : []))
   if (messages.filter(({ role }) => role === 'assistant').length >= LEAST_STEPS) histories.push(messages)
 }
 if (histories.length === 0) throw new Error('set FOLDBACK_CORPUS to a folder of long transcripts')
 
+async function totals(window: number, draftAhead: boolean): Promise<number[]> {
+  const sums = [0, 0, 0]
+  for (const messages of histories) {
+    for (const [index, value] of (await play(messages, window, draftAhead)).entries())
+      sums[index] = (sums[index] ?? 0) + value
+  }
+  return sums
+}
+
 console.log(`${histories.length} transcripts of ${LEAST_STEPS} steps or more`)
 const rows = []
 for (const window of WINDOWS) {
-  const [off, on] = [
-    { stalledMs: 0, calls: 0, wasted: 0 },
-    { stalledMs: 0, calls: 0, wasted: 0 },
-  ]
-  await Promise.all(
-    histories.flatMap((messages) => [play(messages, window, false, off), play(messages, window, true, on)]),
-  )
-  rows.push({
-    window,
-    'stalled ms, off': Math.round(off.stalledMs),
-    'stalled ms, on': Math.round(on.stalledMs),
-    ratio: Number((on.stalledMs / off.stalledMs).toFixed(3)),
-    'calls, off': off.calls,
-    'calls, on': on.calls,
-    'drafts wasted': on.wasted,
-  })
+  const [[off = 0, callsOff], [on = 0, calls, wasted]] = [await totals(window, false), await totals(window, true)]
+  const ratio = Number((on / off).toFixed(3))
+  rows.push({ window, 'steps stalled, off': off, on, ratio, 'calls, off': callsOff, 'calls, on': calls, wasted })
 }
 console.table(rows)

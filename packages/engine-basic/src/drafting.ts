@@ -11,11 +11,14 @@ import { logDraft, originsOf, type SummaryJob, summarizeRange } from './summariz
 /** A draft begins about this many replies before the threshold is reached, within bounds that are shares of it. */
 const REPLIES_AHEAD = 5
 const [LEAST_LEAD, MOST_LEAD] = [0.05, 0.25]
+/** A few large results in a row can bring this much, and the draft should be done before they use up the budget. */
+const [BURST_TOKENS, BURST_SHARE] = [10_000, 0.18]
 
-/** Whether a draft should begin at this size. */
-export function nearsThreshold({ nodes }: SessionState, size: number, { threshold }: Policy): boolean {
+/** Whether a draft should begin at this size. Past the threshold it still should, for as long as the request fits. */
+function isDue({ nodes }: SessionState, size: number, { threshold, budget }: Policy): boolean {
   const ahead = threshold - size
-  if (ahead <= 0 || ahead > MOST_LEAD * threshold) return false
+  if (size > budget || ahead > MOST_LEAD * threshold) return false
+  if (budget - size <= Math.min(BURST_TOKENS, BURST_SHARE * budget)) return true
   const replies = nodes.reduce((count, { message }) => count + (message.role === 'assistant' ? 1 : 0), 0)
   return ahead <= Math.max(LEAST_LEAD * threshold, (REPLIES_AHEAD * size) / replies)
 }
@@ -51,15 +54,19 @@ export class Drafting {
     await Promise.all(this.#running.values())
   }
 
-  /** Starts a draft if the pass that is `ahead` tokens away would need one. */
-  consider(session: Session, ahead: number): void {
-    const { summarizer, options, scope } = this.#setting
+  /** Starts a draft if a pass is near, and would need one. */
+  consider(session: Session): void {
+    const { options, scope } = this.#setting
     const { state } = session
+    if (!options.draftAhead || state.bracket || state.undoneAt >= 0) return
+    const [size, policy] = [scope.get('tokenMeter').measure(state), this.#setting.policy(state)]
+    if (!isDue(state, size, policy)) return
+    const { summarizer } = this.#setting
     if (summarizer.free || this.isRunning(session) || backingOff(state) || capReached(state, options.maxCalls)) return
     const now = this.#setting.situation(state)
     if (hasFreshDraft(now)) return
     // What arrives meanwhile will be part of the tail.
-    const situation = { ...now, policy: leavingRoomFor(ahead, now.policy) }
+    const situation = { ...now, policy: leavingRoomFor(Math.max(0, policy.threshold - size), policy) }
     const plan = planPass(situation, false)
     if (plan.kind !== 'summarize' || plan.range.draft) return
     const beforeCall = (): void => {

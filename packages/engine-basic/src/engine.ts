@@ -15,7 +15,7 @@ import {
   type Trigger,
 } from '#core'
 import { backingOff, capError, capReached } from './calls.js'
-import { Drafting, nearsThreshold } from './drafting.js'
+import { Drafting } from './drafting.js'
 import { isHopeless, pruneDecision, runSummary } from './pass.js'
 import { NOTHING_TO_COMPACT, type Plan, planPass, rangeOf } from './plan.js'
 import type { Setting } from './setting.js'
@@ -77,13 +77,8 @@ export class Engine implements CompactionEngine {
   }
 
   async beforeStep({ session, signal }: Hooks['agent/pre-step']): Promise<void> {
+    this.drafting.consider(session)
     await this.#onPressure(session, signal)
-    const { state } = session
-    const { options, scope } = this.#setting
-    if (!options.draftAhead || state.bracket || state.undoneAt >= 0) return
-    const policy = this.#setting.policy(state)
-    const size = scope.get('tokenMeter').measure(state)
-    if (nearsThreshold(state, size, policy)) this.drafting.consider(session, policy.threshold - size)
   }
 
   async afterError({ session, error, signal }: Hooks['agent/request-error']): Promise<void> {

@@ -37,7 +37,7 @@ export function untrimmed(rule: KeepRule): KeepRule {
 }
 
 /** The steps that fit, taken in order. One that is too large does not stop smaller ones behind it. */
-export function withinBudget(steps: readonly PricedStep[], budget: number): PricedStep[] {
+function withinBudget(steps: readonly PricedStep[], budget: number): PricedStep[] {
   let left = budget
   return steps.filter(({ tokens }) => {
     if (tokens > left) return false

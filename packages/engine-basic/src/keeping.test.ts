@@ -166,6 +166,24 @@ describe('the ledger', () => {
     expect(checkpoint()).not.toContain('Failed')
   })
 
+  it('takes in the ledgers of all regions that were compacted apart, and the steps between them', async () => {
+    const built = history().user('go')
+    for (const path of ['/a.ts', '/b.ts', '/c.ts']) noise(built.calls(edit(path)).results(), 3)
+    const { ctx, session, checkpoint } = await rig({
+      messages: noise(built, 6).messages,
+      options: { ...options, retainTokens: 0 },
+    })
+    await ctx.compaction.compactRegion(session, 2, 9)
+    await ctx.compaction.compactRegion(session, 18, 25)
+    await session.append(noise(history(), 1).messages)
+    await ctx.compaction.compactNow(session)
+    expect(
+      checkpoint()
+        .match(/\/\w\.ts(?=: edited)/g)
+        .sort(),
+    ).toEqual(['/a.ts', '/b.ts', '/c.ts'])
+  })
+
   it('is written by a rule that users can replace', async () => {
     const writeLedger = ({ files }) => `FILES ${files.map(({ path }) => path)}`
     expect(

@@ -22,8 +22,8 @@ const actionSchema = z.object({
 
 /** Every list is oldest first. */
 const ledgerSchema = z.object({
-  /** The origin of the newest step that it has taken in. */
-  through: z.number(),
+  /** The origins of the steps that it has taken in and that are still on the surface. */
+  kept: z.array(z.number()),
   files: z.array(fileSchema),
   /** The last outcome of each. */
   actions: z.array(actionSchema),
@@ -41,12 +41,29 @@ export type Ledger = z.infer<typeof ledgerSchema>
 type FileEntry = z.infer<typeof fileSchema>
 type Action = z.infer<typeof actionSchema>
 
-const EMPTY: Ledger = { through: -1, files: [], actions: [], said: [], removed: [], reread: [], outdated: [] }
+const EMPTY: Ledger = { kept: [], files: [], actions: [], said: [], removed: [], reread: [], outdated: [] }
 const MAX_ENTRIES = 200
 
+/** Compacting regions leaves several checkpoints, whose ledgers then become one. */
 function priorLedger(steps: readonly Step[]): Ledger {
-  const message = steps.findLast(({ first }) => first.message.source === 'checkpoint')?.first.message
-  return ledgerSchema.safeParse(message?.role === 'user' && message.checkpoint?.ledger).data ?? EMPTY
+  return steps
+    .flatMap(({ first: { message } }) => (message.role === 'user' && message.checkpoint?.ledger) || [])
+    .flatMap((stored) => ledgerSchema.safeParse(stored).data ?? [])
+    .reduce(
+      (earlier, ledger) => ({
+        ...ledger,
+        kept: [...earlier.kept, ...ledger.kept],
+        files: [
+          ...earlier.files,
+          ...ledger.files.filter(
+            ({ path, did }) => did !== 'read' || !earlier.files.some((file) => file.path === path),
+          ),
+        ],
+        actions: [...earlier.actions, ...ledger.actions],
+        said: [...earlier.said, ...ledger.said],
+      }),
+      EMPTY,
+    )
 }
 
 /** Sets a key, and makes it the newest. */
@@ -90,7 +107,7 @@ export function ledgerOf(steps: readonly Step[], kept: readonly Step[], outcomeO
   const prior = priorLedger(steps)
   const keptOrigins = new Set(kept.map(({ first }) => first.origin))
   const leaving = steps.filter(({ first }) => !keptOrigins.has(first.origin))
-  const fresh = steps.filter(({ first, exchanges }) => exchanges.length > 0 && first.origin > prior.through)
+  const fresh = steps.filter(({ first, exchanges }) => exchanges.length > 0 && !prior.kept.includes(first.origin))
   const pathsRead = (among: readonly Step[]): Set<string> =>
     new Set(
       among
@@ -120,7 +137,7 @@ export function ledgerOf(steps: readonly Step[], kept: readonly Step[], outcomeO
     .map(({ first }) => ({ start: excerpt(textOf(first.message), 80), ref: refOf(first) }))
   const [stillShown, readSince] = [pathsRead(kept), pathsRead(fresh)]
   return {
-    through: fresh.reduce((newest, { first }) => Math.max(newest, first.origin), prior.through),
+    kept: kept.flatMap(({ first, exchanges }) => (exchanges.length > 0 ? [first.origin] : [])),
     files: [...files.values()].slice(-MAX_ENTRIES),
     actions: [...actions.values()].slice(-MAX_ENTRIES),
     said: [...prior.said, ...said].slice(-MAX_ENTRIES),

@@ -64,7 +64,7 @@ function withoutMedia(situation: Situation, change: Change): Prune[] {
 }
 
 /** The change, with whatever more it takes for the request to be sent: the pruners on everything, then an emergency cut. */
-export function madeToFit(situation: Situation, planned: Explained): Decision {
+function madeToFit(situation: Situation, planned: Explained): Decision {
   const { state, counter, overflow, policy } = situation
   const ceiling = ceilingOf(situation)
   let { change } = planned

@@ -140,11 +140,7 @@ function draftedRange(situation: Situation, steps: readonly PricedStep[], size: 
 }
 
 /** Freeing F tokens ahead of S pays for itself after (write - read) * S / (read * F) requests. */
-export function paysForItself(
-  situation: Situation,
-  after: number,
-  firstChanged: (step: PricedStep) => boolean,
-): boolean {
+function paysForItself(situation: Situation, after: number, firstChanged: (step: PricedStep) => boolean): boolean {
   const { state, policy, counter } = situation
   const { readPrice, writePrice, paybackRequests } = policy.cache
   const steps = stepsInAccount(situation, state)

@@ -22,7 +22,7 @@ const DEFAULTS = {
   /** A few steps. The working set makes better use of the room than a long tail does. */
   retain: (window: number) => Math.max(0.04 * window, Math.min(0.16 * window, 2500)),
   /** Of the `span` from the tail to the threshold. A summary's price is fixed, so each must free enough to be worth it. */
-  kept: (span: number) => Math.max(0.25 * span, 0.72 * span - 18_000),
+  kept: (span: number) => Math.max(0.25 * span, 0.72 * span - 19_000),
   ledger: (window: number) => Math.min(0.05 * window, Math.max(600, 0.008 * window), 2000),
   maxSummary: (window: number) => Math.min(0.1 * window, 8192),
 }

@@ -198,6 +198,16 @@ describe('drafting', () => {
     expect(llm).toHaveBeenCalledTimes(1)
   })
 
+  it('begins even past the threshold, and the agent goes on for as long as its request fits', async () => {
+    const { session, llm, dataOf } = await rig({
+      messages: reading(26).messages,
+      options: { draftAhead: true },
+      complete: () => gate().opened,
+    })
+    await session.prepare(plainCodec)
+    expect([llm.mock.calls.length, await dataOf('compaction/start')]).toEqual([1, []])
+  })
+
   it('waits for the draft rather than pay twice when the request no longer fits', async () => {
     const { play, llm, checkpoint } = await drafting(() => new Promise((resolve) => setTimeout(resolve, 200, 'slow')))
     await play(history().reads(13, 280))
