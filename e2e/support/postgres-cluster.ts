@@ -44,7 +44,7 @@ export const noCluster = !binaries
     : undefined
 export const noPooler = noCluster ?? (pgbouncer ? undefined : 'pgbouncer is not installed')
 
-export async function freePort(): Promise<number> {
+async function freePort(): Promise<number> {
   const server = createServer().listen(0, '127.0.0.1')
   await once(server, 'listening')
   const { port } = server.address() as AddressInfo

@@ -2,7 +2,6 @@
 import { randomBytes } from 'node:crypto'
 import { join } from 'node:path'
 import { beforeEach, inject } from 'vitest'
-import type { PostgresLogOptions } from '#persistence-pg'
 import { query } from './postgres-cluster.js'
 
 const { url, prefix, scratch } = inject('postgres')
@@ -27,9 +26,4 @@ export async function freshDb(): Promise<string> {
   const name = freshName()
   await query(url, `create database ${name}`)
   return Object.assign(new URL(url), { pathname: name }).href
-}
-
-/** The same, as options for `PostgresLog`. */
-export async function freshLog(): Promise<PostgresLogOptions> {
-  return url ? { url: await freshDb() } : { folder: freshFolder() }
 }

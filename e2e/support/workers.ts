@@ -2,7 +2,7 @@ import { onTestFinished } from 'vitest'
 import { z } from 'zod'
 import { Context, type ContextOptions, definePlugin, type EventLog, MemoryEventLog, type Session } from '#core'
 
-export const GivenLog = definePlugin({
+const GivenLog = definePlugin({
   name: 'GivenLog',
   provides: ['log'],
   options: z.strictObject({ log: z.custom<EventLog>() }),

@@ -15,7 +15,7 @@ export function safeLine(text: string): string {
 }
 
 /** The same for many lines: line breaks and tabs stay. In JSON, the escapes read back as the characters. */
-export function safeText(text: string): string {
+function safeText(text: string): string {
   return text.replace(UNSAFE, (character) =>
     character === '\n' || character === '\t' ? character : escaped(character),
   )

@@ -22,7 +22,7 @@ export function firstCodePoints(text: string, count: number): string {
   return text.slice(0, end)
 }
 
-export function lastCodePoints(text: string, count: number): string {
+function lastCodePoints(text: string, count: number): string {
   let start = text.length
   for (let taken = 0; taken < count && start > 0; taken++) start -= isPairAt(text, start - 2) ? 2 : 1
   return text.slice(start)

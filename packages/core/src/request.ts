@@ -58,7 +58,7 @@ const asTaken = runningFold(
 )
 
 /** The messages of a surface as a provider takes them. */
-export function messagesOf({ nodes }: Pick<SessionState, 'nodes'>): Message[] {
+function messagesOf({ nodes }: Pick<SessionState, 'nodes'>): Message[] {
   return [...asTaken(nodes).messages]
 }
 

@@ -1,2 +1,1 @@
-export { DEFAULT_FOLDER } from './plugin.js'
 export * from './public.js'

@@ -4,7 +4,7 @@ import { Database } from './database.js'
 import { PostgresEventLog } from './event-log.js'
 import { type Options, optionsSchema } from './options.js'
 
-export const DEFAULT_FOLDER = '.foldback'
+const DEFAULT_FOLDER = '.foldback'
 
 async function backendFor(options: Options): Promise<Backend> {
   const { url, folder = DEFAULT_FOLDER } = options

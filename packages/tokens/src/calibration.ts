@@ -60,7 +60,7 @@ function ratiosOf(last: Sample, { estimate, input }: Sample): Ratio[] {
   return added > 0 && ratio >= TRUNCATED && ratio <= MAX_SCALE ? [[ratio, weight]] : []
 }
 
-export function refit(fit: Fit, sample: Sample, window: number): Fit {
+function refit(fit: Fit, sample: Sample, window: number): Fit {
   if (!isCredible(sample, window)) return fit
   const ratios = [...fit.ratios, ...ratiosOf(fit, sample)].slice(-MAX_RATIOS)
   const median = weightedMedian([[1, Math.min(PRIOR.tokens, PRIOR.share * window)], ...ratios])

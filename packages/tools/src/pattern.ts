@@ -6,7 +6,7 @@ export type Matcher = (text: string, from: number) => number
 /** `either` matches the pattern as text, and also as a regular expression if it is one: models do not escape paths. */
 export type Syntax = 'text' | 'regex' | 'either'
 
-export const MAX_PATTERN = 500
+const MAX_PATTERN = 500
 /** In the engine's instructions. The time per character grows with it. */
 const MAX_PROGRAM = 600
 

@@ -19,7 +19,7 @@ export const staleInputSchema = z.strictObject({
 })
 
 /** The totals of all findings, and a row for each of the largest. It holds refs and sizes, and no result's content. */
-export function staleReport(
+function staleReport(
   found: readonly Superseded[],
   counter: Counter,
   { safeOnly, limit }: z.output<typeof staleInputSchema>,

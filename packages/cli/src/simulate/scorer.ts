@@ -6,7 +6,7 @@ import type { Needs } from './needs.js'
 /** In units of one token of input that no cache is involved in. */
 const PRICES = { cacheRead: 0.1, cacheWrite: 1.25, input: 1, output: 5 }
 
-export const NO_SCORE = {
+const NO_SCORE = {
   steps: 0,
   /** Of the requests and the summary calls. */
   cost: 0,
