@@ -1,0 +1,87 @@
+import { spawn } from 'node:child_process'
+import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs'
+import { dirname, join } from 'node:path'
+import { expect, it } from 'vitest'
+import { foldback, outcomeOf, ROOT, scratchFolder } from './support/cli.js'
+import { ModelServer } from './support/model-server.js'
+import { freshDb } from './support/postgres.js'
+
+const read = (page) => readFileSync(join(ROOT, page), 'utf8')
+const PAGES = [
+  'README.md',
+  ...readdirSync(join(ROOT, 'docs'))
+    .filter((name) => name.endsWith('.md'))
+    .map((name) => `docs/${name}`),
+]
+const codeIn = (page) => [...read(page).matchAll(/^```ts\n(.*?)^```/gms)].map(([, code]) => code)
+
+/** A project that has the built package installed, and the SDKs beside it. */
+function project() {
+  const outer = scratchFolder()
+  const app = join(outer, 'app')
+  mkdirSync(join(app, 'node_modules'), { recursive: true })
+  symlinkSync(join(ROOT, 'node_modules'), join(outer, 'node_modules'))
+  symlinkSync(ROOT, join(app, 'node_modules/foldback'))
+  writeFileSync(join(app, 'package.json'), '{ "type": "module" }')
+  return app
+}
+
+it('the code in the docs and the examples compiles against the built package', async () => {
+  const cwd = project()
+  for (const page of PAGES) {
+    for (const [index, code] of codeIn(page).entries())
+      writeFileSync(join(cwd, `${page.replace('/', '-')}-${index + 1}.ts`), code)
+  }
+  cpSync(join(ROOT, 'examples'), join(cwd, 'examples'), { recursive: true })
+  const compilerOptions = {
+    strict: true,
+    module: 'nodenext',
+    target: 'esnext',
+    types: ['node'],
+    skipLibCheck: true,
+    noEmit: true,
+  }
+  writeFileSync(
+    join(cwd, 'tsconfig.json'),
+    JSON.stringify({ compilerOptions, exclude: ['**/*.test.ts', 'node_modules'] }),
+  )
+  expect(readdirSync(cwd).length).toBeGreaterThan(PAGES.length)
+  expect(await outcomeOf(spawn(join(ROOT, 'node_modules/.bin/tsc'), { cwd }))).toEqual({
+    code: 0,
+    stdout: '',
+    stderr: '',
+  })
+})
+
+it("the README's example runs, and the command replays what it stored", async () => {
+  await using server = await ModelServer.start({ reply: () => 'A test fails.' })
+  const cwd = project()
+  writeFileSync(join(cwd, 'main.js'), codeIn('README.md')[0])
+  const env = { ...process.env, OPENAI_BASE_URL: server.url, OPENAI_API_KEY: 'none', FOLDBACK_DB: await freshDb() }
+  expect(await outcomeOf(spawn(process.execPath, ['main.js'], { cwd, env }))).toEqual({
+    code: 0,
+    stdout: 'A test fails.\n',
+    stderr: '',
+  })
+  expect((await foldback(['replay', 'ticket-42', '--db', env.FOLDBACK_DB])).stdout).toContain('A test fails.')
+})
+
+it('every link in the docs leads to a file and a heading, and the README lists every page', () => {
+  const anchorsOf = (page) =>
+    [...read(page).matchAll(/^#+ (.*)/gm)].map(([, title]) =>
+      title
+        .toLowerCase()
+        .replace(/[^\w -]/g, '')
+        .replaceAll(' ', '-'),
+    )
+  const broken = PAGES.flatMap((page) =>
+    [...read(page).matchAll(/\]\((?!https?:)([^)#\s]*)(?:#([^)]*))?\)/g)].flatMap(([link, path, anchor]) => {
+      const target = path ? join(dirname(page), path) : page
+      return existsSync(join(ROOT, target)) && (!anchor || anchorsOf(target).includes(anchor))
+        ? []
+        : [`${page}: ${link}`]
+    }),
+  )
+  expect(broken).toEqual([])
+  expect(PAGES.slice(1).filter((page) => !read('README.md').includes(`(${page})`))).toEqual([])
+})
