@@ -1,4 +1,4 @@
-import { type Abortable, abortable, hasCode, messageOf, type Session, type SessionState } from '#core'
+import { type Abortable, abortable, type Draft, hasCode, messageOf, type Session, type SessionState } from '#core'
 import { backingOff, capError, capReached, summaryFailed } from './calls.js'
 import { checkpointOf } from './checkpoint.js'
 import { planPass, type Range, stepsCovered } from './plan.js'
@@ -23,10 +23,14 @@ function isDue({ nodes }: SessionState, size: number, { threshold, budget }: Pol
   return ahead <= Math.max(LEAST_LEAD * threshold, (REPLIES_AHEAD * size) / replies)
 }
 
+function lastDraft({ state, recipe }: Situation): Draft | undefined {
+  return state.drafts.findLast((draft) => draft.recipe === recipe && draft.purpose !== 'part')
+}
+
 /** A draft with so little behind it will do, and to see that takes no plan. */
 function hasFreshDraft(situation: Situation): boolean {
-  const { state, recipe, policy } = situation
-  const draft = state.drafts.findLast((draft) => draft.recipe === recipe && draft.purpose !== 'part')
+  const { state, policy } = situation
+  const draft = lastDraft(situation)
   if (!draft) return false
   const steps = stepsInAccount(situation, state)
   const covered = stepsCovered(draft, steps)
@@ -64,7 +68,8 @@ export class Drafting {
     const { summarizer } = this.#setting
     if (summarizer.free || this.isRunning(session) || backingOff(state) || capReached(state, options.maxCalls)) return
     const now = this.#setting.situation(state)
-    if (hasFreshDraft(now)) return
+    // Past the threshold, a pass does not wait for one draft after another.
+    if (size >= policy.threshold ? lastDraft(now) : hasFreshDraft(now)) return
     // What arrives meanwhile will be part of the tail.
     const situation = { ...now, policy: leavingRoomFor(Math.max(0, policy.threshold - size), policy) }
     const plan = planPass(situation, false)
