@@ -1,3 +1,4 @@
+import { availableParallelism } from 'node:os'
 import { fileURLToPath } from 'node:url'
 import { defineConfig } from 'vitest/config'
 import { NoSkips } from './scripts/no-skips.js'
@@ -18,6 +19,9 @@ export default defineConfig({
     include: ['{packages,e2e,examples,bench}/**/*.test.ts'],
     reporters: process.env.FOLDBACK_NO_SKIPS ? ['default', new NoSkips()] : ['default'],
     globalSetup: ['e2e/support/postgres-setup.ts'],
+    // Many tests wait for processes and databases, so even two cores keep three workers busy.
+    maxWorkers: Math.max(3, availableParallelism() - 1),
+    isolate: false,
     testTimeout: 120_000,
     hookTimeout: 120_000,
   },

@@ -8,7 +8,7 @@ import { launchChromium } from '../e2e/support/browser.js'
 import { corpusFiles } from '../e2e/support/corpus.js'
 
 const RUNS = 5
-const MAIN = fileURLToPath(new URL('../dist/cli/src/main.js', import.meta.url))
+const MAIN = fileURLToPath(new URL('../dist/cli/bin/foldback.js', import.meta.url))
 const REPORT_PEAK = `data:text/javascript,import { writeSync } from 'node:fs';
   process.on('exit', () => writeSync(3, String(process.resourceUsage().maxRSS)))`
 const PARSE_ONLY = 'fs.readFileSync(process.argv[1], "utf8").trim().split("\\n").map((line) => JSON.parse(line))'

@@ -51,7 +51,16 @@ beforeAll(async () => {
   write(join(`${folder}-private`, 'outside.jsonl'), claudeCode(project, 'a private request'), 0)
   symlinkSync(join(`${folder}-private`, 'outside.jsonl'), join(folder, 'p', 'link.jsonl'))
   symlinkSync(`${folder}-private`, join(folder, 'linked'))
-  const args = [join(ROOT, 'dist/cli/src/main.js'), 'mcp', '--transcripts', folder, '--project', project, '--db', db]
+  const args = [
+    join(ROOT, 'dist/cli/bin/foldback.js'),
+    'mcp',
+    '--transcripts',
+    folder,
+    '--project',
+    project,
+    '--db',
+    db,
+  ]
   await client.connect(new StdioClientTransport({ command: process.execPath, args }))
 })
 afterAll(() => client.close())

@@ -17,7 +17,7 @@ interface RunOptions {
 
 /** Starts the built command. */
 export function startFoldback(args: string[], { cwd, env }: RunOptions = {}) {
-  return spawn(process.execPath, [join(ROOT, 'dist/cli/src/main.js'), ...args], {
+  return spawn(process.execPath, [join(ROOT, 'dist/cli/bin/foldback.js'), ...args], {
     cwd,
     env: { ...process.env, FOLDBACK_DB: undefined, ...env },
   })

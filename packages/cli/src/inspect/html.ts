@@ -2,9 +2,9 @@ import { createHash } from 'node:crypto'
 import { readFile } from 'node:fs/promises'
 import type { Report } from './report.js'
 
-/** The bundle of packages/cli/page, which the build puts beside the compiled sources. */
+/** The bundle of packages/cli/page, which the build puts beside that of the command. */
 function asset(name: string): Promise<string> {
-  return readFile(new URL(`../../${name}`, import.meta.url), 'utf8')
+  return readFile(new URL(name, import.meta.url), 'utf8')
 }
 
 function allowed(source: string): string {
