@@ -1,11 +1,11 @@
 import { availableParallelism } from 'node:os'
 import { fileURLToPath } from 'node:url'
-import { defineConfig } from 'vitest/config'
+import { configDefaults, defineConfig } from 'vitest/config'
 import { NoSkips } from './scripts/no-skips.js'
 
 const packages = fileURLToPath(new URL('./packages', import.meta.url))
 
-export default defineConfig({
+export default defineConfig(({ mode }) => ({
   resolve: {
     alias: [
       { find: /^#([a-z-]+)$/, replacement: `${packages}/$1/src/index.ts` },
@@ -17,6 +17,8 @@ export default defineConfig({
   },
   test: {
     include: ['{packages,e2e,examples,bench}/**/*.test.ts'],
+    // Installing the package needs a registry and a minute, so `npm run test:install` runs that test apart.
+    exclude: [...configDefaults.exclude, ...(mode === 'install' ? [] : ['e2e/package.test.ts'])],
     reporters: process.env.FOLDBACK_NO_SKIPS ? ['default', new NoSkips()] : ['default'],
     globalSetup: ['e2e/support/postgres-setup.ts'],
     // Many tests wait for processes and databases, so even two cores keep three workers busy.
@@ -25,4 +27,4 @@ export default defineConfig({
     testTimeout: 120_000,
     hookTimeout: 120_000,
   },
-})
+}))
