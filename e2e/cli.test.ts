@@ -138,7 +138,9 @@ describe('bad usage or input', () => {
     [['compact', 'plain.json', '--session', 'a'], /names no model; give --window/],
     [['compact', 'plain.json', '--window', 'big'], /--window.*whole number/],
     [['compact', 'plain.json', '--window', '9000', '--summarizer', 'gpt'], /--summarizer takes extractive/],
-    [['replay', 'nobody'], /there is no session "nobody"/],
+    [['replay', 'nobody'], /there is no session "nobody".*foldback sessions.*--db/],
+    [['log', 'nobody'], /there is no session "nobody".*foldback sessions.*--db/],
+    [['verify', 'nobody'], /there is no session "nobody".*foldback sessions.*--db/],
   ])('%j gets one line and exit code 2, and stores nothing', async (args, cause) => {
     const cwd = scratchFolder()
     writeFileSync(join(cwd, 'plain.json'), '[{"role":"user","content":"hi"}]')

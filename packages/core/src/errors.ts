@@ -38,6 +38,14 @@ export class FoldbackError extends Error {
   }
 }
 
+/** The name is often right and the database wrong, since the default one depends on the working directory. */
+export function noSuchSession(id: string): FoldbackError {
+  return new FoldbackError(
+    'not-found',
+    `there is no session "${id}" in this database; foldback sessions lists those that it has, and --db names another`,
+  )
+}
+
 export function hasCode(error: unknown, ...codes: ErrorCode[]): error is FoldbackError {
   return error instanceof FoldbackError && codes.includes(error.code)
 }

@@ -1,7 +1,7 @@
 import { hostname } from 'node:os'
 import { LRUCache } from 'lru-cache'
 import { z } from 'zod'
-import { FoldbackError, hasCode, messageOf, parse } from './errors.js'
+import { hasCode, messageOf, noSuchSession, parse } from './errors.js'
 import { type Header, headerSchema } from './header.js'
 import { Journal } from './journal.js'
 import type { Abortable, EventLog, SessionInfo, SessionLog } from './log.js'
@@ -74,7 +74,7 @@ export class Sessions {
     const recent = await this.#recall(id, options)
     if (recent) return recent
     const log = await this.#log.find(id, options)
-    if (!log) throw new FoldbackError('not-found', `there is no session "${id}"`)
+    if (!log) throw noSuchSession(id)
     return this.#load(id, log, options)
   }
 

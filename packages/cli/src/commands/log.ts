@@ -1,6 +1,6 @@
 import type { Command } from 'commander'
 import { concatMap, lastValueFrom, startWith } from 'rxjs'
-import { abortable, FoldbackError, hasCode, type SessionLog } from '#core'
+import { abortable, hasCode, noSuchSession, type SessionLog } from '#core'
 import { sharedDb, withContext } from '../context.js'
 import { type DbFlags, dbFlag, jsonFlag } from '../flags.js'
 import { signal } from '../interrupt.js'
@@ -43,7 +43,7 @@ export function addLog(program: Command): void {
       withContext({ db: flags.follow ? sharedDb(flags.db) : flags.db }, async (ctx) => {
         // Nothing is folded, so that even a broken log can be looked at.
         const log = await ctx.log.find(id, { signal })
-        if (!log) throw new FoldbackError('not-found', `there is no session "${id}"`)
+        if (!log) throw noSuchSession(id)
         await (flags.follow ? follow(log, printer(log)) : printer(log)())
       }),
     )

@@ -1,5 +1,5 @@
 import type { Command } from 'commander'
-import { type Context, FoldbackError, verifyLog } from '#core'
+import { type Context, noSuchSession, verifyLog } from '#core'
 import { withContext } from '../context.js'
 import { type DbFlags, dbFlag, type JsonFlags, jsonFlag } from '../flags.js'
 import { signal } from '../interrupt.js'
@@ -26,7 +26,7 @@ export function addVerify(program: Command): void {
         for await (const session of sessionIds(ctx, only)) {
           progress(`Verifying ${session}`)
           const log = await ctx.log.find(session, { signal })
-          if (!log && only !== undefined) throw new FoldbackError('not-found', `there is no session "${only}"`)
+          if (!log && only !== undefined) throw noSuchSession(only)
           if (!log) continue
           const result = await verifyLog(log, { signal })
           rows.push({ session, ...result })
