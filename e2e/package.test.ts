@@ -30,7 +30,8 @@ async function gitUrl(folder) {
 /** Packs a copy, since packing builds, and other tests are running what is built here. */
 async function tarball(folder) {
   const manifest = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'))
-  for (const path of [...manifest.files, 'LICENSE']) cpSync(join(ROOT, path), join(folder, path), { recursive: true })
+  for (const path of [...manifest.files.filter((entry) => !entry.startsWith('!')), 'LICENSE'])
+    cpSync(join(ROOT, path), join(folder, path), { recursive: true })
   writeFileSync(join(folder, 'package.json'), JSON.stringify({ ...manifest, scripts: {} }))
   return join(folder, (await run(folder, 'npm', 'pack', '--silent')).trim())
 }
