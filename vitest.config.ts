@@ -24,6 +24,8 @@ export default defineConfig(({ mode }) => ({
     // Many tests wait for processes and databases, so even two cores keep three workers busy.
     maxWorkers: Math.max(3, availableParallelism() - 1),
     isolate: false,
+    // The embedded database starts sooner if V8 does not optimise its WebAssembly.
+    execArgv: ['--liftoff-only'],
     testTimeout: 120_000,
     hookTimeout: 120_000,
   },
