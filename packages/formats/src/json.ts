@@ -1,3 +1,5 @@
+import { parseJson } from '#core'
+
 /** A JSON object from outside, of which nothing is known yet. */
 export type Fields = Record<string, unknown>
 
@@ -36,12 +38,8 @@ function isWithin(value: unknown, levels: number): boolean {
 
 /** Undefined if the text is not JSON, or is nested too deeply to be written again. */
 export function tryJson(text: string): unknown {
-  try {
-    const value: unknown = JSON.parse(text)
-    return text.length <= 2 * MAX_DEPTH || isWithin(value, MAX_DEPTH) ? value : undefined
-  } catch {
-    return undefined
-  }
+  const value = parseJson(text)
+  return text.length <= 2 * MAX_DEPTH || isWithin(value, MAX_DEPTH) ? value : undefined
 }
 
 /** The object without its undefined fields, which JSON would not keep. */

@@ -1,4 +1,13 @@
-import type { Block, Counter, Header, Message, Native, ReasoningBlock, ToolCall } from '#core'
+import {
+  type Block,
+  type Counter,
+  type Header,
+  type Message,
+  type Native,
+  parseJson,
+  type ReasoningBlock,
+  type ToolCall,
+} from '#core'
 import { countTokens } from './encodings.js'
 import type { Family } from './families.js'
 import { mediaTokens } from './media.js'
@@ -14,12 +23,8 @@ function sum<Item>(items: readonly Item[], tokens: (item: Item) => number): numb
 }
 
 function objectIn(json: string): object | undefined {
-  try {
-    const value: unknown = JSON.parse(json)
-    return typeof value === 'object' && value !== null ? value : undefined
-  } catch {
-    return undefined
-  }
+  const value = parseJson(json)
+  return typeof value === 'object' && value !== null ? value : undefined
 }
 
 /** `count`, run once for each subject. Messages, blocks and headers never change, so their identity is key enough. */

@@ -1,4 +1,5 @@
 import { isUtf8 } from 'node:buffer'
+import { parseJson } from '#core'
 import { at, badInput } from '../content.js'
 import type { Tally } from '../tally.js'
 import { LIMITS, tooLarge } from './limits.js'
@@ -20,14 +21,6 @@ function linesIn(bytes: Buffer, from: number, to: number): number {
   let count = 0
   for (let position = part.indexOf(NEWLINE); position >= 0; position = part.indexOf(NEWLINE, position + 1)) count++
   return count
-}
-
-function parsed(text: string): unknown {
-  try {
-    return JSON.parse(text)
-  } catch {
-    return undefined
-  }
 }
 
 /** Python writes NaN and Infinity as if JSON had them, and people leave a comma after the last item. */
@@ -124,8 +117,8 @@ export class RowSplitter {
   /** False if the bytes are not JSON. */
   #parse(bytes: Buffer, line: number, closing = ''): boolean {
     const text = bytes.toString() + closing
-    const exact = parsed(text)
-    const value = exact ?? parsed(mended(text))
+    const exact = parseJson(text)
+    const value = exact ?? parseJson(mended(text))
     if (value === undefined) return false
     if (exact === undefined) this.tally.add('records with NaN, Infinity or a trailing comma, read without them')
     if (!isUtf8(bytes)) this.tally.add('records that are not UTF-8, read with U+FFFD for each bad byte')
@@ -182,7 +175,7 @@ export class RowSplitter {
       this.tally.add('documents that end early, read as far as their last whole message')
       return
     }
-    const [fault] = items.find((item) => parsed(mended(bytes.toString('utf8', ...item))) === undefined) ?? []
+    const [fault] = items.find((item) => parseJson(mended(bytes.toString('utf8', ...item))) === undefined) ?? []
     if (fault !== undefined) throw badInput(`line ${lineAt(fault)}: the object that begins here is not valid JSON`)
     if (brokenString) throw badInput(`line ${lineAt(brokenString)}: a string is not closed`)
     const cause =
