@@ -1,5 +1,6 @@
 import type { LanguageModel } from 'ai'
 import { defineCodec, type ProviderCodec } from '#formats'
+import { FRAMEWORK_DIALECT } from '../framework-dialect.js'
 import { FORMAT, read } from './read.js'
 import { reply, streamedReply } from './reply.js'
 import { write } from './write.js'
@@ -10,25 +11,15 @@ export type AiSdkBody = Pick<AiSdkCallOptions, 'prompt' | 'tools' | 'maxOutputTo
 
 /**
  * The prompt that Vercel's AI SDK hands to a language model, in its v3 specification. A reply is what `doGenerate`
- * returns, and the chunks of a streamed one are the parts of `doStream`. Each provider's own package does the rest, so
- * almost anything is taken.
+ * returns, and the chunks of a streamed one are the parts of `doStream`.
  */
 export const aiSdk: ProviderCodec<AiSdkBody> = defineCodec({
+  ...FRAMEWORK_DIALECT,
   name: FORMAT,
   historyKey: 'prompt',
-  callId: /./,
-  opensWithUser: true,
-  mediaInResults: true,
-  flagsErrors: true,
-  takesAnyMedia: true,
-  takesReasoning: ({ native }) => native !== undefined,
-  takesOpaque: () => true,
-  takesMedia: () => true,
   takesFreeText: ({ native }) => native?.sent?.input !== undefined,
-  mend: (message) => message,
   read,
   write,
-  finish: (body) => body,
   reply,
   streamedReply,
 })

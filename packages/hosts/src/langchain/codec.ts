@@ -1,6 +1,7 @@
 import { AIMessage, type AIMessageChunk, type BaseMessage } from '@langchain/core/messages'
 import type { AssistantMessage } from '#core'
 import { asCount, asFields, asText, cutOff, defineCodec, defined, notAReply, type ProviderCodec } from '#formats'
+import { FRAMEWORK_DIALECT } from '../framework-dialect.js'
 import { FORMAT, read, readReply } from './read.js'
 import { write } from './write.js'
 
@@ -37,23 +38,14 @@ function streamedReply(chunks: readonly unknown[]): AssistantMessage {
   return reply((chunks as AIMessageChunk[]).reduce((whole, chunk) => whole.concat(chunk)))
 }
 
-/** LangChain's messages. Each provider's own integration does the rest, so almost anything is taken. */
+/** LangChain's messages. */
 export const langChain: ProviderCodec<{ messages: BaseMessage[] }> = defineCodec({
+  ...FRAMEWORK_DIALECT,
   name: FORMAT,
   historyKey: 'messages',
-  callId: /./,
-  opensWithUser: true,
-  mediaInResults: true,
-  flagsErrors: true,
-  takesAnyMedia: true,
-  takesReasoning: ({ native }) => native !== undefined,
-  takesOpaque: () => true,
-  takesMedia: () => true,
   takesFreeText: () => false,
-  mend: (message) => message,
   read,
   write,
-  finish: (body) => body,
   reply,
   streamedReply,
 })
