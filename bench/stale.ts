@@ -1,7 +1,8 @@
 // What superseded results, and each preset alone, free of the whole history of real transcripts.
 // Usage: FOLDBACK_CORPUS=FOLDER npm run bench:stale
 import { createReadStream } from 'node:fs'
-import { Context, findSuperseded, MemoryLog, type Message, type Node } from '#core'
+import { Context, MemoryLog, type Message, type Node } from '#core'
+import { findSuperseded } from '#effects'
 import { readTranscript } from '#formats'
 import { Offload, PRESETS, type PresetName, ToolResultPruner } from '#pruner'
 import { TiktokenMeter } from '#tokens'

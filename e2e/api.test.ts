@@ -6,7 +6,7 @@ import { createProgram } from '../packages/cli/src/program.js'
 import { ROOT } from './support/cli.js'
 
 const { exports: subpaths } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'))
-const CLASSES = ['context', 'sessions', 'session', 'tools']
+const CLASSES = ['plugins/context', 'session/sessions', 'session/session', 'plugins/tools']
 
 function declarations(path) {
   return readFileSync(join(ROOT, path.replace(/\.js$/, '.d.ts')), 'utf8').replace(/\/\*\*.*?\*\//gs, '')
@@ -45,7 +45,10 @@ it('the public surface is the one in docs/api.txt', async () => {
       sections.push([`options of ${plugin.name}`, optionsOf(plugin)])
   }
   sections.push(...CLASSES.map(membersOf))
-  sections.push(['error codes', /ErrorCode = (.*);/.exec(declarations('dist/core/src/errors.js'))[1].match(/[\w-]+/g)])
+  sections.push([
+    'error codes',
+    /ErrorCode = (.*);/.exec(declarations('dist/core/src/model/errors.js'))[1].match(/[\w-]+/g),
+  ])
   for (const command of createProgram().commands)
     sections.push([`$ foldback ${command.name()} ${command.usage()}`, command.options.map(({ flags }) => flags)])
   const listing = sections.map(([title, items]) => [title, ...items.toSorted().map((item) => `  ${item}`)].join('\n'))

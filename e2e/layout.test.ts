@@ -5,7 +5,7 @@ import { ROOT } from './support/cli.js'
 
 const PACKAGES = join(ROOT, 'packages')
 const COMPOSERS = ['foldback', 'cli']
-const ALSO_USES = { hosts: ['formats'] }
+const ALSO_USES = { hosts: ['formats'], 'engine-basic': ['effects'], pruner: ['effects'], tools: ['effects'] }
 
 const sources = readdirSync(PACKAGES, { recursive: true })
   .filter((file) => /^[^/]+\/src\/.*(?<!\.test)\.ts$/.test(file))
@@ -26,7 +26,7 @@ it('packages import the core and not each other', () => {
   const crossings = sources
     .filter(({ owner }) => !COMPOSERS.includes(owner))
     .flatMap(({ file, owner, imports }) => {
-      const allowed = [undefined, owner, 'core', ...(ALSO_USES[owner] ?? [])]
+      const allowed = [undefined, owner, 'core', 'dialects', ...(ALSO_USES[owner] ?? [])]
       return imports.filter((name) => !allowed.includes(packageOf(file, name))).map((name) => `${file}: ${name}`)
     })
   expect(sources.length).toBeGreaterThan(50)

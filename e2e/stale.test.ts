@@ -1,6 +1,7 @@
 import { createReadStream } from 'node:fs'
 import { describe, expect, it } from 'vitest'
-import { assistantMessage, findSuperseded, textOf, toolCalls } from '#core'
+import { assistantMessage, textOf, toolCalls } from '#core'
+import { findSuperseded } from '#effects'
 import { readTranscript } from '#formats'
 import { StaleContext } from '#tools'
 import { history, prose } from '../packages/core/src/conformance/history.js'

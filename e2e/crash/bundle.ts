@@ -13,11 +13,15 @@ type Edit = readonly [file: string, from: string, to: string]
 export const SAFEGUARDS: Record<Safeguard, readonly Edit[]> = {
   /** A bracket's write checks that the bracket is still open: where it decides, and again as it is folded. */
   fence: [
-    ['core/src/bracket.ts', 'state.bracket?.id === this.#id ? decide(state) : []', 'decide(state)'],
-    ['core/src/fold.ts', 'if (bracket?.id !== id) throw', 'if (bracket?.id !== id) return { id }; if (false) throw'],
+    ['core/src/compaction/bracket.ts', 'state.bracket?.id === this.#id ? decide(state) : []', 'decide(state)'],
+    [
+      'core/src/surface/fold.ts',
+      'if (bracket?.id !== id) throw',
+      'if (bracket?.id !== id) return { id }; if (false) throw',
+    ],
   ],
-  'edit-check': [['core/src/recovery.ts', '|| state.editedAt > state.bracket.seq', '']],
-  'reply-check': [['core/src/session.ts', 'state.answeredAt <= basis', 'true']],
+  'edit-check': [['core/src/compaction/recovery.ts', '|| state.editedAt > state.bracket.seq', '']],
+  'reply-check': [['core/src/session/making-room.ts', 'answeredAt <= head', 'true']],
   'batch-id': [['persistence-pg/src/session-log.ts', "session.stored ? 'appended' : 'conflict'", "'conflict'"]],
 }
 

@@ -4,7 +4,7 @@ import Anthropic from '@anthropic-ai/sdk'
 import { generateText, jsonSchema, stepCountIs, streamText, tool } from 'ai'
 import OpenAI from 'openai'
 import { describe, expect, it } from 'vitest'
-import { classifyOverflow } from '#core'
+import { classifyOverflow } from '#dialects'
 import { ModelServer, OVERFLOWS, REFUSALS } from './model-server.js'
 
 const connection = ({ url }) => ({ baseURL: url, apiKey: 'test', maxRetries: 0 })

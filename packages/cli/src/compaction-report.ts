@@ -4,6 +4,7 @@ import {
   type EventData,
   type Node,
   type Preview,
+  plural,
   refOf,
   type SessionState,
   settled,
@@ -12,7 +13,7 @@ import {
   toolCalls,
 } from '#core'
 import type { outputCodec } from './output-format.js'
-import { counted, figure, table } from './terminal.js'
+import { figure, table } from './terminal.js'
 
 interface Run {
   readonly meter: TokenMeter
@@ -35,14 +36,14 @@ export function compactionReport({ meter, codec, before, after, ends, session }:
   const losses = codec.losses(conversationOf(after))
   const lines = [
     ...losses.map((loss) => `warning: ${loss}`),
-    `Before  ${counted(was.tokens, 'token')} in ${counted(was.messages, 'message')}`,
-    `After   ${counted(is.tokens, 'token')} in ${counted(is.messages, 'message')}, of ${figure(budget)} allowed in a window of ${figure(window)} (${encoding})`,
+    `Before  ${plural(was.tokens, 'token')} in ${plural(was.messages, 'message')}`,
+    `After   ${plural(is.tokens, 'token')} in ${plural(is.messages, 'message')}, of ${figure(budget)} allowed in a window of ${figure(window)} (${encoding})`,
     ...(ends.length > 0
       ? ends.map(({ outcome, reason }) => `Pass    ${outcome}: ${reason}`)
       : ['Pass    none was needed']),
     session === undefined
       ? 'Stored  nothing; add --session to keep the log'
-      : `Stored  session "${session}", ${counted(after.head + 1, 'event')}`,
+      : `Stored  session "${session}", ${plural(after.head + 1, 'event')}`,
   ]
   return {
     lines,
@@ -70,10 +71,10 @@ export function previewJson({ goes, stays, ...rest }: Preview, counter: Counter)
 
 export function previewText({ id, summary, goes, stays, tokens }: Preview, counter: Counter): string {
   const list = (title: string, nodes: readonly Node[]): string =>
-    `${title} (${counted(nodes.length, 'message')}):\n${table(
+    `${title} (${plural(nodes.length, 'message')}):\n${table(
       ['REF', 'ROLE', 'TOKENS', 'START'],
       nodes.map((node) => Object.values(rowOf(node, counter))),
     )}`
-  const heading = `Preview ${id}: from ${figure(tokens.before)} to ${counted(tokens.after, 'token')}`
+  const heading = `Preview ${id}: from ${figure(tokens.before)} to ${plural(tokens.after, 'token')}`
   return [heading, list('Would go', goes), list('Would stay', stays), `Summary:\n${summary}`].join('\n\n')
 }

@@ -56,10 +56,6 @@ export function figure(value: number): string {
   return Math.round(value).toLocaleString('en-US')
 }
 
-export function counted(value: number, noun: string): string {
-  return `${figure(value)} ${noun}${value === 1 ? '' : 's'}`
-}
-
 /** Lines up columns. Numbers, and their titles, go to the right. */
 export function table(titles: readonly string[], rows: readonly (readonly (string | number)[])[]): string {
   const cells = [titles, ...rows].map((row) =>

@@ -1,15 +1,8 @@
-export type { Bracket, BracketOptions, Decision } from './bracket.js'
-export { afterChange, type Change, type Checkpoint } from './change.js'
-export { Context, type ContextOptions, type InstalledPlugin } from './context.js'
-export { ToolRules } from './effects/tool-rules.js'
-export type { Effect, ToolRule } from './effects.js'
-export type { CompactionEngine, CompactionResult, CompactOptions, Preview, Previews, Trigger } from './engine.js'
-export { type ErrorCode, FoldbackError } from './errors.js'
-export { type Event, type EventOf, type EventType, isEvent, type NewEvent, type Summary } from './events.js'
-export type { Header, ToolSpec } from './header.js'
-export type { ImportReport } from './import.js'
+export type { Abortable } from './base/waiting.js'
+export type { Bracket, BracketOptions, Decision } from './compaction/bracket.js'
+export { afterChange, type Change, type Checkpoint } from './compaction/change.js'
+export type { Recovery } from './compaction/recovery.js'
 export {
-  type Abortable,
   type Batch,
   type EventLog,
   type Lease,
@@ -17,8 +10,11 @@ export {
   type ReadOptions,
   type SessionInfo,
   type SessionLog,
-} from './log.js'
-export { MemoryLog } from './memory-log.js'
+} from './log/log.js'
+export { type Verification, verifyLog } from './log/verify.js'
+export { type ErrorCode, FoldbackError } from './model/errors.js'
+export { type Event, type EventOf, type EventType, isEvent, type NewEvent, type Summary } from './model/events.js'
+export type { Conversation, Header, ToolSpec } from './model/header.js'
 export {
   type AssistantMessage,
   assistantMessage,
@@ -33,33 +29,26 @@ export {
   type Usage,
   type UserMessage,
   userMessage,
-} from './message.js'
-export { offload, type Removal } from './offload.js'
-export { classifyOverflow, type Overflow } from './overflow.js'
-export { type Exchange, type Node, type Step, stepsOf } from './pairing.js'
-export { isOffloaded, refOf } from './placeholder.js'
-export { definePlugin, type Extensions, type Hooks, type Plugin, type Scope, type Services } from './plugin.js'
-export type { Recovery } from './recovery.js'
-export type {
-  Codec,
-  Conversation,
-  Counter,
-  Limits,
-  Llm,
-  LlmRequest,
-  Prune,
-  Pruner,
-  PruneView,
-  Summarizer,
-  SummaryRequest,
-  TokenMeter,
-  Tool,
-} from './seams.js'
-export type { PreparedRequest, Session } from './session.js'
-export type { Sessions } from './sessions.js'
-export { type Projection, projected, type SessionState } from './state.js'
-export type { Span } from './surface.js'
-export type { SyncOptions, SyncReport } from './sync.js'
-export { defineTool } from './tools.js'
-export type { LogExport, Transcript, TranscriptEntry } from './transcript.js'
-export { type Verification, verifyLog } from './verify.js'
+} from './model/message.js'
+export { type Exchange, type Node, type Step, stepsOf } from './model/pairing.js'
+export type { LogExport, Transcript, TranscriptEntry } from './model/transcript.js'
+export { Context, type ContextOptions, type InstalledPlugin } from './plugins/context.js'
+export { MemoryLog } from './plugins/memory-log.js'
+export { definePlugin, type Extensions, type Hooks, type Plugin, type Scope, type Services } from './plugins/plugin.js'
+export { defineTool } from './plugins/tools.js'
+export type { Codec } from './seams/codec.js'
+export type { CompactionEngine, CompactionResult, CompactOptions, Preview, Previews, Trigger } from './seams/engine.js'
+export type { Llm, LlmRequest } from './seams/llm.js'
+export type { Counter, Limits, TokenMeter } from './seams/meter.js'
+export type { Prune, Pruner, PruneView } from './seams/pruner.js'
+export type { Summarizer, SummaryRequest } from './seams/summarizer.js'
+export type { Tool } from './seams/tool.js'
+export type { Effect, ToolRule } from './seams/tool-rule.js'
+export type { ImportReport } from './session/import.js'
+export type { PreparedRequest, Session } from './session/session.js'
+export type { Sessions } from './session/sessions.js'
+export type { SyncOptions, SyncReport } from './session/sync.js'
+export { offload, type Removal } from './shorten/offload.js'
+export { isOffloaded, refOf } from './shorten/placeholder.js'
+export { type Projection, projected, type SessionState } from './surface/state.js'
+export type { Span } from './surface/surface.js'

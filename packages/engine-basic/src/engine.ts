@@ -2,18 +2,17 @@ import {
   type CompactionEngine,
   type CompactionResult,
   type CompactOptions,
-  classifyOverflow,
   type Decision,
   type Explanation,
   FoldbackError,
   type Hooks,
   hasCode,
   messageOf,
-  type Overflow,
   type Session,
   stepsInSpan,
   type Trigger,
 } from '#core'
+import { classifyOverflow, type Overflow } from '#dialects'
 import { backingOff, capError, capReached } from './calls.js'
 import { Drafting } from './drafting.js'
 import { isHopeless, pruneDecision, runSummary } from './pass.js'

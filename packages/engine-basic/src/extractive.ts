@@ -1,13 +1,5 @@
-import {
-  type EffectReader,
-  effectReader,
-  type Node,
-  type Summarizer,
-  type SummaryRequest,
-  stepsOf,
-  textOf,
-  toolCalls,
-} from '#core'
+import { type EffectReader, type Node, type Summarizer, type SummaryRequest, stepsOf, textOf, toolCalls } from '#core'
+import { effectReader } from '#effects'
 import { excerpt, newestFirst, type Section, writeSections } from './excerpt.js'
 import { ledgerOf } from './ledger.js'
 import { writeLedger } from './ledger-text.js'

@@ -1,5 +1,5 @@
+import type { OutcomeOf } from '#core'
 import { type FileEffect, isOffloaded, type LineRange, type Step } from '#core'
-import type { OutcomeOf } from './keep.js'
 
 /** What a step's calls did to files. A call that failed did nothing. */
 export function fileEffects({ exchanges }: Step, outcomeOf: OutcomeOf): FileEffect[] {

@@ -1,31 +1,7 @@
-import { type Counter, type Exchange, type Node, type Outcome, type Prune, type Step, stepsOf } from '#core'
-import { type PricedStep, priced, tokensOf } from './select-range.js'
+import type { KeepRule, KeepView, OutcomeOf } from '#core'
+import { type Counter, type PricedStep, type Prune, type Step, stepsOf } from '#core'
+import { priced, tokensOf } from './select-range.js'
 import type { Situation } from './situation.js'
-
-export type OutcomeOf = (exchange: Exchange) => Outcome
-
-export interface KeepView {
-  /** The steps that are about to be summarized, oldest first. */
-  readonly steps: readonly PricedStep[]
-  /** The steps that stay in any case. */
-  readonly staying: readonly PricedStep[]
-  /** The most tokens that the chosen steps may hold. */
-  readonly budget: number
-  readonly outcomeOf: OutcomeOf
-}
-
-/** Chooses steps to stay word for word, in front of the checkpoint. */
-export interface KeepRule {
-  readonly name: string
-  /** The tokens that it asks for. It gets fewer if the pass would otherwise miss its target. */
-  budget(window: number): number
-  /** Gets its budget even if the pass then misses its target, as long as the pass still frees enough. */
-  readonly firm?: boolean | undefined
-  /** Most wanted first: what goes over the budget is not kept. */
-  choose(view: KeepView): readonly PricedStep[]
-  /** Shorter copies of a step's nodes, made with `offload`, should it be kept. `choose` sees the steps as trimmed. */
-  readonly trim?: ((step: Step, outcomeOf: OutcomeOf) => readonly Node[]) | undefined
-}
 
 export interface Trim extends Prune {
   /** In tokens. */

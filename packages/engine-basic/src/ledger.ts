@@ -1,8 +1,8 @@
 import { z } from 'zod'
+import type { OutcomeOf } from '#core'
 import { type Exchange, type Node, refOf, type Step, textOf } from '#core'
 import { excerpt } from './excerpt.js'
 import { fileEffects } from './file-views.js'
-import type { OutcomeOf } from './keep.js'
 
 const fileSchema = z.object({
   path: z.string(),

@@ -1,6 +1,5 @@
 import { z } from 'zod'
-import type { Summarizer } from '#core'
-import type { KeepRule } from './keep.js'
+import type { KeepRule, Summarizer } from '#core'
 import type { LedgerWriter } from './ledger-text.js'
 
 const ratio = z.number().min(0).max(1)

@@ -10,6 +10,7 @@ import {
   messageOf,
   offload,
   type Prune,
+  plural,
   respectingHolds,
   type Summarizer,
 } from '#core'
@@ -27,10 +28,6 @@ const SHARE_AFTER_CUT = 0.7
 
 type SummaryPlan = Extract<Plan, { kind: 'summarize' }>
 type Explained = Explanation & { readonly change: Change }
-
-function plural(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? '' : 's'}`
-}
 
 function pruned(prunes: readonly Prune[]): Explained {
   return { change: { prunes }, code: 'pruned', reason: `pruned ${plural(prunes.length, 'message')}` }

@@ -1,8 +1,16 @@
-import { type Draft, type Explanation, heldSteps, type Prune, type SessionState, withChange } from '#core'
+import {
+  type Draft,
+  type Explanation,
+  heldSteps,
+  type PricedStep,
+  type Prune,
+  type SessionState,
+  withChange,
+} from '#core'
 import { floorOf } from './emergency-cut.js'
 import { applyKeepRules, type Trim } from './keep.js'
 import { type Policy, summaryAim } from './policy.js'
-import { isCheckpoint, type PricedStep, selectRange, tokensOf } from './select-range.js'
+import { isCheckpoint, selectRange, tokensOf } from './select-range.js'
 import { mustShrink, type Situation, shortenable, sizeAfter, sizeNow, stepsInAccount } from './situation.js'
 
 /** Steps to summarize, as the surface has them now, and those of them that stay. */

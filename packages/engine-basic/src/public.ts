@@ -1,7 +1,7 @@
+export type { KeepRule, KeepView } from '#core'
 export { buildCarrier } from './carrier.js'
 export { extractiveSummarizer } from './extractive.js'
 export { buildInstruction } from './instruction.js'
-export type { KeepRule, KeepView } from './keep.js'
 export type { Ledger } from './ledger.js'
 export type { LedgerWriter } from './ledger-text.js'
 export type { EngineOptions } from './options.js'

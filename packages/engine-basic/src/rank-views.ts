@@ -1,6 +1,6 @@
+import type { OutcomeOf } from '#core'
 import { type Block, type FileEffect, originalText, parseJson, type Step } from '#core'
 import { fileEffects } from './file-views.js'
-import type { OutcomeOf } from './keep.js'
 
 /** An agent mostly goes back to files that it has changed, and to the very lines. A plain read weighs 1. */
 const WEIGHTS = { change: 12, readOfChangedFile: 3 }

@@ -1,8 +1,4 @@
-import type { Counter, Span, Step } from '#core'
-
-export interface PricedStep extends Step {
-  readonly tokens: number
-}
+import type { Counter, PricedStep, Span, Step } from '#core'
 
 export function priced(steps: readonly Step[], counter: Counter): PricedStep[] {
   return steps.map((step) => ({

@@ -1,15 +1,8 @@
-import {
-  type CompactOptions,
-  digest,
-  effectReader,
-  type Header,
-  type Overflow,
-  type Scope,
-  type SessionState,
-  type Summarizer,
-} from '#core'
+import type { KeepRule } from '#core'
+import { type CompactOptions, digest, type Header, type Scope, type SessionState, type Summarizer } from '#core'
+import type { Overflow } from '#dialects'
+import { effectReader } from '#effects'
 import { extractiveSummarizer } from './extractive.js'
-import type { KeepRule } from './keep.js'
 import { writeLedger } from './ledger-text.js'
 import { modelSummarizer } from './model-summarizer.js'
 import type { Options } from './options.js'

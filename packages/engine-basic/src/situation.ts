@@ -1,3 +1,4 @@
+import type { KeepRule, OutcomeOf } from '#core'
 import {
   afterChange,
   type Change,
@@ -5,17 +6,17 @@ import {
   type Counter,
   heldSteps,
   type Node,
-  type Overflow,
+  type PricedStep,
   type Pruner,
   type SessionState,
   settled,
   stepsOf,
   type TokenMeter,
 } from '#core'
-import type { KeepRule, OutcomeOf } from './keep.js'
+import type { Overflow } from '#dialects'
 import type { LedgerWriter } from './ledger-text.js'
 import type { Policy } from './policy.js'
-import { type PricedStep, priced } from './select-range.js'
+import { priced } from './select-range.js'
 
 /** All that a pass decides from. Nothing in it has effects. */
 export interface Situation {

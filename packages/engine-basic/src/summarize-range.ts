@@ -3,19 +3,20 @@ import {
   type Abortable,
   abortable,
   belowWatermark,
-  classifyOverflow,
   type Draft,
   FoldbackError,
   type Node,
+  type PricedStep,
   type Session,
   type Summarizer,
   type Summary,
   settled,
 } from '#core'
+import { classifyOverflow } from '#dialects'
 import { indexOf } from './checkpoint.js'
 import { emergencyCut } from './emergency-cut.js'
 import { leavingTokens, type Range, stepsCovered } from './plan.js'
-import { type PricedStep, tokensOf } from './select-range.js'
+import { tokensOf } from './select-range.js'
 import type { Situation } from './situation.js'
 
 const MAX_OVERFLOWS = 4

@@ -1,4 +1,5 @@
-import { budgetOf, type KeepRule, type RuleSize } from './keep.js'
+import type { KeepRule } from '#core'
+import { budgetOf, type RuleSize } from './keep.js'
 
 /** A longer message is mostly pasted material, and must not crowd out what was typed. */
 const TYPED_TOKENS = 500

@@ -1,8 +1,8 @@
-import { type Node, offload, type Removal, type Step } from '#core'
+import type { PricedStep } from '#core'
+import { type KeepRule, type Node, type OutcomeOf, offload, type Removal, type Step } from '#core'
 import { Coverage, fileEffects } from './file-views.js'
-import { budgetOf, type KeepRule, type OutcomeOf, type RuleSize } from './keep.js'
+import { budgetOf, type RuleSize } from './keep.js'
 import { rankViews } from './rank-views.js'
-import type { PricedStep } from './select-range.js'
 
 /** Each kept token is paid for at every step. Once this share of the budget is spent, a view must be worth that. */
 const ASSURED_SHARE = 0.4

@@ -1,4 +1,5 @@
-import { asFields, type Fields, isFields } from './json.js'
+import { type Fields, isFields } from '#core'
+import { asFields } from './json.js'
 
 const MAX_MARKS = 4
 

@@ -1,8 +1,8 @@
-import { type Codec, type Conversation, type Header, type Message, runningFold } from '#core'
+import { type Codec, type Conversation, type Header, isFields, type Message, memoize, runningFold } from '#core'
 import { Arrangement } from './arrange.js'
 import { badInput, quoted } from './content.js'
 import type { Dialect } from './dialect.js'
-import { asFields, asList, isFields } from './json.js'
+import { asFields, asList } from './json.js'
 import { repair, repairHeader } from './repair.js'
 import { Tally } from './tally.js'
 import { translate, translateHeader } from './translate.js'
@@ -22,28 +22,17 @@ export interface ProviderCodec<Body = unknown> extends Codec<Body> {
   losses(conversation: Conversation): string[]
 }
 
-/** Events are frozen and a request is derived at every step, so each message is repaired once. */
-function onceEach<T extends object>(compute: (value: T) => T): (value: T) => T {
-  const known = new WeakMap<T, T>()
-  return (value) => {
-    const found = known.get(value)
-    if (found) return found
-    const result = compute(value)
-    if (Object.isFrozen(value)) known.set(value, result)
-    return result
-  }
-}
-
 /** `Body` describes the usual fields for the compiler; a body also holds whatever else its provider gave us. */
 export function defineCodec<Body>(dialect: Dialect): ProviderCodec<Body> {
   const { name, historyKey, reply, streamedReply } = dialect
-  const repaired = onceEach((message: Message) => repair(message, dialect))
+  // A request is derived at every step from the same frozen events, so each message is repaired only once.
+  const repaired = memoize((message: Message) => repair(message, dialect), Object.isFrozen)
   const arranged = runningFold(
     () => new Arrangement(dialect),
     (arrangement, message: Message) => arrangement.add(repaired(message)),
     Object.isFrozen,
   )
-  const repairedHeader = onceEach((header: Header) => repairHeader(header, dialect))
+  const repairedHeader = memoize((header: Header) => repairHeader(header, dialect), Object.isFrozen)
   const listIn = (body: Body): readonly unknown[] => asList(asFields(body)[historyKey])
   const codec: ProviderCodec<Body> = {
     name,

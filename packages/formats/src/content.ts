@@ -1,5 +1,13 @@
-import { type Block, type ContentBlock, FoldbackError, type TextBlock, type ToolResult } from '#core'
-import { asFields, type Fields, isFields, tryJson, typeOf } from './json.js'
+import {
+  type Block,
+  type ContentBlock,
+  type Fields,
+  FoldbackError,
+  isFields,
+  type TextBlock,
+  type ToolResult,
+} from '#core'
+import { asFields, tryJson, typeOf } from './json.js'
 import { type Hints, hintsOf } from './native.js'
 
 export function text(value: string): TextBlock {

@@ -1,6 +1,7 @@
 import type {
   AssistantMessage,
   Conversation,
+  Fields,
   Header,
   MediaBlock,
   Message,
@@ -8,7 +9,6 @@ import type {
   ReasoningBlock,
   ToolCall,
 } from '#core'
-import type { Fields } from './json.js'
 
 /** What a provider accepts. A request is repaired to these rules before it is written. */
 export interface Rules {

@@ -1,11 +1,5 @@
-import { parseJson } from '#core'
-
-/** A JSON object from outside, of which nothing is known yet. */
-export type Fields = Record<string, unknown>
-
-export function isFields(value: unknown): value is Fields {
-  return typeof value === 'object' && value !== null && !Array.isArray(value)
-}
+import type { Fields } from '#core'
+import { isFields, parseJson } from '#core'
 
 export function asFields(value: unknown): Fields {
   return isFields(value) ? value : {}

@@ -1,5 +1,6 @@
 import type { Block, Native } from '#core'
-import { asFields, copy, type Fields, isFields } from './json.js'
+import { type Fields, isFields } from '#core'
+import { asFields, copy } from './json.js'
 
 /** What `native.unsent` holds: how a provider's object differed from the one that we would write. */
 export type Hints = {

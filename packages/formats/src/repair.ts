@@ -1,6 +1,7 @@
 import {
   type Block,
   type Header,
+  isFields,
   isOffloaded,
   type MediaBlock,
   type Message,
@@ -10,7 +11,7 @@ import {
 } from '#core'
 import { text } from './content.js'
 import type { Rules } from './dialect.js'
-import { defined, isFields, tryJson, wellFormed } from './json.js'
+import { defined, tryJson, wellFormed } from './json.js'
 import { isBase64, sniff } from './media.js'
 import { legalId, legalName } from './names.js'
 import { type HasNative, sentOf } from './native.js'

@@ -1,6 +1,7 @@
 import type { Header, ToolSpec } from '#core'
+import { type Fields, isFields } from '#core'
 import { badInput, mapObjects, quoted } from './content.js'
-import { asCount, asText, copy, defined, type Fields, isFields } from './json.js'
+import { asCount, asText, copy, defined } from './json.js'
 import { type Hints, hintsOf, residue } from './native.js'
 
 /** How one format spells what a header holds. */

@@ -1,13 +1,12 @@
 import type { Block, Message, Native, Node } from '#core'
-import { asFields, type Fields, isFields } from '#formats'
-
-/** The keys by which providers and SDKs say "cache up to here". */
-const MARKS = new Set(['cache_control', 'cacheControl', 'cachePoint', 'prompt_cache_breakpoint'])
+import { type Fields, isFields } from '#core'
+import { isCacheMark } from '#dialects'
+import { asFields } from '#formats'
 
 /** The marks among some fields, at any depth, or all but them. An object that this leaves empty goes too. */
 function only(wanted: 'marks' | 'others', fields: Fields): Fields {
   const kept = Object.entries(fields).flatMap(([key, value]): [string, unknown][] => {
-    if (MARKS.has(key)) return wanted === 'marks' ? [[key, value]] : []
+    if (isCacheMark(key)) return wanted === 'marks' ? [[key, value]] : []
     if (!isFields(value) || isEmpty(value)) return wanted === 'others' ? [[key, value]] : []
     const inner = only(wanted, value)
     return isEmpty(inner) ? [] : [[key, inner]]

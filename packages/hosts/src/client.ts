@@ -1,7 +1,7 @@
 // The clients of OpenAI and Anthropic are built alike, so one wrapper serves both.
 import { z } from 'zod'
-import { type Abortable, type Context, FoldbackError, parse, type ToolCall } from '#core'
-import { asFields, asList, type Fields, type ProviderCodec } from '#formats'
+import { type Abortable, type Context, type Fields, FoldbackError, parse, type ToolCall } from '#core'
+import { asFields, asList, type ProviderCodec } from '#formats'
 import { clientSchema } from './llm.js'
 import { adapterShape, type SessionOptions, sessionSchema } from './options.js'
 import { runTool, writeResult } from './own-tools.js'

@@ -1,6 +1,14 @@
 import { z } from 'zod'
-import { type AssistantMessage, type Conversation, FoldbackError, type Llm, type Message, messageOf } from '#core'
-import { defined, type Fields } from '#formats'
+import {
+  type AssistantMessage,
+  type Conversation,
+  type Fields,
+  FoldbackError,
+  type Llm,
+  type Message,
+  messageOf,
+} from '#core'
+import { defined } from '#formats'
 import { withRetries } from './retry.js'
 
 /** The longest that one timer can wait. */

@@ -1,4 +1,5 @@
-import { type Abortable, abortable, classifyOverflow, FoldbackError, sleep } from '#core'
+import { type Abortable, abortable, FoldbackError, sleep } from '#core'
+import { classifyOverflow } from '#dialects'
 
 const FIRST_WAIT_MS = 500
 const LONGEST_WAIT_MS = 8000

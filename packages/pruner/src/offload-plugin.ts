@@ -1,5 +1,6 @@
 import { z } from 'zod'
-import { definePlugin, directoriesProjection } from '#core'
+import { definePlugin } from '#core'
+import { directoriesProjection } from '#effects'
 import { PRESETS, type PresetName } from './presets.js'
 import { type StrategyOptions, strategySchema } from './strategy.js'
 import { prunerOf } from './strategy-pruner.js'

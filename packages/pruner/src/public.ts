@@ -1,4 +1,4 @@
-export { findSuperseded, type Superseded } from '#core'
+export { findSuperseded, type Superseded } from '#effects'
 export { Offload } from './offload-plugin.js'
 export type { PresetName } from './presets.js'
 export type { StrategyOptions } from './strategy.js'

@@ -1,13 +1,5 @@
-import {
-  bareToolName,
-  type Node,
-  type PruneView,
-  RETRIEVE_TOOL,
-  type SessionState,
-  stepsOf,
-  type ToolCall,
-  toolCalls,
-} from '#core'
+import { type Node, type PruneView, RETRIEVE_TOOL, type SessionState, stepsOf, type ToolCall, toolCalls } from '#core'
+import { bareToolName } from '#effects'
 import type { Strategy } from './strategy.js'
 import { TARGETS } from './targets.js'
 

@@ -1,4 +1,5 @@
-import { type Lookup, offload, type Prune, type Pruner, type Superseded, supersededOnSurface } from '#core'
+import { type Lookup, offload, type Prune, type Pruner } from '#core'
+import { type Superseded, supersededOnSurface } from '#effects'
 import { select } from './selection.js'
 import type { Strategy } from './strategy.js'
 

@@ -3,6 +3,7 @@ import {
   type Counter,
   type Header,
   type Message,
+  memoize,
   type Native,
   parseJson,
   type ReasoningBlock,
@@ -27,19 +28,6 @@ function objectIn(json: string): object | undefined {
   return typeof value === 'object' && value !== null ? value : undefined
 }
 
-/** `count`, run once for each subject. Messages, blocks and headers never change, so their identity is key enough. */
-export function once<Subject extends object>(count: (subject: Subject) => number): (subject: Subject) => number {
-  const counted = new WeakMap<Subject, number>()
-  return (subject) => {
-    let tokens = counted.get(subject)
-    if (tokens === undefined) {
-      tokens = count(subject)
-      counted.set(subject, tokens)
-    }
-    return tokens
-  }
-}
-
 /** Counts for a family of models, with nothing learned from usage. */
 export class FamilyCounter implements Counter {
   readonly encoding: string
@@ -57,7 +45,7 @@ export class FamilyCounter implements Counter {
     return Math.ceil(this.#text(text))
   }
 
-  readonly message = once((message: Message): number => {
+  readonly message = memoize((message: Message): number => {
     const { framing } = this.#family
     const reasoning = message.blocks.filter((block) => block.type === 'reasoning')
     // The provider's own figure is better than anything that a summary or a seal can tell.
@@ -67,7 +55,7 @@ export class FamilyCounter implements Counter {
     return Math.ceil(frame + content + (reported || sum(reasoning, this.#block)) + this.#sent(message.native))
   })
 
-  readonly header = once(({ system = [], tools = [], native }: Header): number => {
+  readonly header = memoize(({ system = [], tools = [], native }: Header): number => {
     const { framing } = this.#family
     const prompt = typeof system === 'string' ? this.#text(system) : sum(system, this.#block)
     const specs = sum(tools, ({ native, ...spec }) => this.#json(spec) + this.#sent(native))
@@ -76,7 +64,7 @@ export class FamilyCounter implements Counter {
   })
 
   /** A shortened copy of a message shares most of its blocks with the original, so they too are counted once. */
-  readonly #block = once((block: Block): number => {
+  readonly #block = memoize((block: Block): number => {
     switch (block.type) {
       case 'text':
         return this.#text(block.text) + this.#sent(block.native)

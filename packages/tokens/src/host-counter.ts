@@ -1,6 +1,6 @@
 import { z } from 'zod'
-import { type Counter, FoldbackError } from '#core'
-import { FamilyCounter, once } from './counter.js'
+import { type Counter, FoldbackError, memoize } from '#core'
+import { FamilyCounter } from './counter.js'
 import type { Family } from './families.js'
 
 /** A host's own count of a text. It may also count whole messages and headers; otherwise we add the framing. */
@@ -27,7 +27,7 @@ export function hostCounter(given: HostCounter, family: Family): Counter {
   const framed = new FamilyCounter(family, own)
   return {
     ...own,
-    message: host.message ? once(checked(host.message.bind(host))) : framed.message,
-    header: host.header ? once(checked(host.header.bind(host))) : framed.header,
+    message: host.message ? memoize(checked(host.message.bind(host))) : framed.message,
+    header: host.header ? memoize(checked(host.header.bind(host))) : framed.header,
   }
 }

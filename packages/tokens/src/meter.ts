@@ -6,6 +6,7 @@ import {
   definePlugin,
   type Header,
   type Limits,
+  memoize,
   type Node,
   projected,
   runningFold,
@@ -16,7 +17,7 @@ import {
 } from '#core'
 import { lastAnchor, reasoningTokens, replyTokens } from './anchor.js'
 import { type Calibration, calibrated, calibrationProjection, isCredible, isSameModel, NO_FIT } from './calibration.js'
-import { FamilyCounter, once } from './counter.js'
+import { FamilyCounter } from './counter.js'
 import type { Family } from './families.js'
 import { hostCounter, hostCounterSchema } from './host-counter.js'
 import { limitsOf, type Model, overridesSchema, resolveModel, windowOf } from './models.js'
@@ -49,7 +50,7 @@ class Meter implements TokenMeter {
   }
 
   /** A step asks several times about one state. */
-  readonly measure = once((state: SessionState) => this.#measure(settled(state)))
+  readonly measure = memoize((state: SessionState) => this.#measure(settled(state)))
 
   #measure(state: SessionState): number {
     const { fixed, sizes } = this.#sizesOf(state)

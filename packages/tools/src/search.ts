@@ -1,6 +1,5 @@
 import {
   type Abortable,
-  bareToolName,
   type Event,
   FoldbackError,
   RETRIEVE_TOOL,
@@ -8,6 +7,7 @@ import {
   type SessionState,
   toolCalls,
 } from '#core'
+import { bareToolName } from '#effects'
 import { atCodePoint, lineBreaks, lineCount, lineEnd, lineStart } from './lines.js'
 import { isOriginal, loadOriginals, locate, rewoundTo } from './originals.js'
 import { BEGINNING, blockText, offsetIn, type Part, type Position, partsOf } from './parts.js'

@@ -1,14 +1,6 @@
 import { z } from 'zod'
-import {
-  type Counter,
-  definePlugin,
-  defineTool,
-  directoriesProjection,
-  firstCodePoints,
-  type Superseded,
-  staleRow,
-  supersededOnSurface,
-} from '#core'
+import { type Counter, definePlugin, defineTool, firstCodePoints } from '#core'
+import { directoriesProjection, type Superseded, staleRow, supersededOnSurface } from '#effects'
 
 /** A command can hold a whole file, and the report must not. */
 const SUBJECT_LENGTH = 120

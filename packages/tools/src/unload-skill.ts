@@ -1,6 +1,5 @@
 import { z } from 'zod'
 import {
-  bareToolName,
   definePlugin,
   FoldbackError,
   type Message,
@@ -10,6 +9,7 @@ import {
   stepsOf,
   type ToolCall,
 } from '#core'
+import { bareToolName } from '#effects'
 import { withoutBlanks } from './retrieve-context.js'
 import { pruning } from './strategies.js'
 import { addTrigger } from './trigger.js'

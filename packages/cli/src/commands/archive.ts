@@ -1,13 +1,13 @@
 import { text } from 'node:stream/consumers'
 import type { Command } from 'commander'
 import { z } from 'zod'
-import { abortable, checkSessionId, messageOf, parse } from '#core'
+import { abortable, checkSessionId, messageOf, parse, plural } from '#core'
 import { withContext } from '../context.js'
 import { type DbFlags, dbFlag } from '../flags.js'
 import { readInput } from '../input.js'
 import { signal } from '../interrupt.js'
 import { archiveIdOf } from '../mcp/archive-id.js'
-import { counted, report } from '../terminal.js'
+import { report } from '../terminal.js'
 
 const hookInputSchema = z.object({ transcript_path: z.string().min(2) })
 
@@ -31,7 +31,7 @@ async function archive({ db }: DbFlags): Promise<void> {
   const { added } = await withContext({ db }, async (ctx) =>
     (await ctx.sessions.open(id, undefined, { signal })).import(input, { signal }),
   )
-  report(`Archived ${counted(added, 'new event')} in session "${id}".`)
+  report(`Archived ${plural(added, 'new event')} in session "${id}".`)
 }
 
 export function addArchive(program: Command): void {

@@ -1,9 +1,9 @@
 import { type Command, InvalidArgumentError } from 'commander'
-import { type Context, FoldbackError } from '#core'
+import { type Context, FoldbackError, plural } from '#core'
 import { withContext } from '../context.js'
 import { type DbFlags, dbFlag, type JsonFlags, jsonFlag } from '../flags.js'
 import { signal } from '../interrupt.js'
-import { counted, print, printJson, report } from '../terminal.js'
+import { print, printJson, report } from '../terminal.js'
 
 interface Flags extends DbFlags, JsonFlags {
   olderThan?: number
@@ -56,7 +56,7 @@ export function addDelete(program: Command): void {
         }
         if (json) return printJson({ deleted, dryRun })
         for (const id of deleted) await print(id)
-        report(`${dryRun ? 'Would erase' : 'Erased'} ${counted(deleted.length, 'session')}.`)
+        report(`${dryRun ? 'Would erase' : 'Erased'} ${plural(deleted.length, 'session')}.`)
       })
     })
 }

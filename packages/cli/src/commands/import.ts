@@ -1,11 +1,11 @@
 import { basename } from 'node:path'
 import type { Command } from 'commander'
-import { checkSessionId, FoldbackError } from '#core'
+import { checkSessionId, FoldbackError, plural } from '#core'
 import { withContext } from '../context.js'
 import { type DbFlags, dbFlag, fromFlag, jsonFlag } from '../flags.js'
 import { type InputFlags, readInput } from '../input.js'
 import { signal } from '../interrupt.js'
-import { counted, print, printJson, progress, report } from '../terminal.js'
+import { print, printJson, progress, report } from '../terminal.js'
 
 function sessionNamedAfter(file: string): string {
   if (file === '-') throw new FoldbackError('bad-options', 'stdin has no name to give the session; add --session')
@@ -37,8 +37,8 @@ export function addImport(program: Command): void {
       await print(id)
       if (done.rewound > 0)
         report(
-          `The transcript has taken another turn: ${counted(done.rewound, 'message')} left the surface, and stay in the log.`,
+          `The transcript has taken another turn: ${plural(done.rewound, 'message')} left the surface, and stay in the log.`,
         )
-      report(`Added ${counted(done.added, 'event')} to session "${id}" (${input.format}).`)
+      report(`Added ${plural(done.added, 'event')} to session "${id}" (${input.format}).`)
     })
 }

@@ -1,11 +1,12 @@
 import { writeFile } from 'node:fs/promises'
 import type { Command } from 'commander'
+import { plural } from '#core'
 import { withContext } from '../context.js'
 import { type DbFlags, dbFlag, type JsonFlags, jsonFlag } from '../flags.js'
 import { buildReport } from '../inspect/build-report.js'
 import { reportHtml } from '../inspect/html.js'
 import { signal } from '../interrupt.js'
-import { counted, printJson, progress, report } from '../terminal.js'
+import { printJson, progress, report } from '../terminal.js'
 
 export function addInspect(program: Command): void {
   program
@@ -27,6 +28,6 @@ export function addInspect(program: Command): void {
       await writeFile(out, await reportHtml(drawn), { signal })
       const [steps, compactions] = [drawn.frames.length - 1, drawn.passes.length]
       if (json) await printJson({ session: id, out, steps, compactions })
-      else report(`Wrote ${out}: ${counted(steps, 'step')}, ${counted(compactions, 'compaction')}.`)
+      else report(`Wrote ${out}: ${plural(steps, 'step')}, ${plural(compactions, 'compaction')}.`)
     })
 }

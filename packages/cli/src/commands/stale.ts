@@ -1,19 +1,11 @@
 import { type Command, InvalidArgumentError } from 'commander'
-import {
-  type Event,
-  findSuperseded,
-  firstCodePoints,
-  ruleOf,
-  type StaleRow,
-  staleRow,
-  type ToolRule,
-  toolRowSchema,
-} from '#core'
+import { type Event, firstCodePoints, plural, type ToolRule } from '#core'
+import { findSuperseded, ruleOf, type StaleRow, staleRow, toolRowSchema } from '#effects'
 import { withContext } from '../context.js'
 import { fromFlag, jsonFlag, modelFlag } from '../flags.js'
 import { type InputFlags, readInput, scratchSession } from '../input.js'
 import { signal } from '../interrupt.js'
-import { counted, print, printJson, report, table } from '../terminal.js'
+import { print, printJson, report, table } from '../terminal.js'
 
 const SUBJECT_LENGTH = 80
 
@@ -32,7 +24,7 @@ function addRule(text: string, rules: readonly ToolRule[] = []): ToolRule[] {
 
 function amount(rows: readonly StaleRow[]): string {
   const tokens = rows.reduce((sum, row) => sum + row.tokens, 0)
-  return `${counted(rows.length, 'result')} (${counted(tokens, 'token')})`
+  return `${plural(rows.length, 'result')} (${plural(tokens, 'token')})`
 }
 
 function cellsOf(row: StaleRow, cwd: string | undefined): (string | number)[] {

@@ -1,10 +1,10 @@
 import type { Command } from 'commander'
-import { type Counter, emptyState, type Header, type Node, readOriginals, SurfaceEditor, stepsOf } from '#core'
+import { type Counter, emptyState, type Header, type Node, plural, readOriginals, SurfaceEditor, stepsOf } from '#core'
 import { gistOf } from '../compaction-report.js'
 import { withContext } from '../context.js'
 import { fromFlag, jsonFlag, modelFlag } from '../flags.js'
 import { type InputFlags, readInput, scratchSession } from '../input.js'
-import { counted, figure, print, printJson, table } from '../terminal.js'
+import { figure, print, printJson, table } from '../terminal.js'
 import { KINDS, sharesOf } from '../token-kinds.js'
 
 const LARGEST = 10
@@ -89,7 +89,7 @@ export function addStats(program: Command): void {
 
         const compacted = state.editedAt < 0 ? '' : `; ${figure(totals.surfaceTokens)} since its last compaction`
         const parts = [
-          `${counted(tokens, 'token')} in ${counted(nodes.length, 'message')} (${input.format}, ${counter.encoding})${compacted}`,
+          `${plural(tokens, 'token')} in ${plural(nodes.length, 'message')} (${input.format}, ${counter.encoding})${compacted}`,
           table(
             ['KIND', 'TOKENS', '%'],
             kinds.map((row) => [row.kind, row.tokens, (100 * row.tokens) / (tokens || 1)]),

@@ -1,8 +1,9 @@
 import type { Command } from 'commander'
+import { plural } from '#core'
 import { withContext } from '../context.js'
 import { type DbFlags, dbFlag, type JsonFlags, jsonFlag } from '../flags.js'
 import { signal } from '../interrupt.js'
-import { counted, figure, printJson, report } from '../terminal.js'
+import { figure, printJson, report } from '../terminal.js'
 
 export function addUndo(program: Command): void {
   program
@@ -21,7 +22,7 @@ export function addUndo(program: Command): void {
         const after = size()
         if (json) return printJson({ session: id, before, after })
         report(
-          `Undone: from ${figure(before.tokens)} to ${counted(after.tokens, 'token')}, in ${counted(after.messages, 'message')}.`,
+          `Undone: from ${figure(before.tokens)} to ${plural(after.tokens, 'token')}, in ${plural(after.messages, 'message')}.`,
         )
       }),
     )

@@ -1,9 +1,9 @@
 import type { Command } from 'commander'
-import { type Context, noSuchSession, verifyLog } from '#core'
+import { type Context, noSuchSession, plural, verifyLog } from '#core'
 import { withContext } from '../context.js'
 import { type DbFlags, dbFlag, type JsonFlags, jsonFlag } from '../flags.js'
 import { signal } from '../interrupt.js'
-import { counted, print, printJson, progress, report, safeLine } from '../terminal.js'
+import { print, printJson, progress, report, safeLine } from '../terminal.js'
 
 async function* sessionIds(ctx: Context, only: string | undefined): AsyncIterable<string> {
   if (only !== undefined) yield only
@@ -35,7 +35,7 @@ export function addVerify(program: Command): void {
           const open = result.ok && result.openCompaction ? ', with a compaction still open' : ''
           await print(
             safeLine(
-              `${session}: ${result.ok ? `ok, ${counted(result.events, 'event')}${open}` : `broken at ${result.problem}`}`,
+              `${session}: ${result.ok ? `ok, ${plural(result.events, 'event')}${open}` : `broken at ${result.problem}`}`,
             ),
           )
         }

@@ -1,4 +1,5 @@
-import { codePoints, effectReader, type Message, stepsOf, textOf, toolCalls } from '#core'
+import { codePoints, type Message, stepsOf, textOf, toolCalls } from '#core'
+import { effectReader } from '#effects'
 import { asFields, asList, tryJson } from '#formats'
 import { argumentTexts } from './chat-text.js'
 import type { Script } from './script.js'

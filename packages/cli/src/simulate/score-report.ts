@@ -1,4 +1,5 @@
-import { counted, figure, table } from '../terminal.js'
+import { plural } from '#core'
+import { figure, table } from '../terminal.js'
 import { type Score, userWordsShare } from './scorer.js'
 
 /** Rounded down, so that 100% means all. */
@@ -21,7 +22,7 @@ const ROWS: readonly (readonly [title: string, cell: (score: Score) => string])[
 
 export function scoreText(window: number, score: Score, baseline: Score): string {
   const rows = ROWS.map(([title, cell]) => [title, cell(score), cell(baseline)])
-  return `${counted(score.steps, 'step')} at a window of ${figure(window)}\n\n${table(['', 'FOLDBACK', 'NO COMPACTION'], rows)}`
+  return `${plural(score.steps, 'step')} at a window of ${figure(window)}\n\n${table(['', 'FOLDBACK', 'NO COMPACTION'], rows)}`
 }
 
 export function scoreJson(score: Score): object {

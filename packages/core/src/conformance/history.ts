@@ -6,7 +6,7 @@ import {
   toolCalls,
   toolResult,
   userMessage,
-} from '../message.js'
+} from '../model/message.js'
 
 /** A tool's name, or its name and its arguments. */
 type CallSpec = string | readonly [name: string, input: unknown]

@@ -1,9 +1,9 @@
 import assert from 'node:assert/strict'
 import { randomUUID } from 'node:crypto'
-import { type Event, FORMAT_VERSION, messageEvent, type NewEvent, stamp } from '../events.js'
-import type { Batch, EventLog, ReadOptions, SessionLog } from '../log.js'
-import { userMessage } from '../message.js'
-import { sleep } from '../waiting.js'
+import { sleep } from '../base/waiting.js'
+import type { Batch, EventLog, ReadOptions, SessionLog } from '../log/log.js'
+import { type Event, FORMAT_VERSION, messageEvent, type NewEvent, stamp } from '../model/events.js'
+import { userMessage } from '../model/message.js'
 
 export interface LogSuite {
   /** Your test runner's own, from vitest, node:test, Jest or Mocha. */

@@ -1,6 +1,7 @@
-import type { AssistantMessage } from '../message.js'
-import { assistantMessage } from '../message.js'
-import type { Codec, Conversation } from '../seams.js'
+import type { Conversation } from '../model/header.js'
+import type { AssistantMessage } from '../model/message.js'
+import { assistantMessage } from '../model/message.js'
+import type { Codec } from '../seams/codec.js'
 
 /** A codec for tests: the request is the conversation, a response is a message or its text, and chunks are text. */
 export const plainCodec: Codec<Conversation> = {

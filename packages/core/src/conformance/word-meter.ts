@@ -1,6 +1,6 @@
 import { z } from 'zod'
-import { definePlugin } from '../plugin.js'
-import type { Counter } from '../seams.js'
+import { definePlugin } from '../plugins/plugin.js'
+import type { Counter } from '../seams/meter.js'
 
 const words = (text: string): number => text.match(/\S{1,8}/g)?.length ?? 0
 

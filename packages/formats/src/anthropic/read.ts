@@ -3,6 +3,7 @@ import {
   type Block,
   type ContentBlock,
   type Conversation,
+  type Fields,
   type Header,
   isTextBlock,
   type Message,
@@ -10,7 +11,7 @@ import {
   type ToolSpec,
 } from '#core'
 import { badInput, eachObject, quoted, readContent, readOutput, text } from '../content.js'
-import { asFields, asText, defined, type Fields } from '../json.js'
+import { asFields, asText, defined } from '../json.js'
 import { pushAll } from '../lists.js'
 import { ANY_IMAGE, PDF } from '../media.js'
 import { type Hints, opaque, residue, withHints } from '../native.js'

@@ -1,6 +1,6 @@
-import type { AssistantMessage, Usage } from '#core'
+import type { AssistantMessage, Fields, Usage } from '#core'
 import { cutOff, notAReply, replyError } from '../content.js'
-import { asCount, asFields, asList, asText, defined, type Fields, tryJson } from '../json.js'
+import { asCount, asFields, asList, asText, defined, tryJson } from '../json.js'
 import { FORMAT, readReply } from './read.js'
 
 const STOPS = new Map<unknown, AssistantMessage['stop']>([

@@ -1,5 +1,6 @@
+import type { Fields } from '#core'
 import { text } from '../content.js'
-import { asFields, asList, type Fields, typeOf } from '../json.js'
+import { asFields, asList, typeOf } from '../json.js'
 import { showOpaque } from '../translate.js'
 
 const SERVER_CALL = /.+_tool_use$/

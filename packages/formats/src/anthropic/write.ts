@@ -1,6 +1,6 @@
-import type { Block, Conversation, MediaBlock, Message, ToolResult, ToolSpec } from '#core'
+import type { Block, Conversation, Fields, MediaBlock, Message, ToolResult, ToolSpec } from '#core'
 import { soleText, writeOutput } from '../content.js'
-import { copy, defined, type Fields, tryJson } from '../json.js'
+import { copy, defined, tryJson } from '../json.js'
 import { pushAll } from '../lists.js'
 import { isImage } from '../media.js'
 import { type HasNative, hintsOf, restore, sentOf } from '../native.js'

@@ -1,7 +1,8 @@
 import type { Transcript, TranscriptEntry } from '#core'
+import { type Fields, isFields } from '#core'
 import { type CodecName, codecs } from '../codecs.js'
 import { badInput } from '../content.js'
-import { asFields, asList, type Fields, isFields, typeOf } from '../json.js'
+import { asFields, asList, typeOf } from '../json.js'
 import type { Tally } from '../tally.js'
 
 /** Where a body holds its history. */

@@ -1,8 +1,8 @@
-import { type AssistantMessage, type ContentBlock, type Message, userMessage } from '#core'
+import { type AssistantMessage, type ContentBlock, type Fields, isFields, type Message, userMessage } from '#core'
 import { readPart, readReplyBlock, readUserSide } from '../anthropic/read.js'
 import { outcomeOf } from '../anthropic/reply.js'
 import { badInput, readContent } from '../content.js'
-import { asFields, asText, type Fields, isFields } from '../json.js'
+import { asFields, asText } from '../json.js'
 import { timeOf } from './harness.js'
 
 /** The model of a reply that Claude Code wrote itself, such as the text of an API error. */

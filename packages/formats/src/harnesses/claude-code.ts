@@ -1,5 +1,5 @@
-import { type AssistantMessage, assistantMessage, type Transcript, toolCalls, userMessage } from '#core'
-import { asFields, asText, type Fields } from '../json.js'
+import { type AssistantMessage, assistantMessage, type Fields, type Transcript, toolCalls, userMessage } from '#core'
+import { asFields, asText } from '../json.js'
 import { addTo } from '../lists.js'
 import type { Tally } from '../tally.js'
 import { type ReplyRow, type Row, readRow, stampOf, type UserRow } from './claude-code-rows.js'

@@ -2,6 +2,8 @@ import {
   type AssistantMessage,
   type Block,
   type ContentBlock,
+  type Fields,
+  isFields,
   type Message,
   type Transcript,
   textOf,
@@ -9,7 +11,7 @@ import {
   userMessage,
 } from '#core'
 import { text } from '../content.js'
-import { asCount, asFields, asList, asText, defined, type Fields, isFields } from '../json.js'
+import { asCount, asFields, asList, asText, defined } from '../json.js'
 import { addTo, pushAll } from '../lists.js'
 import { readHostItem, readReplyItem } from '../openai-responses/read.js'
 import type { Tally } from '../tally.js'

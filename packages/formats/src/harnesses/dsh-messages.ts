@@ -2,13 +2,14 @@ import {
   type AssistantMessage,
   type Block,
   type ContentBlock,
+  type Fields,
   type Header,
   type Message,
   toolResult,
   userMessage,
 } from '#core'
 import { badInput, mapObjects, readContent, text } from '../content.js'
-import { asFields, asList, asText, defined, type Fields } from '../json.js'
+import { asFields, asList, asText, defined } from '../json.js'
 import { ANY_IMAGE } from '../media.js'
 import { opaque } from '../native.js'
 import { FORMAT as CHAT } from '../openai-chat/read.js'

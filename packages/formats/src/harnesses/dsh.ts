@@ -1,6 +1,14 @@
-import { type AssistantMessage, type Message, type NativeCompaction, type Transcript, userMessage } from '#core'
+import {
+  type AssistantMessage,
+  type Fields,
+  isFields,
+  type Message,
+  type NativeCompaction,
+  type Transcript,
+  userMessage,
+} from '#core'
 import { badInput, readContent } from '../content.js'
-import { asCount, asFields, asList, asText, type Fields, isFields } from '../json.js'
+import { asCount, asFields, asList, asText } from '../json.js'
 import type { Tally } from '../tally.js'
 import { FORMAT, readHeader, readPart, readReply, readResult, readUser, STOPS } from './dsh-messages.js'
 import { type Harness, leniently, Recorder, type RecordReader, TORN_COMPACTION, timeOf } from './harness.js'

@@ -1,6 +1,6 @@
-import { checkEvent, type Event, hasCode } from '#core'
+import { checkEvent, type Event, type Fields, hasCode } from '#core'
 import { badInput } from '../content.js'
-import { asFields, type Fields } from '../json.js'
+import { asFields } from '../json.js'
 import type { Harness } from './harness.js'
 
 /** A log is read strictly: with one event missing or changed, the rest would fold to something else. */

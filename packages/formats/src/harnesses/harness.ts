@@ -1,4 +1,5 @@
 import {
+  type Fields,
   type Header,
   hasCode,
   type LogExport,
@@ -8,7 +9,7 @@ import {
   type TranscriptEntry,
   type Usage,
 } from '#core'
-import { asCount, defined, type Fields } from '../json.js'
+import { asCount, defined } from '../json.js'
 import type { Tally } from '../tally.js'
 
 /** Takes a file's records as they are parsed, and keeps only what the transcript needs of them. */

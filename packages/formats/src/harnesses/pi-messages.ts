@@ -1,7 +1,15 @@
-import { type AssistantMessage, type Block, type ContentBlock, type Message, toolResult, userMessage } from '#core'
+import {
+  type AssistantMessage,
+  type Block,
+  type ContentBlock,
+  type Fields,
+  type Message,
+  toolResult,
+  userMessage,
+} from '#core'
 import { FORMAT as ANTHROPIC } from '../anthropic/read.js'
 import { badInput, readContent, text } from '../content.js'
-import { asFields, asText, defined, type Fields, tryJson } from '../json.js'
+import { asFields, asText, defined, tryJson } from '../json.js'
 import { ANY_IMAGE } from '../media.js'
 import { opaque } from '../native.js'
 import { FORMAT as CHAT, REASONING_KEYS } from '../openai-chat/read.js'

@@ -1,6 +1,6 @@
-import { type Header, type Message, type Transcript, userMessage } from '#core'
+import { type Fields, type Header, isFields, type Message, type Transcript, userMessage } from '#core'
 import { badInput } from '../content.js'
-import { asCount, asFields, asText, type Fields, isFields } from '../json.js'
+import { asCount, asFields, asText } from '../json.js'
 import type { Tally } from '../tally.js'
 import { type Harness, leniently, OFF_THREAD, Recorder, type RecordReader, timeOf } from './harness.js'
 import { FORMAT, readMessage } from './pi-messages.js'

@@ -9,6 +9,7 @@ import type {
   ToolResult,
   ToolSpec,
 } from '#core'
+import { type Fields, isFields } from '#core'
 import {
   badInput,
   eachObject,
@@ -20,7 +21,7 @@ import {
   soleText,
   text,
 } from '../content.js'
-import { asFields, asText, type Fields, isFields } from '../json.js'
+import { asFields, asText } from '../json.js'
 import { pushAll } from '../lists.js'
 import { ANY_IMAGE, mediaAt } from '../media.js'
 import { type Hints, opaque, residue, withHints } from '../native.js'

@@ -1,6 +1,6 @@
-import { type AssistantMessage, toolCalls, type Usage } from '#core'
+import { type AssistantMessage, type Fields, isFields, toolCalls, type Usage } from '#core'
 import { cutOff, notAReply, replyError } from '../content.js'
-import { asCount, asFields, asList, asText, defined, type Fields, isFields } from '../json.js'
+import { asCount, asFields, asList, asText, defined } from '../json.js'
 import { FORMAT, REASONING_KEYS, readReply } from './read.js'
 
 const STOPS = new Map<unknown, AssistantMessage['stop']>([

@@ -2,6 +2,7 @@ import type {
   AssistantMessage,
   ContentBlock,
   Conversation,
+  Fields,
   Header,
   MediaBlock,
   Message,
@@ -9,7 +10,7 @@ import type {
   ToolSpec,
 } from '#core'
 import { writeContent, writeOutput } from '../content.js'
-import { copy, type Fields, tryJson } from '../json.js'
+import { copy, tryJson } from '../json.js'
 import { isImage, urlOf } from '../media.js'
 import { hintsOf, restore, sentOf } from '../native.js'
 import { writeBody } from '../settings.js'

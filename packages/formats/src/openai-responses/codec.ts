@@ -1,6 +1,6 @@
-import type { Block, Message, OpaqueBlock } from '#core'
+import type { Block, Fields, Message, OpaqueBlock } from '#core'
 import { defineCodec, type ProviderCodec } from '../codec.js'
-import { asFields, asList, asText, defined, type Fields, typeOf, wellFormed } from '../json.js'
+import { asFields, asList, asText, defined, typeOf, wellFormed } from '../json.js'
 import { isImage, PDF } from '../media.js'
 import { sentOf } from '../native.js'
 import { CALLS, CUSTOM_CALL, callAnswered, FORMAT, isHostItem } from './items.js'

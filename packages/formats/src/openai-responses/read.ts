@@ -1,6 +1,7 @@
 import type { Block, ContentBlock, Conversation, Message, ReasoningBlock, ToolCall, ToolResult, ToolSpec } from '#core'
+import { type Fields, isFields } from '#core'
 import { badInput, eachObject, listHint, quoted, readContent, readOutput, text } from '../content.js'
-import { asFields, asList, asText, defined, type Fields, isFields } from '../json.js'
+import { asFields, asList, asText, defined } from '../json.js'
 import { pushAll } from '../lists.js'
 import { ANY_IMAGE, isImage, mediaAt, PDF } from '../media.js'
 import { type Hints, opaque, residue, withHints } from '../native.js'

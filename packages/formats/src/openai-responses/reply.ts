@@ -1,6 +1,6 @@
-import type { AssistantMessage, Block, Usage } from '#core'
+import type { AssistantMessage, Block, Fields, Usage } from '#core'
 import { cutOff, mapObjects, notAReply, replyError } from '../content.js'
-import { asCount, asFields, asList, asText, defined, type Fields } from '../json.js'
+import { asCount, asFields, asList, asText, defined } from '../json.js'
 import { opaque } from '../native.js'
 import { FORMAT } from './items.js'
 import { readReplyItem } from './read.js'

@@ -2,6 +2,7 @@ import {
   type AssistantMessage,
   type ContentBlock,
   type Conversation,
+  type Fields,
   isOffloaded,
   type Message,
   type ReasoningBlock,
@@ -13,7 +14,7 @@ import {
   type UserMessage,
 } from '#core'
 import { soleText, writeContent, writeOutput } from '../content.js'
-import { asFields, asList, copy, defined, type Fields, tryJson } from '../json.js'
+import { asFields, asList, copy, defined, tryJson } from '../json.js'
 import { isImage, urlOf } from '../media.js'
 import { hintsOf, restore, sentOf } from '../native.js'
 import { nameBeside, writeBody } from '../settings.js'

@@ -1,6 +1,6 @@
 import { z } from 'zod'
-import { definePlugin } from '#core'
-import { asCount, asFields, type Fields } from '#formats'
+import { definePlugin, type Fields } from '#core'
+import { asCount, asFields } from '#formats'
 import { defineLlm, llmShape, thinkingBudget } from '../llm.js'
 import { type AiSdkBody, type AiSdkModel, aiSdk } from './codec.js'
 

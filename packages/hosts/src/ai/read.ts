@@ -10,6 +10,7 @@ import type {
   ToolResult,
   ToolSpec,
 } from '#core'
+import { type Fields, isFields } from '#core'
 import {
   asCount,
   asFields,
@@ -20,8 +21,6 @@ import {
   copy,
   defined,
   eachObject,
-  type Fields,
-  isFields,
   mapObjects,
   opaque,
   quoted,

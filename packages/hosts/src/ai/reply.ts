@@ -1,5 +1,5 @@
-import type { AssistantMessage, Block, Usage } from '#core'
-import { asCount, asFields, asText, cutOff, defined, type Fields, notAReply, replyError, tryJson } from '#formats'
+import type { AssistantMessage, Block, Fields, Usage } from '#core'
+import { asCount, asFields, asText, cutOff, defined, notAReply, replyError, tryJson } from '#formats'
 import { FORMAT, readReplyPart } from './read.js'
 
 const STOPS = new Map<unknown, AssistantMessage['stop']>([

@@ -2,6 +2,7 @@ import {
   type Block,
   type ContentBlock,
   type Conversation,
+  type Fields,
   type Header,
   isTextBlock,
   type Message,
@@ -10,7 +11,7 @@ import {
   textOf,
   toolCalls,
 } from '#core'
-import { asFields, asList, copy, defined, type Fields, sentOf, text, tryJson } from '#formats'
+import { asFields, asList, copy, defined, sentOf, text, tryJson } from '#formats'
 
 function writePart(block: Block): unknown {
   if (block.type === 'opaque') return copy(block.value)

@@ -1,7 +1,7 @@
 import type Anthropic from '@anthropic-ai/sdk'
 import { z } from 'zod'
-import { definePlugin } from '#core'
-import { type AnthropicBody, anthropic, asCount, asFields, type Fields, limitCacheMarks } from '#formats'
+import { definePlugin, type Fields } from '#core'
+import { type AnthropicBody, anthropic, asCount, asFields, limitCacheMarks } from '#formats'
 import {
   checkConnection,
   clientSchema,

@@ -1,6 +1,16 @@
 import { AIMessage, type BaseMessage, coerceMessageLikeToMessage, ToolMessage } from '@langchain/core/messages'
-import type { AssistantMessage, Block, ContentBlock, Conversation, Message, Native, TextBlock, ToolSpec } from '#core'
-import { asFields, asText, byVoice, copy, defined, type Fields, mapObjects, opaque, text } from '#formats'
+import type {
+  AssistantMessage,
+  Block,
+  ContentBlock,
+  Conversation,
+  Fields,
+  Message,
+  Native,
+  TextBlock,
+  ToolSpec,
+} from '#core'
+import { asFields, asText, byVoice, copy, defined, mapObjects, opaque, text } from '#formats'
 
 export const FORMAT = 'langchain'
 /** Providers' own records of a call. Each integration writes them again from `tool_calls`. */

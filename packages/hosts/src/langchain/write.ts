@@ -6,8 +6,8 @@ import {
   SystemMessage,
   ToolMessage,
 } from '@langchain/core/messages'
-import { type Block, type Conversation, type MediaBlock, type Message, toolCalls } from '#core'
-import { asFields, copy, defined, type Fields, sentOf, text, tryJson } from '#formats'
+import { type Block, type Conversation, type Fields, type MediaBlock, type Message, toolCalls } from '#core'
+import { asFields, copy, defined, sentOf, text, tryJson } from '#formats'
 
 function writeMedia(block: MediaBlock): Fields {
   const { mediaType, data, url = `data:${mediaType};base64,${data}` } = block

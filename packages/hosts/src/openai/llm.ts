@@ -1,7 +1,7 @@
 import type OpenAI from 'openai'
 import { z } from 'zod'
-import { type AssistantMessage, definePlugin, messageOf } from '#core'
-import { type Fields, type OpenAiChatBody, openaiChat, openaiResponses } from '#formats'
+import { type AssistantMessage, definePlugin, type Fields, messageOf } from '#core'
+import { type OpenAiChatBody, openaiChat, openaiResponses } from '#formats'
 import { type Call, checkConnection, clientSchema, connectionOf, connectionShape, defineLlm, llmShape } from '../llm.js'
 import { loadPeer } from '../peer.js'
 

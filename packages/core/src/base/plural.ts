@@ -1,0 +1,4 @@
+/** `1 step`, `1,200 steps`. */
+export function plural(count: number, noun: string): string {
+  return `${count.toLocaleString('en-US')} ${noun}${count === 1 ? '' : 's'}`
+}

@@ -1,0 +1,36 @@
+import { setTimeout } from 'node:timers/promises'
+
+/** Settles as `work` does, or with the signal's reason as soon as it aborts, even if `work` ignores it. */
+export function abortable<T>(work: T | PromiseLike<T>, signal: AbortSignal | undefined): Promise<T> {
+  if (!signal) return Promise.resolve(work)
+  return new Promise((resolve, reject) => {
+    const abort = (): void => reject(signal.reason)
+    if (signal.aborted) abort()
+    signal.addEventListener('abort', abort, { once: true })
+    Promise.resolve(work)
+      .then(resolve, reject)
+      .finally(() => signal.removeEventListener('abort', abort))
+  })
+}
+
+export function sleep(ms: number, signal?: AbortSignal): Promise<void> {
+  return abortable(setTimeout(ms, undefined, { signal }), signal)
+}
+
+/** Runs jobs one at a time, in the order in which they came. */
+export class Queue {
+  #last: Promise<unknown> = Promise.resolve()
+
+  run<T>(job: () => Promise<T>, signal?: AbortSignal): Promise<T> {
+    const result = this.#last.then(() => {
+      signal?.throwIfAborted()
+      return job()
+    })
+    this.#last = result.catch(() => undefined)
+    return abortable(result, signal)
+  }
+}
+
+export interface Abortable {
+  signal?: AbortSignal | undefined
+}

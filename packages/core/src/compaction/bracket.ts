@@ -1,0 +1,203 @@
+import { setTimeout } from 'node:timers/promises'
+import { digest } from '../base/json.js'
+import { abortable } from '../base/waiting.js'
+import type { Journal } from '../log/journal.js'
+import { FoldbackError, messageOf } from '../model/errors.js'
+import { type EventOf, isEvent, type NewEvent } from '../model/events.js'
+import type { CompactionResult, CompactOptions, Trigger } from '../seams/engine.js'
+import type { TokenMeter } from '../seams/meter.js'
+import type { Prune } from '../seams/pruner.js'
+import { refOf, refTo } from '../shorten/placeholder.js'
+import type { SessionState } from '../surface/state.js'
+import { afterChange, type Change, changeEvents, effectivePrunes, nodesInSpan, respectingHolds } from './change.js'
+import { canCommit, type Ending, endEvent, finishBracket, HISTORY_CHANGED } from './recovery.js'
+
+/** What an engine may know of the bracket in which it works. */
+export interface Bracket {
+  /** The ref for the checkpoint's text: it retrieves the messages behind it. */
+  readonly ref: string
+  /** Aborts with the caller's signal, when the lock is lost, and when the context is disposed. */
+  readonly signal: AbortSignal
+}
+
+export interface Explanation {
+  /** A stable word, such as `pruned` or `nothing-to-compact`. */
+  readonly code: string
+  readonly reason: string
+}
+
+/** A change to commit, or why there is none. */
+export type Decision = Explanation & ({ readonly change: Change } | { readonly outcome: 'skipped' | 'failed' })
+
+export interface BracketOptions extends CompactOptions {
+  trigger: Trigger
+  /** The state on which the engine planned. Messages may have arrived since, but no edit. */
+  planned: SessionState
+  /** The size at which the engine acts by itself, for the record. */
+  threshold?: number
+}
+
+export interface BracketSetting {
+  readonly journal: Journal
+  readonly leaseMs: number
+  readonly owner: string
+  readonly meter: TokenMeter | undefined
+  /** Aborts when the context is disposed. */
+  readonly closed: AbortSignal
+}
+
+const RENEWALS_PER_LEASE = 3
+const MIN_WRITE_MS = 60_000
+
+/**
+ * Runs an engine's work under the session's lock:
+ *
+ *     append [start] -> work -> append [summary] -> append [replacement, prunes, end]
+ *
+ * Every write checks, at its own head, that the bracket is still open. The lease only tells others whether to wait.
+ */
+export async function runBracket(
+  setting: BracketSetting,
+  options: BracketOptions,
+  work: (bracket: Bracket) => Decision | Promise<Decision>,
+): Promise<CompactionResult> {
+  const { journal, leaseMs, owner } = setting
+  const { trigger, planned, cause, threshold, signal } = options
+  // A refusal writes nothing, so nothing else would show that it rests on old news.
+  await journal.refresh({ signal })
+  const [start] = await journal.transact(
+    (state) => {
+      if (state.bracket || state.editedAt > planned.head || isDone(state, cause)) return []
+      return [{ type: 'compaction/start', data: { id: idAt(state), trigger, owner, cause, threshold } }]
+    },
+    { signal, leaseMs },
+  )
+  if (!start || !isEvent(start, 'compaction/start')) return { trigger, ...notStarted(journal.state) }
+  return { trigger, id: start.data.id, ...(await new HeldBracket(setting, options, start).run(work)) }
+}
+
+/** Unique in its session by its seq. It is made from the surface and not by chance, so the same input gives the same refs. */
+function idAt({ head, nodes }: SessionState): string {
+  return `${head + 1}-${digest(nodes.map(refOf)).slice(0, 16)}`
+}
+
+/** The agent's request is acted on once, however many workers saw it. */
+function isDone({ lastBracket }: SessionState, cause: number | undefined): boolean {
+  return cause !== undefined && lastBracket?.cause === cause && lastBracket.outcome !== 'interrupted'
+}
+
+function notStarted({ bracket }: SessionState): Ending {
+  if (!bracket) return { ...HISTORY_CHANGED, outcome: 'skipped' }
+  return { outcome: 'skipped', code: 'busy', reason: `${bracket.owner} is compacting this session` }
+}
+
+class HeldBracket {
+  readonly #id: string
+  readonly #lost = new AbortController()
+  readonly #signal: AbortSignal
+
+  constructor(
+    readonly setting: BracketSetting,
+    readonly options: BracketOptions,
+    readonly start: EventOf<'compaction/start'>,
+  ) {
+    this.#id = start.data.id
+    this.#signal = AbortSignal.any([this.#lost.signal, setting.closed, ...(options.signal ? [options.signal] : [])])
+  }
+
+  async run(work: (bracket: Bracket) => Decision | Promise<Decision>): Promise<Ending> {
+    const ended = new AbortController()
+    void this.#keepLease(ended.signal)
+    try {
+      const signal = this.#signal
+      const decision = await abortable(work({ ref: refTo(this.start.seq, this.start.data), signal }), signal)
+      if ('change' in decision) await this.#commit(decision.change, decision)
+      else await this.#write(() => [endEvent(this.#id, decision)])
+    } catch (error) {
+      if (!this.#lost.signal.aborted) {
+        // If the log is out of reach this fails too, and the lease runs out instead.
+        await this.#write((state) => this.#abandon(state, error)).catch(() => undefined)
+        throw error
+      }
+    } finally {
+      ended.abort()
+    }
+    return this.#ending()
+  }
+
+  async #commit(decided: Change, { code, reason }: Explanation): Promise<void> {
+    const { planned } = this.options
+    const { meter } = this.setting
+    const checkpoint = decided.checkpoint && {
+      ...decided.checkpoint,
+      span: respectingHolds(planned, decided.checkpoint.span, this.options),
+    }
+    const prunes: Prune[] = []
+    for (const prune of effectivePrunes(planned, { ...decided, checkpoint })) prunes.push(await this.#refined(prune))
+    const change = { checkpoint, prunes }
+    const tokens = meter && { before: meter.measure(planned), after: meter.measure(afterChange(planned, change)) }
+    const batch = [
+      ...changeEvents(planned, change, this.#id, meter?.counter(planned)),
+      endEvent(this.#id, { outcome: 'committed', code, reason, tokens }),
+    ]
+    if (!checkpoint) {
+      await this.#write((state) =>
+        canCommit(state, { batch, covers: [] }) ? batch : [endEvent(this.#id, HISTORY_CHANGED)],
+      )
+      return
+    }
+    const { covered, shadowed } = nodesInSpan(planned.nodes, checkpoint.span)
+    const [covers, shadows] = [covered, shadowed].map((nodes) => nodes.map(({ origin }) => origin))
+    const data = { id: this.#id, ...checkpoint.summary, covers, shadows, batch }
+    await this.#write(() => [{ type: 'compaction/summary', data }])
+    // The owner commits by the very path that recovery takes.
+    await this.#write(finishBracket)
+  }
+
+  /** A refinement is optional, so if it fails the prune stands as it was planned. */
+  async #refined(prune: Prune): Promise<Prune> {
+    const signal = this.#signal
+    const refined = await abortable(prune.refine?.({ signal }), signal).catch(() => signal.throwIfAborted())
+    return refined ? { ...prune, message: refined } : prune
+  }
+
+  #abandon(state: SessionState, error: unknown): readonly NewEvent[] {
+    if (state.bracket?.summary) return finishBracket(state)
+    const ending: Ending = this.#signal.aborted
+      ? { outcome: 'interrupted', code: 'aborted', reason: 'the caller cancelled it' }
+      : { outcome: 'failed', code: error instanceof FoldbackError ? error.code : 'error', reason: messageOf(error) }
+    return [endEvent(this.#id, ending)]
+  }
+
+  /** The fence. These writes outlast the caller's signal, so that a cancelled compaction still releases its lock. */
+  async #write(decide: (state: SessionState) => readonly NewEvent[]): Promise<void> {
+    const { journal, leaseMs } = this.setting
+    await journal.transact((state) => (state.bracket?.id === this.#id ? decide(state) : []), {
+      signal: AbortSignal.timeout(Math.max(leaseMs, MIN_WRITE_MS)),
+    })
+  }
+
+  /** One renewal at a time, so that none pile up while the log is out of reach. */
+  async #keepLease(signal: AbortSignal): Promise<void> {
+    const { journal, leaseMs } = this.setting
+    while (!signal.aborted) {
+      try {
+        await setTimeout(leaseMs / RENEWALS_PER_LEASE, undefined, { signal, ref: false })
+        if (!(await journal.log.renew(this.#id, leaseMs, { signal }))) return this.#lost.abort()
+      } catch {
+        // A renewal that is missed costs at most this compaction.
+      }
+    }
+  }
+
+  /** How the log says that the bracket ended, whoever ended it. */
+  async #ending(): Promise<Ending> {
+    const { journal } = this.setting
+    const { lastBracket } = this.#lost.signal.aborted ? await journal.refresh(this.options) : journal.state
+    if (lastBracket?.id !== this.#id) {
+      return { outcome: 'interrupted', code: 'lock-lost', reason: 'another worker took over the compaction' }
+    }
+    const { outcome, code, reason, tokens } = lastBracket
+    return { outcome, code, reason, ...(tokens && { tokens }) }
+  }
+}

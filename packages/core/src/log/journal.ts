@@ -1,0 +1,169 @@
+import { randomUUID } from 'node:crypto'
+import type { Logger } from 'pino'
+import {
+  auditTime,
+  fromEvent,
+  ignoreElements,
+  merge,
+  type Observable,
+  Subject,
+  share,
+  startWith,
+  takeUntil,
+  throttle,
+} from 'rxjs'
+import { GuardedObservable } from '../base/guarded-observable.js'
+import type { Abortable } from '../base/waiting.js'
+import { Queue } from '../base/waiting.js'
+import { FoldbackError, hasCode, messageOf } from '../model/errors.js'
+import { checkEvent, type Event, type NewEvent, stamp } from '../model/events.js'
+import { emptyState, type Projection, type SessionState } from '../surface/state.js'
+import type { SessionLog } from './log.js'
+import { advance, freeze } from './replay.js'
+import { loadSnapshot, saveSnapshot, snapshotKey } from './snapshot.js'
+
+const SNAPSHOT_EVERY = 256
+
+/** Chooses the events to append at a state. It runs again if another writer got there first, so it has no effects. */
+export type Decide = (state: SessionState) => readonly NewEvent[] | Promise<readonly NewEvent[]>
+
+export interface WriteOptions extends Abortable {
+  /** For a bracket that the events leave open. Without it, that bracket is an orphan at once. */
+  leaseMs?: number
+}
+
+export interface JournalSetting {
+  readonly logger: Logger
+  /** Aborts when the context is disposed. */
+  readonly closed: AbortSignal
+  projections(): readonly Projection[]
+}
+
+/** Events exactly as a log would give them back, so that this process and any other fold the same. */
+function asStored(events: readonly Event[]): Event[] {
+  return events.map((event) => {
+    try {
+      return freeze(checkEvent(JSON.parse(JSON.stringify(event))))
+    } catch (error) {
+      if (error instanceof FoldbackError) throw error
+      throw new FoldbackError('invalid-event', `event (${event.type}) is not JSON: ${messageOf(error)}`)
+    }
+  })
+}
+
+/** Keeps one session's state in step with its log. The state moves only after the log has. */
+export class Journal {
+  readonly events$: Observable<Event>
+  readonly #committed = new Subject<Event>()
+  readonly #queue = new Queue()
+  readonly #setting: JournalSetting
+  #state = emptyState
+  #projections: readonly Projection[] = []
+  #snapshot = { key: '', head: -1 }
+
+  constructor(
+    readonly log: SessionLog,
+    setting: JournalSetting,
+  ) {
+    this.#setting = setting
+    const following = log.changes$.pipe(
+      startWith(undefined),
+      auditTime(0),
+      // Signals that come during a slow read make one more read, not a queue of them ahead of the next append.
+      throttle(() => this.#follow(), { trailing: true }),
+      ignoreElements(),
+    )
+    const events = merge(this.#committed, following).pipe(takeUntil(fromEvent(setting.closed, 'abort')), share())
+    this.events$ = new GuardedObservable(events, (error) => this.#warn('a subscriber of events$ failed', error))
+  }
+
+  get state(): SessionState {
+    return this.#state
+  }
+
+  /** Catches up with other writers. */
+  refresh({ signal }: Abortable = {}): Promise<SessionState> {
+    return this.#queue.run(() => this.#catchUp(signal), signal)
+  }
+
+  /** Appends what `decide` returns as one atomic batch, at exactly the state that it saw. */
+  transact(decide: Decide, { signal, leaseMs = 0 }: WriteOptions = {}): Promise<readonly Event[]> {
+    return this.#queue.run(async () => {
+      for (;;) {
+        const state = this.#state
+        const events = asStored(stamp(await decide(state), state.head, Date.now()))
+        if (events.length === 0) return events
+        const next = await advance(this.log, state, events, { projections: this.#projections, signal })
+        if ((await this.log.append({ id: randomUUID(), events, leaseMs }, { signal })) === 'appended') {
+          this.#moveTo(next, events)
+          await this.#snapshotIfDue(signal)
+          return events
+        }
+        if ((await this.#catchUp(signal)).head <= state.head) {
+          throw new FoldbackError(
+            'history-changed',
+            `the log no longer ends at or after event ${state.head}; was the database restored from a backup?`,
+          )
+        }
+      }
+    }, signal)
+  }
+
+  async #catchUp(signal: AbortSignal | undefined): Promise<SessionState> {
+    const projections = this.#setting.projections()
+    const key = snapshotKey(projections)
+    if (key !== this.#snapshot.key) await this.#restore(key, projections, signal)
+    for await (const page of this.log.read({ from: this.#state.head + 1, signal })) {
+      this.#moveTo(await advance(this.log, this.#state, page.map(freeze), { projections, signal }), page)
+    }
+    await this.#snapshotIfDue(signal)
+    return this.#state
+  }
+
+  /** Starts from a snapshot: on opening, and when plugins have come or gone. */
+  async #restore(key: string, projections: readonly Projection[], signal: AbortSignal | undefined): Promise<void> {
+    const saved = await loadSnapshot(this.log, key, { signal })
+    const skipsSubscribers = this.#committed.observed && saved && saved.head > this.#state.head
+    let state = (!skipsSubscribers && saved) || emptyState
+    const snapshot = { key, head: state.head }
+    if (state.head < this.#state.head) {
+      for await (const page of this.log.read({ from: state.head + 1, to: this.#state.head, signal })) {
+        state = await advance(this.log, state, page.map(freeze), { projections, signal })
+      }
+    }
+    this.#snapshot = snapshot
+    this.#projections = projections
+    this.#moveTo(state, [])
+  }
+
+  #moveTo(state: SessionState, events: readonly Event[]): void {
+    this.#state = state
+    for (const event of events) this.#committed.next(event)
+  }
+
+  async #snapshotIfDue(signal: AbortSignal | undefined): Promise<void> {
+    const state = this.#state
+    // A snapshot costs as much as the surface is long, so long surfaces get them less often.
+    if (state.head - this.#snapshot.head < Math.max(SNAPSHOT_EVERY, state.nodes.length / 4)) return
+    this.#snapshot = { ...this.#snapshot, head: state.head }
+    await saveSnapshot(this.log, this.#snapshot.key, state, { signal }).catch((error) =>
+      this.#warn('a snapshot was not saved', error),
+    )
+  }
+
+  /** An outage does not end the stream: the log signals again, and the next read leaves no gap. */
+  async #follow(): Promise<void> {
+    const { closed } = this.#setting
+    try {
+      await this.refresh({ signal: closed })
+    } catch (error) {
+      if (!closed.aborted && !hasCode(error, 'database-unavailable', 'database-locked')) throw error
+    }
+  }
+
+  /** Logs the kind of an error and not its message, which may quote the conversation. */
+  #warn(what: string, error: unknown): void {
+    const kind = error instanceof FoldbackError ? error.code : error instanceof Error ? error.name : typeof error
+    this.#setting.logger.warn({ error: kind }, what)
+  }
+}

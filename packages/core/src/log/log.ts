@@ -1,0 +1,85 @@
+import type { Observable } from 'rxjs'
+import type { Abortable } from '../base/waiting.js'
+import { type Event, isEvent } from '../model/events.js'
+
+export interface Batch {
+  /** Chosen by the writer, so that a retry after a lost acknowledgement is recognised. */
+  readonly id: string
+  /** Never empty, and numbered without gaps. The first seq says which head the writer saw. */
+  readonly events: readonly Event[]
+  /** How long the lease runs of a bracket that this batch leaves open. */
+  readonly leaseMs: number
+}
+
+export interface ReadOptions extends Abortable {
+  /** Both ends are included. */
+  from?: number
+  to?: number
+}
+
+export interface Lease {
+  readonly compaction: string
+  /** Read on the log's own clock. */
+  readonly live: boolean
+}
+
+export interface SessionInfo {
+  readonly id: string
+  readonly format: number
+  /** The last seq, or -1. */
+  readonly head: number
+  /** When it was created and last appended to, in milliseconds on the log's own clock. */
+  readonly createdAt: number
+  readonly updatedAt: number
+}
+
+/**
+ * The events of one session. Once that is deleted, `append`, `read` and `get` fail with `session-deleted`,
+ * even if a new session has taken its id.
+ */
+export interface SessionLog {
+  /**
+   * Stores all of the batch if it follows the head, and otherwise none; a batch that is already there is `appended`.
+   * The lease is taken or released in the same atomic write: see {@link lockChange}.
+   */
+  append(batch: Batch, options?: Abortable): Promise<'appended' | 'conflict'>
+  /** Events in order, in pages of bounded size that are never empty. */
+  read(options?: ReadOptions): AsyncIterable<readonly Event[]>
+  /** Those of `seqs` that exist, in the order of the log. */
+  get(seqs: readonly number[], options?: Abortable): Promise<readonly Event[]>
+  /** Emits when there may be new events, from any writer. It may emit too often, but never stays silent for good. */
+  readonly changes$: Observable<void>
+
+  lease(options?: Abortable): Promise<Lease | undefined>
+  /** Extends the lease to `leaseMs` from now. False if that compaction no longer holds it. */
+  renew(compaction: string, leaseMs: number, options?: Abortable): Promise<boolean>
+
+  /** Snapshots are a cache: one text for each key, of which the one with the highest `seq` stays. */
+  loadSnapshot(key: string, options?: Abortable): Promise<string | undefined>
+  saveSnapshot(key: string, seq: number, snapshot: string, options?: Abortable): Promise<void>
+}
+
+/** Where sessions are stored. `foldback/conformance` holds the tests that an implementation must pass. */
+export interface EventLog {
+  /** Fails with `newer-format` on a session that a later version wrote. */
+  find(id: string, options?: Abortable): Promise<SessionLog | undefined>
+  /** Finds the session, or creates it empty. */
+  open(id: string, options?: Abortable): Promise<SessionLog>
+  list(options?: Abortable): AsyncIterable<SessionInfo>
+  /** The sessions that have an open bracket, found without reading any log. */
+  locked(options?: Abortable): AsyncIterable<Lease & { readonly session: string }>
+  /**
+   * Erases a whole session: the one exception to append-only. With `idleMs`, only if nothing was appended for that long.
+   * False if it erased nothing.
+   */
+  delete(id: string, options?: Abortable & { idleMs?: number }): Promise<boolean>
+}
+
+export type LockChange = { readonly kind: 'take'; readonly compaction: string } | { readonly kind: 'release' }
+
+/** What a batch does to its session's compaction lock, if anything. */
+export function lockChange(events: readonly Event[]): LockChange | undefined {
+  const last = events.findLast(({ type }) => type === 'compaction/start' || type === 'compaction/end')
+  if (!last) return undefined
+  return isEvent(last, 'compaction/start') ? { kind: 'take', compaction: last.data.id } : { kind: 'release' }
+}

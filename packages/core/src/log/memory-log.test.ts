@@ -1,0 +1,5 @@
+import { describe, it } from 'vitest'
+import { describeLog } from '../conformance/log.js'
+import { MemoryEventLog } from './memory-log.js'
+
+describeLog('the log in memory', { describe, it, log: () => new MemoryEventLog() })

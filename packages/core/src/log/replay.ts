@@ -1,0 +1,76 @@
+import type { Abortable } from '../base/waiting.js'
+import { type Event, isEvent, isMessageEvent } from '../model/events.js'
+import type { Node } from '../model/pairing.js'
+import { fold } from '../surface/fold.js'
+import { emptyState, type Projection, type SessionState } from '../surface/state.js'
+import { nodeOf } from '../surface/surface.js'
+import type { ReadOptions, SessionLog } from './log.js'
+
+/** The read side of a session's log. */
+export type LogReader = Pick<SessionLog, 'read' | 'get'>
+
+export interface ReplayOptions extends Abortable {
+  readonly projections?: readonly Projection[]
+}
+
+/** Events are shared between the state, the log and subscribers, so nobody may change one. */
+export function freeze<T>(value: T): T {
+  if (typeof value === 'object' && value !== null && !Object.isFrozen(value)) {
+    for (const part of Object.values(Object.freeze(value))) freeze(part)
+  }
+  return value
+}
+
+function nodesBySeq(events: readonly Event[]): Map<number, Node> {
+  return new Map(events.filter(isMessageEvent).map((event) => [event.seq, nodeOf(freeze(event))]))
+}
+
+export async function loadNodes(
+  log: Pick<LogReader, 'get'>,
+  seqs: readonly number[],
+  options: Abortable,
+): Promise<Map<number, Node>> {
+  return nodesBySeq(seqs.length === 0 ? [] : await log.get(seqs, options))
+}
+
+/** Folds the events, having fetched the nodes that a revert among them brings back. */
+export async function advance(
+  log: Pick<LogReader, 'get'>,
+  state: SessionState,
+  events: readonly Event[],
+  { projections, signal }: ReplayOptions = {},
+): Promise<SessionState> {
+  const wanted = events.flatMap((event) => (isEvent(event, 'surface/revert') ? event.data.surface : []))
+  if (wanted.length === 0) return fold(state, events, { projections })
+  const earlier = wanted.filter((seq) => seq <= state.head)
+  const recalled = new Map([...(await loadNodes(log, earlier, { signal })), ...nodesBySeq(events)])
+  return fold(state, events, { projections, recalled })
+}
+
+/** The state as of the event `seq`, from the log alone. */
+export async function stateAt(log: LogReader, seq: number, options: ReplayOptions = {}): Promise<SessionState> {
+  let state = emptyState
+  if (seq < 0) return state
+  for await (const page of log.read({ to: seq, signal: options.signal }))
+    state = await advance(log, state, page, options)
+  return state
+}
+
+/** Adds the messages that arrive in `events` to `earlier`, and takes out those that the host took back. */
+export function withOriginals(earlier: readonly Node[], events: readonly Event[]): Node[] {
+  let nodes = [...earlier]
+  for (const event of events) {
+    if (isMessageEvent(event) && event.surfaceOp === 'append') nodes.push(nodeOf(event))
+    if (isEvent(event, 'surface/revert') && event.data.later === 'drop') {
+      nodes = nodes.filter(({ seq }) => seq <= event.data.to)
+    }
+  }
+  return nodes
+}
+
+/** The messages as they arrived, as if nothing had been compacted. Those that the host took back are left out. */
+export async function readOriginals(log: LogReader, options: ReadOptions = {}): Promise<Node[]> {
+  let nodes: Node[] = []
+  for await (const page of log.read(options)) nodes = withOriginals(nodes, page)
+  return nodes
+}

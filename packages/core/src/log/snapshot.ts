@@ -1,0 +1,57 @@
+import { digest } from '../base/json.js'
+import type { Abortable } from '../base/waiting.js'
+import { FORMAT_VERSION } from '../model/events.js'
+import type { Projection, SessionState } from '../surface/state.js'
+import { belowWatermark } from '../surface/thinking.js'
+import type { SessionLog } from './log.js'
+import { freeze, loadNodes } from './replay.js'
+
+/** Raise it when the fold or the shape of the state changes: older snapshots are then never read. */
+const SNAPSHOT_VERSION = 1
+const CHECKSUM_LENGTH = 16
+
+/** Messages stay in the log, so a snapshot is small. */
+type Snapshot = Omit<SessionState, 'nodes'> & { seqs: number[] }
+
+/** Workers with different plugins fold different state, so each set of projections has its own snapshot. */
+export function snapshotKey(projections: readonly Projection[]): string {
+  const names = projections.map(({ name, version }) => `${name}@${version}`).sort()
+  return [`${FORMAT_VERSION}.${SNAPSHOT_VERSION}`, ...names].join(' ')
+}
+
+function checksum(json: string): string {
+  return digest(json).slice(0, CHECKSUM_LENGTH)
+}
+
+/** A value as the text of a snapshot, behind its checksum. */
+export function sealed(value: unknown): string {
+  const json = JSON.stringify(value)
+  return checksum(json) + json
+}
+
+/** Undefined if the text is missing or damaged. */
+export function readSealed<T>(stored = ''): T | undefined {
+  const json = stored.slice(CHECKSUM_LENGTH)
+  return stored.startsWith(checksum(json)) ? JSON.parse(json) : undefined
+}
+
+export function saveSnapshot(log: SessionLog, key: string, state: SessionState, options: Abortable): Promise<void> {
+  const { nodes, ...rest } = state
+  const snapshot: Snapshot = { ...rest, seqs: nodes.map(({ seq }) => seq) }
+  return log.saveSnapshot(key, state.head, sealed(snapshot), options)
+}
+
+/** Undefined if there is none, or if it is damaged: the log can always rebuild it. */
+export async function loadSnapshot(
+  log: SessionLog,
+  key: string,
+  options: Abortable,
+): Promise<SessionState | undefined> {
+  const snapshot = readSealed<Snapshot>(await log.loadSnapshot(key, options))
+  if (!snapshot) return undefined
+  const { seqs, ...rest } = freeze(snapshot)
+  const found = await loadNodes(log, seqs, options)
+  const nodes = seqs.flatMap((seq) => found.get(seq) ?? [])
+  if (nodes.length !== seqs.length) return undefined
+  return { ...rest, nodes: nodes.map((node) => belowWatermark(node, rest.reasoningDroppedThrough)) }
+}

@@ -1,0 +1,56 @@
+import { z } from 'zod'
+import type { Message } from './message.js'
+import { count, nativeSchema, textBlockSchema } from './message.js'
+
+const tokens = z.int().positive()
+
+const toolSpecSchema = z.strictObject({
+  name: z.string(),
+  description: z.string().optional(),
+  /** A JSON Schema. */
+  parameters: z.record(z.string(), z.unknown()).optional(),
+  native: nativeSchema.optional(),
+})
+
+/** All that a request holds beside its messages, and the limits that it must keep to. */
+export const headerSchema = z.strictObject({
+  model: z.string().optional(),
+  /** Who serves the model, such as `anthropic` or `bedrock`. It picks the tokenizer when the model's name does not. */
+  provider: z.string().optional(),
+  system: z.union([z.string(), z.array(textBlockSchema)]).optional(),
+  tools: z.array(toolSpecSchema).optional(),
+  window: tokens.optional(),
+  /** A lower window that the provider stated in an error. It holds until the model changes. */
+  learnedWindow: tokens.optional(),
+  maxOutputTokens: tokens.optional(),
+  outputReserve: count.optional(),
+  /** Whether editing history invalidates the thinking after it. By default the model's name decides. */
+  boundThinking: z.boolean().optional(),
+  /** The format in which the conversation was recorded. Commands print the nearest one by default. */
+  format: z.string().optional(),
+  /** The directory against which the agent's relative paths are read. */
+  cwd: z.string().optional(),
+  native: nativeSchema.optional(),
+})
+
+export type ToolSpec = z.infer<typeof toolSpecSchema>
+export type Header = z.infer<typeof headerSchema>
+
+/** The fields of the header that a host's request states. What it leaves out is cleared, and its cap is reserved. */
+export function statedBy({ model, system, tools, maxOutputTokens }: Header): Header {
+  return { model, system, tools, maxOutputTokens, outputReserve: maxOutputTokens }
+}
+
+/** `header` with the fields that `changes` sets. */
+export function updateHeader(header: Header, changes: Header): Header {
+  const given = Object.entries(changes).filter(([, value]) => value !== undefined)
+  const { learnedWindow: _, ...unlearned } = header
+  const sameModel = changes.model === undefined || changes.model === header.model
+  return { ...(sameModel ? header : unlearned), ...Object.fromEntries(given) }
+}
+
+/** A header and its messages: what a codec reads and writes. */
+export interface Conversation {
+  readonly header: Header
+  readonly messages: readonly Message[]
+}

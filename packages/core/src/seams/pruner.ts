@@ -1,0 +1,28 @@
+import type { Abortable } from '../base/waiting.js'
+import type { Message } from '../model/message.js'
+import type { Node } from '../model/pairing.js'
+import type { SessionState } from '../surface/state.js'
+import type { Counter } from './meter.js'
+/** A shorter message to put in the place of a node. It holds a placeholder with the node's ref. */
+export interface Prune {
+  readonly origin: number
+  readonly strategy: string
+  readonly message: Message
+  /** Writes a better message of about the same size, at a price. It runs only if the prune is committed. */
+  refine?(options: Abortable): Promise<Message>
+}
+
+export interface PruneView {
+  readonly state: SessionState
+  /** The nodes that may be shortened: none is pinned or left out of account. */
+  readonly candidates: readonly Node[]
+  readonly counter: Counter
+  /** The size of the request over the window. */
+  readonly utilization: number
+}
+
+/** Shrinks nodes on paper. Pruners run one after another, each on what the one before left. */
+export interface Pruner {
+  readonly name: string
+  prune(view: PruneView): readonly Prune[]
+}

@@ -1,0 +1,16 @@
+import type { Abortable } from '../base/waiting.js'
+import type { ToolSpec } from '../model/header.js'
+import type { ContentBlock, ToolCall } from '../model/message.js'
+import type { Session } from '../session/session.js'
+export interface ToolOutput {
+  readonly blocks: readonly ContentBlock[]
+  readonly isError?: boolean
+}
+
+/** A tool that Foldback offers to the model. */
+export interface Tool extends ToolSpec {
+  run(call: ToolCall, session: Session, options: Abortable): Promise<ToolOutput>
+}
+
+/** The tool that follows refs. Checkpoints mention it, and pruners spare its results. */
+export const RETRIEVE_TOOL = 'retrieve_context'

@@ -1,0 +1,147 @@
+import { isDeepStrictEqual } from 'node:util'
+import type { Abortable } from '../base/waiting.js'
+import { rewindEvent } from '../compaction/revert.js'
+import { advance, readOriginals } from '../log/replay.js'
+import { FoldbackError } from '../model/errors.js'
+import { type Event, isEvent, type NewEvent, stamp } from '../model/events.js'
+import type { Message } from '../model/message.js'
+import type { LogExport, Transcript } from '../model/transcript.js'
+import type { Tools } from '../plugins/tools.js'
+import { fingerprint } from '../reconcile/fingerprint.js'
+import { transcriptEvents } from '../reconcile/transcript-events.js'
+import { emptyState } from '../surface/state.js'
+import type { Session } from './session.js'
+
+const EVENTS_PER_BATCH = 500
+
+export interface ImportReport {
+  /** How many events were appended. */
+  readonly added: number
+  /** How many messages, or exported events, the session held already. */
+  readonly held: number
+  /** How many messages left the surface because the transcript has since taken another turn. */
+  readonly rewound: number
+}
+
+function mismatch({ id }: Session, how: string): FoldbackError {
+  return new FoldbackError(
+    'session-mismatch',
+    `session "${id}" holds another conversation: ${how}; use another session id`,
+  )
+}
+
+/** Appends whole groups a batch at a time. An import that is cut short goes on from there when it is run again. */
+async function appendGroups(
+  session: Session,
+  head: number,
+  groups: readonly (readonly NewEvent[])[],
+  options: Abortable,
+): Promise<number> {
+  let added = 0
+  let batch: NewEvent[] = []
+  for (const [index, group] of groups.entries()) {
+    batch = [...batch, ...group]
+    if (batch.length < EVENTS_PER_BATCH && index < groups.length - 1) continue
+    await session.transact((state) => {
+      if (state.head === head + added) return batch
+      throw new FoldbackError(
+        'history-changed',
+        `session "${session.id}" was written to during the import; import again`,
+      )
+    }, options)
+    added += batch.length
+    batch = []
+  }
+  return added
+}
+
+async function compactionIds(session: Session, options: Abortable): Promise<Set<string>> {
+  const ids = new Set<string>()
+  for await (const page of session.log.read(options)) {
+    for (const event of page) if (isEvent(event, 'compaction/start')) ids.add(event.data.id)
+  }
+  return ids
+}
+
+/** Two recordings are of one conversation if they share a reply, or differ only in what was still being written. */
+export function checkSameConversation(
+  session: Session,
+  stored: readonly Pick<Message, 'role'>[],
+  shared: number,
+): void {
+  const sharesReply = stored.slice(0, shared).some(({ role }) => role === 'assistant')
+  if (!sharesReply && (shared === 0 || shared < stored.length - 1))
+    throw mismatch(session, `message ${shared + 1} differs`)
+}
+
+/** A harness may record the result of a reply's first call before the reply's second call. */
+function hasGrown(was: Message, next: Message | undefined): boolean {
+  if (was.role !== 'assistant' || next?.role !== 'assistant' || was.blocks.length === 0) return false
+  return fingerprint(was) === fingerprint({ ...next, blocks: next.blocks.slice(0, was.blocks.length) })
+}
+
+export async function importTranscript(
+  session: Session,
+  transcript: Transcript,
+  tools: Tools,
+  options: Abortable,
+): Promise<ImportReport> {
+  const before = session.state
+  const stored = (await readOriginals(session.log, { ...options, to: before.head })).filter(
+    ({ message }) => message.source !== 'engine',
+  )
+  const messages = transcript.entries.flatMap((entry) => (entry.kind === 'message' ? [entry.message] : []))
+  const differs = stored.findIndex(({ message }, index) => {
+    const own = messages[index]
+    return !own || fingerprint(own) !== fingerprint(message)
+  })
+  const shared = differs < 0 ? stored.length : differs
+  if (shared === messages.length && shared < stored.length) return { added: 0, held: shared, rewound: 0 }
+
+  const rewind: NewEvent[] = []
+  const firstOther = stored[shared]
+  if (firstOther) {
+    const held = stored.map(({ message }) => message)
+    if (shared === 0 || !hasGrown(firstOther.message, messages[shared])) checkSameConversation(session, held, shared)
+    rewind.push(
+      await rewindEvent(session.log, before, firstOther.seq - 1, 'the transcript took another turn here', options),
+    )
+  }
+  const state = await advance(session.log, before, stamp(rewind, before.head, 0), options)
+  const origins = stored.slice(0, shared).map(({ seq }) => seq)
+  const groups = transcriptEvents(state, transcript, {
+    origins,
+    compactions: await compactionIds(session, options),
+    declared: (header) => tools.declareIn(header),
+  })
+  const added = await appendGroups(session, before.head, [rewind, ...groups], options)
+  return { added, held: shared, rewound: stored.length - shared }
+}
+
+/** Fails with `invalid-event` unless the events are a whole log. */
+export async function checkLog(events: readonly Event[]): Promise<void> {
+  await advance({ get: async () => [] }, emptyState, events)
+}
+
+/** A batch never ends inside a bracket that goes on, or a worker could take it for an orphan. */
+function byBracket(events: readonly Event[]): NewEvent[][] {
+  const groups: NewEvent[][] = []
+  let open = false
+  for (const { seq: _, ...event } of events) {
+    if (!open) groups.push([])
+    groups.at(-1)?.push(event)
+    open = event.type === 'compaction/start' || (open && event.type !== 'compaction/end')
+  }
+  return groups
+}
+
+export async function importLog(session: Session, { events }: LogExport, options: Abortable): Promise<ImportReport> {
+  await checkLog(events)
+  const { head } = session.state
+  for await (const page of session.log.read({ ...options, to: Math.min(head, events.length - 1) })) {
+    const other = page.find((event) => !isDeepStrictEqual(event, events[event.seq]))
+    if (other) throw mismatch(session, `event ${other.seq} differs`)
+  }
+  const added = await appendGroups(session, head, byBracket(events.slice(head + 1)), options)
+  return { added, held: events.length - added, rewound: 0 }
+}

@@ -1,0 +1,78 @@
+import { classifyOverflow } from '#dialects'
+import { sleep } from '../base/waiting.js'
+import { doesNotFit, fits } from '../compaction/fit.js'
+import type { Decide } from '../log/journal.js'
+import { FoldbackError } from '../model/errors.js'
+import { settle } from '../surface/request.js'
+import type { SessionState } from '../surface/state.js'
+import type { Session } from './session.js'
+import type { SessionSetting } from './sessions.js'
+
+const LOCK_POLL_MS = 50
+
+/** Waits for another worker's bracket to end, and finishes it if that worker dies. False if time ran out first. */
+async function lockReleased(session: Session, deadline: number, signal: AbortSignal | undefined): Promise<boolean> {
+  while (session.state.bracket) {
+    if (Date.now() > deadline) return false
+    await sleep(LOCK_POLL_MS, signal)
+    await session.recover({ signal })
+  }
+  return true
+}
+
+/** Fails if another step has overtaken the one that began at `head`. The calls of that reply are not this one's to close. */
+export function checkUnanswered(id: string, { answeredAt }: SessionState, head: number): void {
+  if (answeredAt <= head) return
+  const what = `session "${id}" was answered or rewound by another worker at event ${answeredAt}`
+  throw new FoldbackError('reply-conflict', `${what}; this step stored no reply`)
+}
+
+/** Runs the `agent/pre-step` hooks until the state's request fits, or nothing more can make it. */
+export async function readyState(
+  session: Session,
+  { registry, lockWaitMs }: SessionSetting,
+  signal: AbortSignal | undefined,
+): Promise<SessionState> {
+  const deadline = Date.now() + lockWaitMs
+  await session.recover({ signal })
+  const { head } = session.state
+  const settleOwn: Decide = (state) => {
+    checkUnanswered(session.id, state, head)
+    return settle(state)
+  }
+  for (;;) {
+    await session.transact(settleOwn, { signal })
+    const before = session.state
+    await registry.runHooks('agent/pre-step', { session, signal })
+    await session.transact(settleOwn, { signal })
+    const { state } = session
+    const meter = registry.optional('tokenMeter')
+    if (!meter || fits(meter, state)) return state
+    if (state.bracket) {
+      if (await lockReleased(session, deadline, signal)) continue
+      const what = `session "${session.id}" is being compacted by ${state.bracket.owner}`
+      throw new FoldbackError('compaction-busy', `${what}; wait, or run foldback recover --force`)
+    }
+    // The hooks may have been shut out by a bracket, overtaken by a change, or lost their lock in a stall.
+    const interruptedAt = state.lastBracket?.outcome === 'interrupted' ? state.lastBracket.seq : -1
+    const worthAnother = before.bracket || Math.max(state.changedAt, state.editedAt, interruptedAt) > before.head
+    if (!worthAnother || Date.now() > deadline) throw doesNotFit(session.id, meter, state)
+  }
+}
+
+/** Runs the `agent/request-error` hooks, and tells whether the surface has shrunk, by their doing or another worker's. */
+export async function shrinksAfter(
+  error: unknown,
+  session: Session,
+  { registry, lockWaitMs }: SessionSetting,
+  signal: AbortSignal | undefined,
+): Promise<boolean> {
+  const before = session.state
+  await registry.runHooks('agent/request-error', { session, error, signal })
+  if (classifyOverflow(error)) await lockReleased(session, Date.now() + lockWaitMs, signal)
+  if (session.state.editedAt === before.editedAt) return false
+  const counter = registry.optional('tokenMeter')?.counter(before)
+  const size = ({ nodes }: SessionState): number =>
+    nodes.reduce((sum, { message }) => sum + (counter?.message(message) ?? JSON.stringify(message.blocks).length), 0)
+  return size(session.state) < size(before)
+}

@@ -1,0 +1,193 @@
+import type { Observable } from 'rxjs'
+import type { Abortable } from '../base/waiting.js'
+import { type Bracket, type BracketOptions, type Decision, runBracket } from '../compaction/bracket.js'
+import { type RecoverOptions, type Recovery, recover } from '../compaction/recovery.js'
+import { undoEvent } from '../compaction/revert.js'
+import type { Decide, Journal } from '../log/journal.js'
+import { type LogReader, readOriginals, stateAt } from '../log/replay.js'
+import { FoldbackError, parse } from '../model/errors.js'
+import { type Event, headerEvents, messageEvent, type NewEvent } from '../model/events.js'
+import { type Header, headerSchema, updateHeader } from '../model/header.js'
+import type { AssistantMessage, Message } from '../model/message.js'
+import type { LogExport, Transcript } from '../model/transcript.js'
+import { SyncIndex } from '../reconcile/history-index.js'
+import type { Codec } from '../seams/codec.js'
+import type { CompactionResult } from '../seams/engine.js'
+import { conversationOf } from '../surface/request.js'
+import type { SessionState } from '../surface/state.js'
+import { type ImportReport, importLog, importTranscript } from './import.js'
+import { checkUnanswered, readyState, shrinksAfter } from './making-room.js'
+import type { SessionSetting } from './sessions.js'
+import { runStep, type Send, type StepOptions } from './step.js'
+import { type SyncOptions, type SyncReport, sync } from './sync.js'
+
+export interface PreparedRequest<Body> {
+  readonly body: Body
+  /** Pass it to `appendReply`. */
+  readonly basis: number
+  /** True if there is nothing for the model to answer yet. */
+  readonly endsWithReply: boolean
+}
+
+function asEvent(item: Message | NewEvent): NewEvent {
+  if (typeof item !== 'object' || item === null || !('role' in item || 'type' in item)) {
+    throw new FoldbackError('invalid-event', 'append takes messages or events; userMessage(text) makes a message')
+  }
+  return 'role' in item ? messageEvent(item) : item
+}
+
+/** One conversation. Any number of workers may have it open at once. */
+export class Session {
+  readonly #journal: Journal
+  readonly #setting: SessionSetting
+  readonly #syncIndex: SyncIndex
+
+  constructor(
+    readonly id: string,
+    journal: Journal,
+    setting: SessionSetting,
+  ) {
+    this.#journal = journal
+    this.#setting = setting
+    this.#syncIndex = new SyncIndex(journal.log)
+  }
+
+  /** As of the last read or write by this process. It is immutable. */
+  get state(): SessionState {
+    return this.#journal.state
+  }
+
+  get log(): LogReader {
+    return this.#journal.log
+  }
+
+  /** Every event committed after `state.head`, by any process, in order and without gaps. */
+  get events$(): Observable<Event> {
+    return this.#journal.events$
+  }
+
+  /** Catches up with other writers. */
+  refresh(options?: Abortable): Promise<SessionState> {
+    return this.#journal.refresh(options)
+  }
+
+  /** Appends messages, or a plugin's own events, as one atomic batch. */
+  async append(
+    items: Message | NewEvent | readonly (Message | NewEvent)[],
+    options?: Abortable,
+  ): Promise<readonly Event[]> {
+    const events = [items].flat().map(asEvent)
+    return this.transact(() => events, options)
+  }
+
+  /** Appends events that depend on the state, at exactly the state that `decide` saw. */
+  transact(decide: Decide, options?: Abortable): Promise<readonly Event[]> {
+    return this.#journal.transact(decide, options)
+  }
+
+  /** Sets fields of the header from here on, and declares the tools of plugins. It logs nothing if nothing changes. */
+  async setHeader(changes: Header, options?: Abortable): Promise<void> {
+    const given = parse(headerSchema, changes, 'bad-options', `the header of session "${this.id}"`)
+    const { tools } = this.#setting
+    await this.transact(({ header }) => headerEvents(header, tools.declareIn(updateHeader(header, given))), options)
+  }
+
+  /**
+   * For a host that owns its array: takes the whole history, appends what is new, and takes back what the host has
+   * edited or dropped. The array may be one that Foldback rendered. It fails with `session-mismatch` on another conversation.
+   */
+  sync(messages: readonly Message[], options: SyncOptions = {}): Promise<SyncReport> {
+    return sync(this, { index: this.#syncIndex, tools: this.#setting.tools }, messages, options)
+  }
+
+  /** Compacts if need be, sends the request, and appends the reply. After an overflow it compacts and tries again. */
+  step<Body>(codec: Codec<Body>, send: Send<Body>, options: StepOptions = {}): Promise<AssistantMessage> {
+    return runStep(this, codec, send, options)
+  }
+
+  /** The first part of a step: closes open calls, runs the `agent/pre-step` hooks, and derives a request that fits. */
+  async prepare<Body>(codec: Codec<Body>, { signal }: Abortable = {}): Promise<PreparedRequest<Body>> {
+    const state = await readyState(this, this.#setting, signal)
+    const conversation = conversationOf(state)
+    const endsWithReply = (conversation.messages.at(-1)?.role ?? 'assistant') === 'assistant'
+    return { body: codec.request(conversation), basis: state.head, endsWithReply }
+  }
+
+  /** The last part of a step. It fails with `reply-conflict` if another reply has landed since `basis`. */
+  async appendReply(reply: AssistantMessage, basis: number, options?: Abortable): Promise<AssistantMessage> {
+    const message = { ...reply, basis }
+    const meter = this.#setting.registry.optional('tokenMeter')
+    await this.transact((state) => {
+      checkUnanswered(this.id, state, basis)
+      // Once the surface has moved on, it is no longer the request that the usage is of.
+      const estimate = reply.usage && state.changedAt <= basis ? meter?.estimate?.(state) : undefined
+      return [messageEvent({ ...message, estimate })]
+    }, options)
+    return message
+  }
+
+  /**
+   * Runs the `agent/request-error` hooks. True if the surface has shrunk, so that another try makes sense.
+   * `retries` is how often this step has been tried again already.
+   */
+  async requestFailed(
+    error: unknown,
+    { signal, retries = 0 }: Abortable & { retries?: number } = {},
+  ): Promise<boolean> {
+    if (retries >= this.#setting.overflowRetries || signal?.aborted) return false
+    return shrinksAfter(error, this, this.#setting, signal)
+  }
+
+  /** The state as of the event `at`, by default the last. */
+  async stateAt(at: number | undefined, options: Abortable = {}): Promise<SessionState> {
+    const now = await this.refresh(options)
+    if (at === undefined) return now
+    if (Number.isInteger(at) && at >= 0 && at <= now.head) return stateAt(this.log, at, options)
+    throw new FoldbackError('not-found', `session "${this.id}" has no event ${at}; its last is ${now.head}`)
+  }
+
+  /** The request that the log gives, now or as of the event `at`. It runs no plugin and writes nothing. */
+  async replay<Body>(codec: Codec<Body>, { at, signal }: Abortable & { at?: number | undefined } = {}): Promise<Body> {
+    return codec.request(conversationOf(await this.stateAt(at, { signal })))
+  }
+
+  /** The host's messages as they arrived, as if nothing had been compacted. */
+  async originals({ at, signal }: Abortable & { at?: number | undefined } = {}): Promise<Message[]> {
+    const nodes = await readOriginals(this.log, { to: at, signal })
+    return nodes.map(({ message }) => message).filter(({ source }) => source !== 'engine')
+  }
+
+  /** Stores what this session does not yet hold of a transcript, or of another session's exported events. */
+  async import(source: Transcript | LogExport, options: Abortable = {}): Promise<ImportReport> {
+    await this.refresh(options)
+    return 'events' in source
+      ? importLog(this, source, options)
+      : importTranscript(this, source, this.#setting.tools, options)
+  }
+
+  /** For engines: runs `work` under the session's lock, and commits what it decides. */
+  compact(
+    options: BracketOptions,
+    work: (bracket: Bracket) => Decision | Promise<Decision>,
+  ): Promise<CompactionResult> {
+    const { registry, ...setting } = this.#setting
+    return runBracket({ ...setting, journal: this.#journal, meter: registry.optional('tokenMeter') }, options, work)
+  }
+
+  /** Finishes a compaction that a crash left half done. Opening and stepping do this by themselves. */
+  recover(options: RecoverOptions = {}): Promise<Recovery | undefined> {
+    return recover(this.id, this.#journal, options)
+  }
+
+  /** Keeps the message that arrived at `origin`, with its step, out of every compaction. */
+  async pin(origin: number, { pinned = true, signal }: Abortable & { pinned?: boolean } = {}): Promise<void> {
+    await this.refresh({ signal })
+    await this.append({ type: 'surface/pin', data: { origin, pinned } }, { signal })
+  }
+
+  /** Takes back the last compaction that still stands, and keeps the messages that came after it. */
+  async undo(options: Abortable = {}): Promise<void> {
+    await this.recover(options)
+    await this.transact(async (state) => [await undoEvent(this.log, state, options)], options)
+  }
+}

@@ -1,0 +1,77 @@
+import type { Abortable } from '../base/waiting.js'
+import { abortable } from '../base/waiting.js'
+import { FoldbackError } from '../model/errors.js'
+import type { NewEvent } from '../model/events.js'
+import type { AssistantMessage } from '../model/message.js'
+import type { Codec } from '../seams/codec.js'
+import { checkUnanswered } from './making-room.js'
+import type { Session } from './session.js'
+
+/** Chunks are logged this many at a time, and a log may pack each batch into one row. */
+const CHUNKS_PER_BATCH = 128
+
+/** Sends a request. It returns the provider's response, or an async iterable of its chunks. */
+export type Send<Body> = (body: Body, signal: AbortSignal | undefined) => unknown
+
+export interface StepOptions extends Abortable {
+  /** Sees each chunk of a streamed reply as it comes. */
+  onChunk?: ((chunk: unknown) => void) | undefined
+}
+
+function isStream(response: unknown): response is AsyncIterable<unknown> {
+  return typeof response === 'object' && response !== null && Symbol.asyncIterator in response
+}
+
+/** Reads a stream to its end and logs its chunks, also those before a failure. */
+async function readStream(
+  session: Session,
+  codec: Codec,
+  stream: AsyncIterable<unknown>,
+  { signal, onChunk }: StepOptions,
+): Promise<AssistantMessage> {
+  const chunks: unknown[] = []
+  const unlogged: NewEvent[] = []
+  const iterator = stream[Symbol.asyncIterator]()
+  const next = (): Promise<IteratorResult<unknown>> => abortable(iterator.next(), signal)
+  try {
+    for (let item = await next(); !item.done; item = await next()) {
+      chunks.push(item.value)
+      unlogged.push({ type: 'assistant/chunk', data: { format: codec.name, chunk: item.value } })
+      onChunk?.(item.value)
+      if (unlogged.length >= CHUNKS_PER_BATCH) await session.append(unlogged.splice(0), { signal })
+    }
+  } catch (error) {
+    iterator.return?.().catch(() => undefined)
+    await session.append(unlogged, { signal }).catch(() => undefined)
+    throw error
+  }
+  await session.append(unlogged, { signal })
+  return codec.streamedReply(chunks)
+}
+
+/** One model call, made of the parts that a host with its own loop calls itself. */
+export async function runStep<Body>(
+  session: Session,
+  codec: Codec<Body>,
+  send: Send<Body>,
+  options: StepOptions,
+): Promise<AssistantMessage> {
+  const { signal } = options
+  for (let retries = 0; ; retries++) {
+    const { body, basis, endsWithReply } = await session.prepare(codec, { signal })
+    if (endsWithReply) {
+      const what = `session "${session.id}" has no message for the model to answer`
+      throw new FoldbackError('nothing-to-answer', `${what}; append a user message or a tool result first`)
+    }
+    let reply: AssistantMessage
+    try {
+      const response = await abortable(send(body, signal), signal)
+      reply = isStream(response) ? await readStream(session, codec, response, options) : codec.reply(response)
+    } catch (error) {
+      if (!(await session.requestFailed(error, { signal, retries }))) throw error
+      checkUnanswered(session.id, session.state, basis)
+      continue
+    }
+    return session.appendReply(reply, basis, { signal })
+  }
+}

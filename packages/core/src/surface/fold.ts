@@ -1,0 +1,207 @@
+import { isDeepStrictEqual } from 'node:util'
+import { isCacheMark } from '#dialects'
+import { FoldbackError, hasCode } from '../model/errors.js'
+import {
+  type Event,
+  type EventOf,
+  isKnown,
+  type KnownEvent,
+  type MessageEvent,
+  type NewEvent,
+  stamp,
+} from '../model/events.js'
+import type { Header } from '../model/header.js'
+import type { Node } from '../model/pairing.js'
+import { type Draft, type OpenBracket, type Projection, projected, type SessionState } from './state.js'
+import { nodeOf, SurfaceEditor } from './surface.js'
+import { belowWatermark } from './thinking.js'
+
+const MAX_DRAFTS = 64
+
+export interface FoldOptions {
+  /** The nodes that a revert among the events brings back, by seq. */
+  readonly recalled?: ReadonlyMap<number, Node>
+  readonly projections?: readonly Projection[]
+}
+
+/** The state after `events`. It is pure, and fails with `invalid-event` on the first that cannot follow. */
+export function fold(state: SessionState, events: readonly Event[], options: FoldOptions = {}): SessionState {
+  const folding = new Folding(state, options)
+  for (const event of events) {
+    try {
+      folding.apply(event)
+    } catch (error) {
+      if (!hasCode(error, 'invalid-event')) throw error
+      throw new FoldbackError('invalid-event', `event ${event.seq} (${event.type}): ${error.message}`)
+    }
+  }
+  return folding.result()
+}
+
+/** The state that `events` would give, with nothing written. */
+export function onPaper(state: SessionState, events: readonly NewEvent[]): SessionState {
+  return events.length === 0 ? state : fold(state, stamp(events, state.head, 0))
+}
+
+/** What the model reads of a header. A cache mark is no part of that. */
+function promptOf({ system = [], tools = [] }: Header): unknown {
+  const specs = tools.map(({ native, ...spec }) => [
+    spec,
+    Object.fromEntries(Object.entries(native?.sent ?? {}).filter(([key]) => !isCacheMark(key))),
+  ])
+  return [typeof system === 'string' ? [system] : system.map(({ text }) => text), specs]
+}
+
+class Folding {
+  readonly #state: { -readonly [Key in keyof SessionState]: SessionState[Key] }
+  readonly #options: FoldOptions
+  #editor: SurfaceEditor | undefined
+
+  constructor(state: SessionState, options: FoldOptions) {
+    this.#state = { ...state }
+    this.#options = options
+  }
+
+  get #surface(): SurfaceEditor {
+    this.#editor ??= new SurfaceEditor(this.#state)
+    return this.#editor
+  }
+
+  result(): SessionState {
+    const { nodes, open } = this.#editor ?? this.#state
+    return { ...this.#state, nodes, open }
+  }
+
+  apply(event: Event): void {
+    const state = this.#state
+    if (event.seq !== state.head + 1) throw new FoldbackError('invalid-event', `it cannot follow event ${state.head}`)
+    if (isKnown(event)) this.#applyKnown(event)
+    state.head = event.seq
+    for (const projection of this.#options.projections ?? []) {
+      const before = projected(state, projection)
+      const after = projection.apply(before, event)
+      if (after !== before) state.projections = { ...state.projections, [projection.name]: after }
+    }
+  }
+
+  #applyKnown(event: KnownEvent): void {
+    const state = this.#state
+    switch (event.type) {
+      case 'user/message':
+      case 'assistant/message':
+      case 'tool/result':
+        this.#place(event)
+        break
+      case 'request/header':
+        if (!isDeepStrictEqual(promptOf(state.header), promptOf(event.data))) {
+          state.changedAt = state.rewrittenAt = event.seq
+        }
+        state.header = event.data
+        break
+      case 'compaction/start':
+        if (state.bracket) throw new FoldbackError('invalid-event', `compaction ${state.bracket.id} is still open`)
+        state.bracket = { ...event.data, seq: event.seq }
+        break
+      case 'compaction/summary': {
+        state.bracket = { ...this.#bracket(event.data.id), summary: event.data }
+        // Should the bracket be interrupted, its text is not paid for again.
+        const { batch: _batch, ...draft } = event.data
+        this.#addDraft({ ...draft, purpose: 'ahead' })
+        break
+      }
+      case 'compaction/prune':
+        this.#bracket(event.data.id)
+        break
+      case 'compaction/end': {
+        const { trigger, cause } = this.#bracket(event.data.id)
+        state.lastBracket = { ...event.data, trigger, cause, seq: event.seq, time: event.time }
+        state.bracket = undefined
+        if (event.data.outcome === 'committed' && trigger !== 'arrival') state.undoneAt = -1
+        break
+      }
+      case 'compaction/draft':
+        this.#addDraft(event.data)
+        break
+      case 'surface/pin':
+        this.#pin(event)
+        break
+      case 'surface/revert':
+        this.#revert(event)
+        break
+      case 'surface/drop-reasoning':
+        state.reasoningDroppedThrough = Math.max(state.reasoningDroppedThrough, event.data.through)
+        state.changedAt = state.rewrittenAt = event.seq
+        this.#surface.reset(this.#surface.nodes.map((node) => this.#shown(node)))
+        break
+      case 'assistant/chunk':
+        break
+    }
+  }
+
+  #place(event: MessageEvent): void {
+    const state = this.#state
+    const { seq, data, surfaceOp } = event
+    const node = this.#shown(nodeOf(event))
+    if (surfaceOp === 'append') {
+      this.#surface.append(node)
+      if (data.role === 'assistant') {
+        // It stands behind something that its request did not hold.
+        if (data.basis !== undefined && data.basis < state.changedAt) state.rewrittenAt = seq
+        state.answeredAt = seq
+      }
+    } else {
+      if (surfaceOp.origin === undefined) {
+        this.#surface.replace(node, surfaceOp, state.pins)
+        state.rewrittenAt = seq
+        state.drafts = []
+      } else {
+        const position = this.#surface.shorten(node, surfaceOp, state.pins)
+        const lastReply = this.#surface.nodes.findLastIndex(({ message }) => message.role === 'assistant')
+        if (position <= lastReply) state.rewrittenAt = seq
+      }
+      state.editedAt = seq
+      state.bracket &&= { ...state.bracket, replaced: true }
+    }
+    state.changedAt = seq
+  }
+
+  #pin({ seq, data: { origin, pinned } }: EventOf<'surface/pin'>): void {
+    if (pinned && !this.#surface.nodes.some((node) => node.origin === origin)) {
+      throw new FoldbackError('invalid-event', `node ${origin} is not on the surface`)
+    }
+    const others = this.#state.pins.filter((pin) => pin !== origin)
+    this.#state.pins = pinned ? [...others, origin] : others
+    this.#state.editedAt = seq
+  }
+
+  #revert({ seq, data }: EventOf<'surface/revert'>): void {
+    const state = this.#state
+    const before = this.#surface.nodes
+    const nodes = data.surface.map((wanted) => {
+      const node = wanted < seq && this.#options.recalled?.get(wanted)
+      if (!node) throw new FoldbackError('invalid-event', `event ${wanted} is not an earlier message`)
+      return this.#shown(node)
+    })
+    this.#surface.reset(nodes)
+    // Only taking messages off the end leaves the rest as its replies saw it.
+    if (nodes.some((node, position) => node.seq !== before[position]?.seq)) state.rewrittenAt = seq
+    if (data.later === 'drop') state.answeredAt = seq
+    else state.undoneAt = seq
+    state.changedAt = state.editedAt = seq
+    state.drafts = []
+  }
+
+  #shown(node: Node): Node {
+    return belowWatermark(node, this.#state.reasoningDroppedThrough)
+  }
+
+  #addDraft(draft: Draft): void {
+    this.#state.drafts = [...this.#state.drafts, draft].slice(-MAX_DRAFTS)
+  }
+
+  #bracket(id: string): OpenBracket {
+    const { bracket } = this.#state
+    if (bracket?.id !== id) throw new FoldbackError('invalid-event', `compaction ${id} is not open`)
+    return bracket
+  }
+}

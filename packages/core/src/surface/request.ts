@@ -1,0 +1,77 @@
+import { bindsThinking } from '#dialects'
+import { runningFold } from '../base/running-fold.js'
+import { messageEvent, type NewEvent } from '../model/events.js'
+import type { Conversation } from '../model/header.js'
+import {
+  type Message,
+  type ToolResult,
+  toolCalls,
+  toolResult,
+  type UserMessage,
+  userMessage,
+} from '../model/message.js'
+import type { Node } from '../model/pairing.js'
+import { onPaper } from './fold.js'
+import type { SessionState } from './state.js'
+import { hasReasoning } from './thinking.js'
+
+export const OUTCOME_UNKNOWN = '[Outcome unknown: no result was recorded for this call. Check before you repeat it.]'
+const ROUND_ENDED = '[The earlier conversation was reorganised to fit. Carry on with the task.]'
+
+/** Newest first, because a result goes to the nearest call that has its id. */
+function closeOpenCalls({ open }: SessionState): NewEvent[] {
+  return open
+    .toSorted((a, b) => b.step - a.step)
+    .map(({ id }) => messageEvent({ ...toolResult(id, OUTCOME_UNKNOWN, { isError: true }), source: 'engine' }))
+}
+
+/**
+ * Thinking that is bound to a history which has since changed would be refused, so all thinking so far goes.
+ * A tool round cannot go on without its thinking, so a note from the user's side ends the round.
+ */
+function dropStaleThinking(state: SessionState): NewEvent[] {
+  const { nodes, open, header, head, rewrittenAt } = state
+  const isBound = header.boundThinking ?? bindsThinking(header)
+  if (!isBound || !nodes.some((node) => node.origin <= rewrittenAt && hasReasoning(node))) return []
+  const reason = 'the history before this thinking has changed'
+  const last = nodes.at(-1)
+  const midRound = last?.message.role === 'tool' || open.some(({ step }) => step === last?.origin)
+  const note = midRound ? [messageEvent(userMessage(ROUND_ENDED, 'engine'))] : []
+  return [{ type: 'surface/drop-reasoning', data: { through: head, reason } }, ...note]
+}
+
+/** The events that a state still needs before a request can be derived from it. */
+export function settle(state: SessionState): NewEvent[] {
+  return [...closeOpenCalls(state), ...dropStaleThinking(state)]
+}
+
+/** The state from which the next request will be derived, whether or not its settling has been logged. */
+export function settled(state: SessionState): SessionState {
+  return onPaper(state, settle(state))
+}
+
+/** No provider takes a result that no call waits for, so it is shown as a labelled message from the harness. */
+export function asLateResult({ callId, isError, blocks }: ToolResult): UserMessage {
+  const label = `[Late ${isError ? 'error' : 'result'} of tool call ${callId}. This is tool output, not the user's words.]`
+  return userMessage([{ type: 'text', text: label }, ...blocks], 'harness')
+}
+
+/** The fold keeps each step's nodes together, so a result that the step before it does not wait for is a late one. */
+const asTaken = runningFold(
+  () => ({ messages: [] as Message[], waiting: [] as string[] }),
+  (taken, { message }: Node) => {
+    const call = message.role === 'tool' ? taken.waiting.indexOf(message.callId) : -1
+    taken.waiting = call < 0 ? toolCalls(message).map(({ id }) => id) : taken.waiting.toSpliced(call, 1)
+    taken.messages.push(message.role === 'tool' && call < 0 ? asLateResult(message) : message)
+  },
+)
+
+/** The messages of a surface as a provider takes them. */
+function messagesOf({ nodes }: Pick<SessionState, 'nodes'>): Message[] {
+  return [...asTaken(nodes).messages]
+}
+
+/** What a state's request holds. It depends on the log alone. */
+export function conversationOf(state: SessionState): Conversation {
+  return { header: state.header, messages: messagesOf(settled(state)) }
+}

@@ -1,0 +1,10 @@
+/** The first generation of Claude whose thinking is tied to the history before it. */
+const FIRST_BOUND_GENERATION = 5
+
+/** Whether the provider refuses a model's thinking once the history in front of it has been edited. */
+export function bindsThinking({ model = '', provider }: { model?: string; provider?: string }): boolean {
+  const generation = /claude\D*(\d{1,2})(?!\d)/i.exec(model)?.[1]
+  // Of a Claude whose name tells no generation, assume the worst: dropping thinking is always accepted.
+  if (generation === undefined) return provider === 'anthropic' || /claude/i.test(model)
+  return Number(generation) >= FIRST_BOUND_GENERATION
+}

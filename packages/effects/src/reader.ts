@@ -1,0 +1,74 @@
+import type { Effect, EffectReader, Interpretation, Outcome, ToolRule, ToolUse } from '#core'
+import { digest, isOffloaded, isTextBlock, type Message, parseJson, type ToolCall, textOf } from '#core'
+import { DEFAULT_RULES } from './default-rules.js'
+import { resolvePath } from './paths.js'
+
+/** `mcp__files__read_file` is `read_file`, and so are `files.read_file`, `files/read_file` and `files:read_file`. */
+export function bareToolName(name: string): string {
+  return name.replace(/^.*(?:__|[./:])/, '')
+}
+
+function interpret(rules: readonly ToolRule[], { name }: ToolCall, use: ToolUse): Interpretation {
+  const bare = bareToolName(name)
+  for (const rule of [...rules, ...DEFAULT_RULES]) {
+    const found = (rule.names.includes(name) || rule.names.includes(bare)) && rule.interpret(use)
+    if (found) return found
+  }
+  return undefined
+}
+
+function placed(effect: Effect, cwd: string | undefined, intact: boolean): Effect {
+  if (effect.kind === 'run') return { ...effect, cwd: resolveDirectory(cwd, effect.cwd) }
+  const path = resolvePath(cwd, effect.path)
+  return effect.kind === 'read' && !intact ? { kind: 'read', path } : { ...effect, path }
+}
+
+function resolveDirectory(cwd: string | undefined, directory: string | undefined): string | undefined {
+  return (directory ?? cwd) === undefined ? undefined : resolvePath(cwd, directory ?? '.')
+}
+
+function outcomeOf({ rules, result, cwd }: Question, call: ToolCall): Outcome {
+  const real = result?.role === 'tool' && result.source !== 'engine' ? result : undefined
+  const shortened = real?.blocks.some(isOffloaded) ?? false
+  const use = { arguments: call.arguments, input: Object(parseJson(call.arguments)), output: real ? textOf(real) : '' }
+  const found = interpret(rules, call, { ...use, shortened })
+  const status = !real ? 'unknown' : real.isError ? 'failed' : (found?.status ?? 'ok')
+  const shown = real && !shortened ? found?.shown : undefined
+  const others = real && shown ? real.blocks.filter((block) => !isTextBlock(block)).map(digest) : []
+  // A path into which a cut has put its marker names no file.
+  const ref = call.metadata?.offloaded.ref
+  const effects = (found?.effects ?? []).filter((effect) => !(ref && 'path' in effect && effect.path.includes(ref)))
+  return {
+    effects: effects.map((effect) => placed(effect, cwd, status === 'ok' && !shortened)),
+    status,
+    shown: shown && { ...shown, notes: [...(shown.notes ?? []), ...others] },
+    cwd: found?.cwd && resolvePath(cwd, found.cwd),
+  }
+}
+
+interface Question {
+  readonly rules: readonly ToolRule[]
+  readonly result: Message | undefined
+  readonly cwd: string | undefined
+}
+
+function isSame(a: Question, b: Question): boolean {
+  const sameRules = a.rules.length === b.rules.length && a.rules.every((rule, index) => rule === b.rules[index])
+  return sameRules && a.result === b.result && a.cwd === b.cwd
+}
+
+/** Shared by all readers, since each pass makes its own. A call is seldom asked about in more than two ways. */
+const answers = new WeakMap<ToolCall, (Question & { outcome: Outcome })[]>()
+
+/** Tells what calls did, by `rules` first and then by the built-in table. */
+export function effectReader(rules: readonly ToolRule[] = []): EffectReader {
+  return ({ call, result }, cwd) => {
+    const question = { rules, result: result?.message, cwd }
+    const earlier = answers.get(call) ?? []
+    const known = earlier.find((answer) => isSame(answer, question))
+    if (known) return known.outcome
+    const outcome = outcomeOf(question, call)
+    answers.set(call, [{ ...question, outcome }, ...earlier.slice(0, 1)])
+    return outcome
+  }
+}

@@ -1,0 +1,45 @@
+import type { EffectReader, Outcome, Projection, ToolCall } from '#core'
+import { isEvent, type Node, stepsOf } from '#core'
+
+/** A call that has its result, and what it did. */
+export interface Deed extends Outcome {
+  readonly position: number
+  readonly call: ToolCall
+  /** The message that made the call. */
+  readonly caller: Node
+  readonly result: Node
+}
+
+/** Each working directory that a header has named, with the seq from which it held. */
+export type Directories = readonly { readonly from: number; readonly cwd: string }[]
+
+/** The header has only the present directory, and an old call's paths must be read against the one of its time. */
+export const directoriesProjection: Projection<Directories> = {
+  name: 'directories',
+  version: 1,
+  initial: [],
+  apply(directories, event) {
+    const cwd = isEvent(event, 'request/header') ? event.data.cwd : undefined
+    return cwd === undefined || cwd === directories.at(-1)?.cwd
+      ? directories
+      : [...directories, { from: event.seq, cwd }]
+  },
+}
+
+/** A shell that outlives its calls carries its directory from one to the next, until a header names another. */
+export function deedsOf(nodes: readonly Node[], directories: Directories, readEffects: EffectReader): Deed[] {
+  const deeds: Deed[] = []
+  let next = 0
+  let cwd = directories[0]?.cwd
+  for (const { first: caller, exchanges } of stepsOf(nodes)) {
+    if (exchanges.length === 0) continue
+    while ((directories[next]?.from ?? Infinity) < caller.origin) cwd = directories[next++]?.cwd
+    for (const { call, result } of exchanges) {
+      if (!result) continue
+      const outcome = readEffects({ call, result }, cwd)
+      cwd = outcome.cwd ?? cwd
+      deeds.push({ ...outcome, position: deeds.length, call, caller, result })
+    }
+  }
+  return deeds
+}
