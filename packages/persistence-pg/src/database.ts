@@ -1,7 +1,8 @@
 import type { Logger } from 'pino'
+import { defer, firstValueFrom, retry } from 'rxjs'
 import { type Abortable, abortable, FoldbackError, sleep } from '#core'
 import type { Backend, Connection } from './backend.js'
-import { codeOf, mayPass, needsNewConnections, typedError, within } from './faults.js'
+import { codeOf, isTransient, needsNewConnections, typedError, within } from './faults.js'
 import { migrate, schemaVersion } from './migrations.js'
 import { type Statements, statementsIn } from './statements.js'
 
@@ -58,24 +59,24 @@ export class Database {
     await this.#disconnected
   }
 
-  async #retry<T>(work: Work<T>, { signal }: Abortable = {}): Promise<T> {
+  #retry<T>(work: Work<T>, { signal }: Abortable = {}): Promise<T> {
     let deadline: number | undefined
-    for (let attempt = 0; ; attempt++) {
+    const attempt = defer(() => {
       signal?.throwIfAborted()
-      try {
-        return await abortable(this.#try(work, attempt > 0), signal)
-      } catch (error) {
-        signal?.throwIfAborted()
-        this.#checkOpen()
-        deadline ??= performance.now() + this.backend.retryMs
-        const left = deadline - performance.now()
-        if (!mayPass(error) || left <= 0) throw typedError(error, this.backend.name)
-        this.#logger.warn({ error: codeOf(error), attempt }, 'a statement failed, and will be tried again')
-        // The jitter keeps workers from all coming back at once.
-        const pause = Math.min(FIRST_PAUSE_MS * 2 ** attempt, LONGEST_PAUSE_MS) * (0.5 + Math.random() / 2)
-        await sleep(Math.min(pause, left), signal)
-      }
+      return abortable(this.#try(work, deadline !== undefined), signal)
+    })
+    const delay = async (error: unknown, failures: number): Promise<void> => {
+      signal?.throwIfAborted()
+      this.#checkOpen()
+      deadline ??= performance.now() + this.backend.retryMs
+      const left = deadline - performance.now()
+      if (!isTransient(error) || left <= 0) throw typedError(error, this.backend.name)
+      this.#logger.warn({ error: codeOf(error), attempt: failures - 1 }, 'a statement failed, and will be tried again')
+      // The jitter keeps workers from all coming back at once.
+      const pause = Math.min(FIRST_PAUSE_MS * 2 ** (failures - 1), LONGEST_PAUSE_MS) * (0.5 + Math.random() / 2)
+      await sleep(Math.min(pause, left), signal)
     }
+    return firstValueFrom(attempt.pipe(retry({ delay })))
   }
 
   async #try<T>(work: Work<T>, retried: boolean): Promise<T> {

@@ -1,7 +1,7 @@
 import { FoldbackError, messageOf } from '#core'
 
 /** SQLSTATEs, or their classes, after which the same statement may succeed. */
-const PASSING_STATES = [
+const TRANSIENT_STATES = [
   '08', // The connection failed. Poolers report their own troubles so too.
   '40', // A deadlock, or a failure to serialize.
   '53300', // Too many connections.
@@ -11,7 +11,7 @@ const PASSING_STATES = [
 ]
 
 /** Codes of the network and of the driver, to the same effect. */
-const PASSING_CODES = /^(E(CONN|HOST|NET|AI_|PIPE|TIMEDOUT|NOTFOUND|NOENT|ADDRNOTAVAIL)|CONNECT|CANCEL_UNANSWERED)/
+const TRANSIENT_CODES = /^(E(CONN|HOST|NET|AI_|PIPE|TIMEDOUT|NOTFOUND|NOENT|ADDRNOTAVAIL)|CONNECT|CANCEL_UNANSWERED)/
 
 /** PgBouncer reports a wrong password, user or database as a failed connection. */
 const POOLER_REFUSALS = /authentication failed|no such (user|database)|unsupported startup parameter/
@@ -20,10 +20,10 @@ export function codeOf(error: unknown): string | undefined {
   return error instanceof Error && 'code' in error && typeof error.code === 'string' ? error.code : undefined
 }
 
-export function mayPass(error: unknown): boolean {
+export function isTransient(error: unknown): boolean {
   const code = codeOf(error)
   if (code === undefined || POOLER_REFUSALS.test(messageOf(error))) return false
-  return PASSING_CODES.test(code) || PASSING_STATES.some((state) => code.startsWith(state))
+  return TRANSIENT_CODES.test(code) || TRANSIENT_STATES.some((state) => code.startsWith(state))
 }
 
 /** True if new connections may fare better than those that we have: they went silent, or lead to a standby. */
@@ -37,7 +37,7 @@ export function typedError(error: unknown, database: string): unknown {
   if (error instanceof FoldbackError || code === undefined) return error
   const message = messageOf(error)
   const cause = message.includes(code) ? message : `${message} (${code})`.trim()
-  return mayPass(error)
+  return isTransient(error)
     ? new FoldbackError('database-unavailable', `${database} is unavailable: ${cause}`)
     : new FoldbackError('database-refused', `${database} refused: ${cause}`)
 }
