@@ -7,14 +7,15 @@ import { LIMITS, tooLarge } from './limits.js'
 /** A file's bytes, its text, or a stream of either. */
 export type TranscriptSource = Uint8Array | string | AsyncIterable<Uint8Array | string>
 
-type Chunks = AsyncIterable<Buffer>
-/** Takes packed bytes, or nothing at the end, and passes what they unpack to to the sink that it was made with. */
-type Unpack = (packed: Buffer | undefined) => unknown
+type Chunks = AsyncGenerator<Buffer, void>
+/** Feeds compressed bytes to a decompressor, or `undefined` at the end of the input. */
+type Feed = (packed: Buffer | undefined) => unknown
 
 const SLICE = 2 ** 20
-/** Small, since a byte may unpack to thousands. */
+/** Small, so that the size limit is checked often: one compressed byte may unpack to thousands. */
 const PACKED_SLICE = 2 ** 12
-const HEAD = 4
+/** All that the libraries see of a file. Given more, they would take the zeros that a crash leaves for UTF-16. */
+const HEAD_BYTES = 4
 const LONE_SURROGATE = /\p{Surrogate}/gu
 
 /** UTF-8 has no lone surrogates. In JSON they can only stand in strings, where an escape keeps them. */
@@ -40,32 +41,27 @@ async function* chunksOf(source: TranscriptSource, signal: AbortSignal | undefin
       yield* slices(bytes, SLICE)
     }
   } finally {
-    // A stream that is waiting for input would not answer, so nothing waits for it.
+    // Not awaited: a stream that is blocked on input, such as stdin, would never finish closing.
     Promise.resolve(iterator.return?.()).catch(() => undefined)
   }
 }
 
-/** Lets the first bytes of a stream decide what is done with all of it. */
-async function* byHead(chunks: Chunks, choose: (head: string) => (all: Chunks) => Chunks): Chunks {
-  const iterator = chunks[Symbol.asyncIterator]()
-  let head = Buffer.alloc(0)
-  while (head.length < HEAD) {
-    const item = await iterator.next()
+/** The first bytes of a stream, and the whole stream with those bytes still in it. */
+async function peek(chunks: Chunks): Promise<[head: Buffer, all: Chunks]> {
+  let start = Buffer.alloc(0)
+  while (start.length < HEAD_BYTES) {
+    const item = await chunks.next()
     if (item.done) break
-    head = Buffer.concat([head, item.value])
+    start = Buffer.concat([start, item.value])
   }
   async function* all(): Chunks {
-    yield head
-    yield* { [Symbol.asyncIterator]: () => iterator }
+    yield start
+    yield* chunks
   }
-  try {
-    yield* choose(head.toString('hex', 0, HEAD))(all())
-  } finally {
-    await iterator.return?.()
-  }
+  return [start.subarray(0, HEAD_BYTES), all()]
 }
 
-async function gzip(sink: (bytes: Uint8Array) => void): Promise<Unpack> {
+async function gzip(sink: (bytes: Uint8Array) => void): Promise<Feed> {
   const { createGunzip } = await import('node:zlib')
   const stream = createGunzip({ chunkSize: 2 ** 16 }).on('data', sink)
   const ended = once(stream, 'end')
@@ -77,67 +73,62 @@ async function gzip(sink: (bytes: Uint8Array) => void): Promise<Unpack> {
   }
 }
 
-async function zstd(sink: (bytes: Uint8Array) => void): Promise<Unpack> {
+async function zstd(sink: (bytes: Uint8Array) => void): Promise<Feed> {
   const { Decompress } = await import('fzstd')
   const stream = new Decompress(sink)
   return (packed) => stream.push(packed ?? new Uint8Array(), !packed)
 }
 
-/** By their first bytes. */
-const PACKINGS = [
-  ['1f8b', gzip],
-  ['28b52ffd', zstd],
-] as const
+/** By the extension that `file-type` gives. */
+const DECOMPRESSORS: Partial<Record<string, typeof gzip>> = { gz: gzip, zst: zstd }
 
-async function* unpack(chunks: Chunks, packing: typeof gzip, tally: Tally): Chunks {
+async function* unpack(source: Chunks, tally: Tally): Chunks {
+  const [[head, chunks], { fileTypeFromBuffer }] = await Promise.all([peek(source), import('file-type/core')])
+  const decompressor = DECOMPRESSORS[(await fileTypeFromBuffer(head))?.ext ?? '']
+  if (!decompressor) return yield* chunks
   const ready: Buffer[] = []
-  const push = await packing((bytes) => ready.push(Buffer.from(bytes)))
+  const feed = await decompressor((bytes) => ready.push(Buffer.from(bytes)))
   for await (const chunk of chunks) {
     for (const slice of slices(chunk, PACKED_SLICE)) {
       try {
-        await push(slice)
+        await feed(slice)
       } catch (error) {
-        throw badInput(`its ${packing.name} data is damaged (${messageOf(error)})`)
+        throw badInput(`its ${decompressor.name} data is damaged (${messageOf(error)})`)
       }
       yield* ready.splice(0)
     }
   }
   try {
-    await push(undefined)
+    await feed(undefined)
   } catch {
-    tally.add(`${packing.name} streams that end early, read as far as they go`)
+    tally.add(`${decompressor.name} streams that end early, read as far as they go`)
   }
   yield* ready
 }
 
-/** By their first bytes: a byte order mark, or for UTF-16 without one, the zero half of an ASCII character. */
-const ENCODINGS = [
-  [/^(?:fffe0000|0000)/, undefined],
-  [/^(?:fffe|..00..00)/, 'utf-16le'],
-  [/^(?:feff|00..00)/, 'utf-16be'],
-] as const
-
-async function* transcode(chunks: Chunks, encoding: string | undefined): Chunks {
-  if (!encoding) throw badInput('it is not text in UTF-8 or UTF-16')
-  const decoder = new TextDecoder(encoding)
+/** UTF-8 passes through as bytes, so that `RowSplitter` can report each record in which they are not valid. */
+async function* decode(source: Chunks): Chunks {
+  const [[head, chunks], { default: encodings }] = await Promise.all([peek(source), import('encoding-japanese')])
+  if (encodings.detect(head, 'UTF32')) throw badInput('it is not text in UTF-8 or UTF-16')
+  // One code unit is a byte order mark or an ASCII character. A zero byte in the next would outweigh the mark.
+  const encoding = encodings.detect(head.subarray(0, 2), ['UTF16BE', 'UTF16LE'])
+  if (!encoding) return yield* chunks
+  const decoder = new TextDecoder(encoding.replace('UTF', 'UTF-'))
   for await (const chunk of chunks) yield Buffer.from(decoder.decode(chunk, { stream: true }))
 }
 
 /** The source as UTF-8, whatever it was packed or encoded in. */
 export async function* utf8Of(source: TranscriptSource, tally: Tally, signal: AbortSignal | undefined): Chunks {
-  const unpacked = byHead(chunksOf(source, signal), (head) => {
-    const packing = PACKINGS.find(([magic]) => head.startsWith(magic))
-    return (all) => (packing ? unpack(all, packing[1], tally) : all)
-  })
-  const decoded = byHead(unpacked, (head) => {
-    const encoding = ENCODINGS.find(([pattern]) => pattern.test(head))
-    return (all) => (encoding ? transcode(all, encoding[1]) : all)
-  })
+  const chunks = chunksOf(source, signal)
   let size = 0
-  for await (const chunk of decoded) {
-    signal?.throwIfAborted()
-    size += chunk.length
-    if (size > LIMITS.file) throw tooLarge('file')
-    yield chunk
+  try {
+    for await (const chunk of decode(unpack(chunks, tally))) {
+      signal?.throwIfAborted()
+      size += chunk.length
+      if (size > LIMITS.file) throw tooLarge('file')
+      yield chunk
+    }
+  } finally {
+    await chunks.return()
   }
 }

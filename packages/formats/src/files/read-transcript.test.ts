@@ -118,6 +118,17 @@ test('lines of other text around a document are left out with a warning', async 
   expect(fenced).toEqual({ ...clean, warnings: ['damaged lines left out, from line 1: 2'] })
 })
 
+test('a byte order mark decides, whatever character follows it', async () => {
+  const bytes = utf16(`\ufeff\u4e00\n${jsonLines([hi, hi])}`)
+  for (const source of [bytes, Buffer.from(bytes).swap16()]) {
+    expect((await readTranscript(source)).entries).toHaveLength(2)
+  }
+})
+
+test('UTF-32 is refused by its encoding', async () => {
+  await expect(readTranscript(Buffer.from('fffe00005b0000005d000000', 'hex'))).rejects.toThrow('UTF-8 or UTF-16')
+})
+
 test('text in another encoding is not misread silently', async () => {
   const { warnings } = await readTranscript(Buffer.from('[{"role":"user","content":"café"}]', 'latin1'))
   expect(warnings).toEqual(['records that are not UTF-8, read with U+FFFD for each bad byte: 1'])
