@@ -1,5 +1,5 @@
 // What tool calls do to files, and which results later calls have outdated.
 export * from './reader.js'
-export { directoriesProjection } from './superseded/deeds.js'
+export { directoriesProjection } from './superseded/completed-calls.js'
 export * from './superseded/find.js'
 export * from './tool-rules.js'

@@ -1,3 +1,3 @@
-export { optionsSchema } from './options.js'
-export { policyFor } from './policy.js'
+export { optionsSchema } from './deciding/options.js'
+export { policyFor } from './deciding/policy.js'
 export * from './public.js'

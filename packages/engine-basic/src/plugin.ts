@@ -1,9 +1,9 @@
 import { definePlugin } from '#core'
-import { summaryCalls } from './calls.js'
-import { Engine } from './engine.js'
-import { optionsSchema } from './options.js'
-import { DraftPreviews } from './previews.js'
-import { Setting } from './setting.js'
+import { optionsSchema } from './deciding/options.js'
+import { Dependencies } from './running/dependencies.js'
+import { Engine } from './running/engine.js'
+import { DraftPreviews } from './running/previews.js'
+import { summaryCalls } from './summarizing/calls.js'
 
 /** After the hooks that shorten or compact for reasons of their own, since those may relieve the pressure. */
 const HOOK_ORDER = 100
@@ -15,19 +15,19 @@ export const BasicCompactionEngine = definePlugin({
   provides: ['compaction', 'summarizer', 'previews'],
   options: optionsSchema,
   start(scope, options) {
-    const setting = new Setting(scope, options)
-    const engine = new Engine(setting)
+    const deps = new Dependencies(scope, options)
+    const engine = new Engine(deps)
     scope.add('projection', summaryCalls)
     scope.provide('compaction', engine)
-    scope.provide('previews', new DraftPreviews(setting))
+    scope.provide('previews', new DraftPreviews(deps))
     scope.provide('summarizer', {
       get name() {
-        return setting.summarizer.name
+        return deps.summarizer.name
       },
       get free() {
-        return setting.summarizer.free
+        return deps.summarizer.free
       },
-      summarize: (request) => setting.summarizer.summarize(request),
+      summarize: (request) => deps.summarizer.summarize(request),
     })
     scope.onDispose(() => engine.drafting.allFinished())
     if (!options.auto) return

@@ -1,7 +1,7 @@
 import type { Counter, Effect, Event, Node, ToolRule } from '#core'
 import { emptyState, projected, refOf, type SessionState, SurfaceEditor, withOriginals } from '#core'
 import { effectReader } from '../reader.js'
-import { type Deed, deedsOf, directoriesProjection } from './deeds.js'
+import { type Deed, deedsOf, directoriesProjection } from './completed-calls.js'
 import { judgeRead, judgeRun, type Lasts, type Touch, type Verdict } from './verdicts.js'
 
 /** A result that a later one has outdated. */

@@ -1,7 +1,7 @@
 import type { Effect, FileEffect, LineRange } from '#core'
 import { isOffloaded } from '#core'
-import { Account, without } from './account.js'
-import type { Deed } from './deeds.js'
+import type { Deed } from './completed-calls.js'
+import { Account, without } from './remaining-lines.js'
 
 export type Read = Extract<Effect, { kind: 'read' }>
 

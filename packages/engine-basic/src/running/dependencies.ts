@@ -1,0 +1,59 @@
+import { type CompactOptions, digest, type Header, type Scope, type SessionState, type Summarizer } from '#core'
+import { effectReader } from '#effects'
+import type { Options } from '../deciding/options.js'
+import type { PassInput, PassReason } from '../deciding/pass-input.js'
+import { type Policy, policyFor } from '../deciding/policy.js'
+import { inServingOrder } from '../keeping/serve-rules.js'
+import { userWords } from '../keeping/user-words.js'
+import { workingSet } from '../keeping/working-set.js'
+import { writeLedger } from '../ledger/ledger-text.js'
+import { extractiveSummarizer } from '../summarizing/extractive.js'
+import { modelSummarizer } from '../summarizing/model-summarizer.js'
+
+/** The engine's options and the other plugins, looked up at each use so that the order of installing is free. */
+export class Dependencies {
+  readonly #policies = new WeakMap<Header, Policy>()
+
+  constructor(
+    readonly scope: Scope,
+    readonly options: Options,
+  ) {}
+
+  get fallback(): Summarizer {
+    return extractiveSummarizer(effectReader(this.scope.all('toolRule')))
+  }
+
+  get summarizer(): Summarizer {
+    const { scope, options } = this
+    const llm = scope.optional('llm')
+    return options.summarizer ?? (llm ? modelSummarizer(llm, scope.get('tokenMeter'), options) : this.fallback)
+  }
+
+  policy({ header }: SessionState): Policy {
+    const limits = this.scope.get('tokenMeter').limits(header)
+    const known = this.#policies.get(header)
+    if (known?.window === limits.window && known.budget === limits.budget) return known
+    const policy = policyFor(this.options, header, limits)
+    this.#policies.set(header, policy)
+    return policy
+  }
+
+  passInput(state: SessionState, reason: PassReason, options: CompactOptions = {}): PassInput {
+    const { scope, summarizer } = this
+    const meter = scope.get('tokenMeter')
+    const read = effectReader(scope.all('toolRule'))
+    return {
+      state,
+      options,
+      reason,
+      meter,
+      counter: meter.counter(state),
+      policy: this.policy(state),
+      pruners: scope.all('pruner'),
+      keepRules: inServingOrder(this.options.keep ?? [userWords(), workingSet()], scope.all('keepRule')),
+      outcomeOf: (exchange) => read(exchange, state.header.cwd),
+      writeLedger: this.options.writeLedger ?? writeLedger,
+      recipe: digest([summarizer.name, summarizer.recipe?.(state.header), options.focus]).slice(0, 16),
+    }
+  }
+}

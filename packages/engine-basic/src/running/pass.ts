@@ -1,0 +1,164 @@
+import {
+  afterChange,
+  type Bracket,
+  type Change,
+  type Decision,
+  type Explanation,
+  effectivePrunes,
+  FoldbackError,
+  hasCode,
+  messageOf,
+  offload,
+  type Prune,
+  plural,
+  respectingHolds,
+  type Summarizer,
+} from '#core'
+import {
+  ceilingOf,
+  mustShrink,
+  overflowOf,
+  type PassInput,
+  shortenable,
+  sizeAfter,
+  sizeNow,
+} from '../deciding/pass-input.js'
+import { type Plan, prunesPayOff, type Range, runPruners } from '../deciding/plan.js'
+import { emergencyCut } from '../shared/emergency-cut.js'
+import { spanOf } from '../shared/steps.js'
+import { EMERGENCY_CUT } from '../shared/tuning.js'
+import { summaryFailed } from '../summarizing/calls.js'
+import { buildCarrier } from '../summarizing/carrier.js'
+import { checkpointOf } from '../summarizing/checkpoint.js'
+import { type SummaryJob, summarizeRange } from '../summarizing/summarize-range.js'
+
+type SummaryPlan = Extract<Plan, { kind: 'summarize' }>
+type ExplainedChange = Explanation & { readonly change: Change }
+
+function pruned(prunes: readonly Prune[]): ExplainedChange {
+  return { change: { prunes }, code: 'pruned', reason: `pruned ${plural(prunes.length, 'message')}` }
+}
+
+export async function summarized(
+  job: SummaryJob,
+  range: Range,
+  prunes: readonly Prune[],
+  ref: string,
+): Promise<ExplainedChange> {
+  const summary = await summarizeRange(job, range)
+  const { ledger, ...checkpoint } = checkpointOf(job.input, range, summary, ref)
+  const change = { checkpoint, prunes: [...prunes, ...(range.trims ?? [])] }
+  const shortened = effectivePrunes(job.input.state, change).length
+  const parts = [
+    `summarized ${plural(range.steps.length - range.kept.length, 'step')} (${summary.model ?? summary.summarizer})`,
+    range.kept.length > 0 && `kept ${range.kept.length} whole`,
+    shortened > 0 && `pruned ${plural(shortened, 'message')}`,
+    ledger.reread.length > 0 &&
+      `the agent read again ${plural(ledger.reread.length, 'file')} that the last pass removed`,
+  ]
+  return { change, code: 'summarized', reason: parts.filter(Boolean).join(', ') }
+}
+
+function withoutMedia(input: PassInput, change: Change): Prune[] {
+  return shortenable(input, afterChange(input.state, change)).flatMap((node) => {
+    const message = offload(node, { media: true })
+    return message ? [{ origin: node.origin, message, strategy: 'drop-media' }] : []
+  })
+}
+
+/** Adds to a change until the request fits: first the pruners with no step spared, then an emergency cut. */
+function ensureFits(input: PassInput, planned: ExplainedChange): Decision {
+  const { state, counter, policy } = input
+  const overflow = overflowOf(input)
+  const ceiling = ceilingOf(input)
+  let { change } = planned
+  const add = (prunes: readonly Prune[]): void => {
+    change = { ...change, prunes: [...(change.prunes ?? []), ...prunes] }
+  }
+  if (overflow?.kind === 'bytes') add(withoutMedia(input, change))
+  if (sizeAfter(input, change) > ceiling) add(runPruners(input, []))
+  const size = sizeAfter(input, change)
+  if (size > ceiling) {
+    const fixed = counter.header(state.header)
+    const amounts = {
+      wanted: size - fixed - EMERGENCY_CUT.shareAfter * (ceiling - fixed),
+      needed: size - policy.budget,
+    }
+    add(emergencyCut(shortenable(input, afterChange(state, change)), amounts, counter))
+  }
+  if (change === planned.change && (change.checkpoint || change.prunes?.length)) return planned
+
+  const after = sizeAfter(input, change)
+  const count = effectivePrunes(state, change).length
+  if (after > policy.budget || (!change.checkpoint && count === 0) || (after >= sizeNow(input) && !overflow)) {
+    return {
+      outcome: 'skipped',
+      code: 'cannot-shrink',
+      reason: 'what is left is the header, pinned messages and placeholders',
+    }
+  }
+  const cut = `${plural(count, 'message')} had to be shortened for the request to fit`
+  return {
+    change,
+    code: planned.change.checkpoint ? planned.code : 'cut',
+    reason: planned.change.checkpoint || planned.code !== 'pruned' ? `${planned.reason}; ${cut}` : cut,
+  }
+}
+
+export function pruneDecision(input: PassInput, prunes: readonly Prune[]): Decision {
+  return ensureFits(input, pruned(prunes))
+}
+
+/** True if the request would not fit even with a summary of no words, so that none is worth paying for. */
+export function isHopeless(input: PassInput, { range, prunes }: SummaryPlan): boolean {
+  const { state, policy, options } = input
+  const span = spanOf(range.steps, range.kept)
+  if (!span || sizeNow(input) <= policy.budget) return false
+  const checkpoint = {
+    span: respectingHolds(state, span, options),
+    message: buildCarrier({ summary: '' }),
+    summary: { text: '', summarizer: '' },
+  }
+  const change = { checkpoint, prunes }
+  return sizeAfter(input, change) > policy.budget && 'outcome' in ensureFits(input, { ...pruned(prunes), change })
+}
+
+/** Runs a plan's summary inside its bracket. If that fails it only prunes, or uses `fallback` if pruning is not enough. */
+export async function runSummary(
+  job: SummaryJob & { fallback: Summarizer },
+  { range, prunes }: SummaryPlan,
+  { ref, signal }: Bracket,
+): Promise<Decision> {
+  const { input, session, summarizer, fallback } = job
+  let failure: string
+  try {
+    const decision = ensureFits(input, await summarized({ ...job, signal }, range, prunes, ref))
+    if ('change' in decision) return decision
+    throw new FoldbackError('bad-summary', 'the request does not fit with it')
+  } catch (error) {
+    signal.throwIfAborted()
+    failure = `the summary failed: ${messageOf(error)}`
+    if (!summarizer.free && !hasCode(error, 'call-cap'))
+      await session.append(summaryFailed(messageOf(error)), { signal })
+  }
+
+  const pruning = { change: { prunes }, code: 'summary-failed', reason: `${failure}; ${pruned(prunes).reason}` }
+  if (!mustShrink(input)) {
+    return prunes.length > 0 && prunesPayOff(input, prunes)
+      ? pruning
+      : { outcome: 'failed', code: 'summary-failed', reason: failure }
+  }
+  if (sizeAfter(input, pruning.change) <= ceilingOf(input) && prunes.length > 0) return ensureFits(input, pruning)
+  try {
+    const instead = await summarized(
+      { session, input, summarizer: fallback, signal },
+      { ...range, draft: undefined },
+      prunes,
+      ref,
+    )
+    return ensureFits(input, { ...instead, reason: `${failure}; ${instead.reason}` })
+  } catch (error) {
+    if (!hasCode(error, 'bad-summary')) throw error
+    return ensureFits(input, pruning)
+  }
+}

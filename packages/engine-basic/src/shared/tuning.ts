@@ -1,0 +1,107 @@
+// Every tuned number of the engine. docs/benchmarks.md says how the sizes were fitted, by replaying sessions.
+
+/** The default sizes, in tokens. Options overrule them. */
+export const DEFAULT_SIZES = {
+  /** Every step pays for the whole request, so the larger a window is, the smaller the share that is worth filling. */
+  threshold: (window: number) => Math.min(0.82 * window, 0.5 * window + 28_000),
+  /** The recent tail: a few steps, since the working set makes better use of the room than a long tail does. */
+  retain: (window: number, threshold: number) =>
+    Math.min(Math.max(0.04 * window, Math.min(0.16 * window, 2500)), threshold / 2),
+  /** How much of the `gap` between tail and threshold stays filled. A summary has a fixed price, so it must free a lot. */
+  kept: (gap: number) => Math.max(0.25 * gap, 0.72 * gap - 19_000),
+  /** Pruning alone costs no summary, so it may stop above the target. */
+  pruneTarget: (target: number, threshold: number) => target + 0.3 * (threshold - target),
+  ledger: (window: number) => Math.min(0.05 * window, Math.max(600, 0.008 * window), 2000),
+  maxSummary: (window: number) => Math.min(0.1 * window, 8192),
+}
+
+/** Cache prices, as multiples of the price of plain input, and the requests within which a pass must pay for itself. */
+export const DEFAULT_CACHE = { readPrice: 0.1, writePrice: 1.25, paybackRequests: 50 }
+
+export const PLAN = {
+  /** A pass that frees less than this share of the threshold would soon be followed by another. */
+  minGain: 0.1,
+  /** The newest step is shortened before the model has seen it only if it is above this share of the threshold. */
+  giantStep: 0.3,
+  /** The tail's largest share of the room under the target. The rest is reserved for the keep rules. */
+  maxTail: 0.75,
+  /** A provider that refuses a request which we count as fitting shows that our count is off. It shrinks to this share. */
+  shareAfterOverflow: 0.7,
+}
+
+export const EMERGENCY_CUT = {
+  /** The share of the room for messages that stays in use, so that the next step needs no other cut. */
+  shareAfter: 0.7,
+  /** Code points kept of each text: in the first round, and the fewest before all text goes. */
+  mostKept: 262_144,
+  leastKept: 100,
+  /** The share of the kept text that comes from its start. The rest comes from its end. */
+  headShare: 0.75,
+  /** Media go too once texts are cut to fewer code points than this. */
+  mediaBelow: 2048,
+}
+
+export const USER_WORDS = {
+  /** The default budget, as a share of the window. */
+  ratio: 0.1,
+  /** A message of more tokens is mostly pasted material, and must not crowd out what was typed. */
+  typedTokens: 500,
+}
+
+export const WORKING_SET = {
+  /** The default budget, as a share of the window. */
+  ratio: 0.33,
+  /** Each kept token is paid for at every step, so past this share of the budget a view must score `minScore`. */
+  assuredShare: 0.4,
+  minScore: 0.5,
+  /** An agent mostly goes back to files that it has changed, and to the very lines. A plain read weighs 1. */
+  weights: { change: 12, readOfChangedFile: 3 },
+  /** A view scores half once it and the last use of its file are this many events old. A step is two or more. */
+  halfScoreAge: 50,
+  /** Shorter lines, such as a closing brace, occur in every file, and so do not show that two views overlap. */
+  minLineChars: 12,
+}
+
+export const LEDGER = {
+  /** Its largest share of the tokens that the checkpoint replaces. */
+  maxShare: 0.25,
+  /** Each of its lists keeps this many of the newest entries. */
+  maxEntries: 200,
+  /** Code points quoted of each kind of text. */
+  chars: { path: 200, error: 140, action: 120, userMessage: 80 },
+  /** How far into a failed result the error's line is looked for. */
+  errorSearchChars: 20_000,
+}
+
+export const SUMMARY = {
+  /** The length asked for: a share of the cap, up to a most. The rest is room for reasoning, and for running over. */
+  aimShare: 0.6,
+  maxAimTokens: 2000,
+  /** The cap of `summarizeMessages`, which knows no window. */
+  standaloneCap: 4096,
+  /** A summarizer that takes fewer tokens at a time would need more calls than the summary is worth. */
+  minPartTokens: 200,
+  /** How often the parts are halved after the summarizer's own request has overflowed. */
+  maxOverflows: 4,
+  /** Code points in one excerpt of an extractive summary, and in its quotation of the focus. */
+  excerptChars: { least: 60, most: 400, focus: 80 },
+}
+
+export const CALLS = {
+  /** The default of the option `maxCalls`, and the largest count that it takes. */
+  defaultCap: { count: 60, perMs: 600_000 },
+  maxCount: 1000,
+  /** How many replies must pass before a summary is tried again, after so many failures in a row. */
+  backOff: (failures: number) => Math.min(2 ** (failures + 1), 32),
+}
+
+export const DRAFT = {
+  /** A draft begins about this many replies before the threshold is reached. */
+  repliesAhead: 5,
+  /** The bounds of that lead, as shares of the threshold. */
+  lead: { least: 0.05, most: 0.25 },
+  /** What a few large results in a row can add, or this share of a small budget. A draft begins while that still fits. */
+  burst: { tokens: 10_000, share: 0.18 },
+  /** A draft is not written again while the steps that came after it hold at most this share of the target. */
+  freshShare: 0.5,
+}

@@ -1,0 +1,40 @@
+import { digest, emptyState, type Header, hasCode, type Llm, type Summarizer, type TokenMeter } from '#core'
+import type { Options } from '../deciding/options.js'
+import { policyFor, summaryAim } from '../deciding/policy.js'
+import { buildInstruction, DEFAULT_PROMPTS } from './instruction.js'
+import { summarizeMessages } from './summarize-messages.js'
+
+/** The window of the model that summarizes. If it is another model, and unknown, the conversation's has to serve. */
+function windowOf(meter: TokenMeter, conversation: Header, own: Header = {}): number {
+  const sameModel = (own.model ?? conversation.model) === conversation.model
+  try {
+    return meter.limits(sameModel && !own.window ? conversation : own).window
+  } catch (error) {
+    if (!hasCode(error, 'unknown-model')) throw error
+    return meter.limits(conversation).window
+  }
+}
+
+export function modelSummarizer(llm: Llm, meter: TokenMeter, options: Options): Summarizer {
+  const { prompts } = options
+  /** Hidden reasoning counts against the cap, so a model with a larger window than the agent's gets its own, larger cap. */
+  const capOf = (header: Header, maxTokens: number): number => {
+    const window = windowOf(meter, header, llm.header)
+    const own = policyFor(options, { ...header, ...llm.header }, { window, budget: window })
+    return window > meter.limits(header).window ? Math.max(maxTokens, own.maxSummary) : maxTokens
+  }
+  return {
+    name: 'model',
+    recipe: ({ model }) => digest([llm.header?.model ?? model, { ...DEFAULT_PROMPTS, ...prompts }]),
+    capacity(header, maxTokens) {
+      const counter = meter.counter({ ...emptyState, header })
+      const instruction = counter.text(buildInstruction({ prompts, prior: '.', index: '.', aimTokens: maxTokens }))
+      return windowOf(meter, header, llm.header) - counter.header(header) - instruction - capOf(header, maxTokens)
+    },
+    summarize({ header, nodes, maxTokens, counter: _, ...rest }) {
+      const parameters = { ...header, maxSummaryTokens: capOf(header, maxTokens) }
+      const messages = nodes.map(({ message }) => message)
+      return summarizeMessages(llm, messages, { ...rest, prompts, parameters, aimTokens: summaryAim(maxTokens) })
+    },
+  }
+}

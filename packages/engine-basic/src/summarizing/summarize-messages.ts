@@ -1,0 +1,74 @@
+import {
+  type Abortable,
+  type AssistantMessage,
+  abortable,
+  conversationOf,
+  emptyState,
+  FoldbackError,
+  type Header,
+  type Llm,
+  type Message,
+  messageEvent,
+  onPaper,
+  textOf,
+  toolCalls,
+  type Usage,
+  userMessage,
+} from '#core'
+import { summaryAim } from '../deciding/policy.js'
+import { SUMMARY } from '../shared/tuning.js'
+import { buildInstruction, type InstructionParts } from './instruction.js'
+
+/** Takes the summary's own cap out of a model's parameters, so that it never reaches a provider as an unknown one. */
+export function separateSummaryCap<Parameters extends { maxSummaryTokens?: number | undefined }>(
+  given: Parameters,
+): { maxSummaryTokens: number; parameters: Omit<Parameters, 'maxSummaryTokens'> } {
+  const { maxSummaryTokens = SUMMARY.standaloneCap, ...parameters } = given
+  if (!Number.isInteger(maxSummaryTokens) || maxSummaryTokens <= 0) {
+    throw new FoldbackError('bad-options', `maxSummaryTokens must be a whole number above 0, not ${maxSummaryTokens}`)
+  }
+  return { maxSummaryTokens, parameters }
+}
+
+export interface SummarizeOptions extends InstructionParts, Abortable {
+  /** The conversation's own model, system prompt and tools, so that the request hits the provider's cache. */
+  readonly parameters?: Header & { maxSummaryTokens?: number | undefined }
+}
+
+const BAD_STOPS: Partial<Record<NonNullable<AssistantMessage['stop']>, string>> = {
+  length: 'was cut off at its token cap',
+  window: 'was cut off at the end of the window',
+  refusal: 'was a refusal',
+  aborted: 'was aborted',
+  error: 'ended in an error',
+}
+
+function defectOf(reply: AssistantMessage): string | undefined {
+  const stop = reply.stop && BAD_STOPS[reply.stop]
+  if (stop) return stop
+  if (toolCalls(reply).length > 0) return 'was a tool call'
+  if (textOf(reply).trim()) return undefined
+  return reply.blocks.some(({ type }) => type === 'reasoning') ? 'held only reasoning' : 'was empty'
+}
+
+/** Has a model summarize messages. It needs no session, and fails with `bad-summary` rather than return a flawed one. */
+export async function summarizeMessages(
+  llm: Llm,
+  messages: readonly Message[],
+  { parameters: given = {}, signal, ...parts }: SummarizeOptions = {},
+): Promise<{ text: string; model?: string | undefined; usage?: Usage | undefined }> {
+  const { maxSummaryTokens, parameters: header } = separateSummaryCap(given)
+  const instruction = userMessage(buildInstruction({ aimTokens: summaryAim(maxSummaryTokens), ...parts }), 'engine')
+  // Folding pairs the results and closes open calls, just as for the conversation's own requests.
+  const paired = conversationOf(
+    onPaper(
+      emptyState,
+      messages.map((message) => messageEvent(message)),
+    ),
+  ).messages
+  const request = { header, messages: [...paired, instruction], maxOutputTokens: maxSummaryTokens }
+  const reply = await abortable(llm.complete(request, { signal }), signal)
+  const defect = defectOf(reply)
+  if (defect) throw new FoldbackError('bad-summary', `the model's summary ${defect}`)
+  return { text: textOf(reply).trim(), model: reply.model ?? llm.header?.model ?? header.model, usage: reply.usage }
+}
