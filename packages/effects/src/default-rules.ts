@@ -8,7 +8,7 @@ const PATH_KEYS = ['file_path', 'path', 'filePath', 'notebook_path', 'filename']
 const REMOVED_KEYS = ['old_string', 'oldText', 'old_text', 'old_str', 'oldString', 'search']
 /** What Claude Code and pi read at most, unless the call says otherwise. */
 const DEFAULT_READ_LIMIT = 2000
-/** How changes are refused in formats that have no error flag. */
+/** The texts with which tools refuse a change, for formats whose results have no error flag. */
 const REFUSED =
   /^(?:OBSERVATION:\n)?(?:Error\b|ERROR\b|No replacement was performed|Your proposed edit has introduced|Your edit was not applied|File already exists|The path .* does not exist|Invalid `|Parameter `)|"success":false\}$/
 

@@ -47,9 +47,9 @@ export function plainListing(path: string, output: string, from?: number, limit 
   const all = linesOf(output)
   const more = MORE.test(all.at(-1) ?? '')
   const lines = more ? all.slice(0, all.at(-2) === '' ? -2 : -1) : all
-  // A lone line in brackets is likelier the harness speaking than the file.
-  const spoken = lines.length === 1 && output.startsWith('[')
-  const range = from === undefined || spoken ? undefined : rangeOf(from, lines.length)
+  // A lone line in brackets is more likely a notice from the harness than the file's text.
+  const isNotice = lines.length === 1 && output.startsWith('[')
+  const range = from === undefined || isNotice ? undefined : rangeOf(from, lines.length)
   const whole = range?.from === 1 && range.to < limit && !more
   return { effects: [{ kind: 'read', path, lines: range, whole }], shown: { lines } }
 }

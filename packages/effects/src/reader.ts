@@ -1,5 +1,18 @@
-import type { Effect, EffectReader, Interpretation, Outcome, ToolRule, ToolUse } from '#core'
-import { digest, isOffloaded, isTextBlock, type Message, parseJson, type ToolCall, textOf } from '#core'
+import {
+  digest,
+  type Effect,
+  type EffectReader,
+  type Interpretation,
+  isOffloaded,
+  isTextBlock,
+  type Message,
+  type Outcome,
+  parseJson,
+  type ToolCall,
+  type ToolRule,
+  type ToolUse,
+  textOf,
+} from '#core'
 import { DEFAULT_RULES } from './default-rules.js'
 import { resolvePath } from './paths.js'
 
@@ -17,7 +30,8 @@ function interpret(rules: readonly ToolRule[], { name }: ToolCall, use: ToolUse)
   return undefined
 }
 
-function placed(effect: Effect, cwd: string | undefined, intact: boolean): Effect {
+/** A read keeps its lines only if its result is `intact`: successful, and not shortened. */
+function withResolvedPath(effect: Effect, cwd: string | undefined, intact: boolean): Effect {
   if (effect.kind === 'run') return { ...effect, cwd: resolveDirectory(cwd, effect.cwd) }
   const path = resolvePath(cwd, effect.path)
   return effect.kind === 'read' && !intact ? { kind: 'read', path } : { ...effect, path }
@@ -27,7 +41,7 @@ function resolveDirectory(cwd: string | undefined, directory: string | undefined
   return (directory ?? cwd) === undefined ? undefined : resolvePath(cwd, directory ?? '.')
 }
 
-function outcomeOf({ rules, result, cwd }: Question, call: ToolCall): Outcome {
+function outcomeOf({ rules, result, cwd }: CallContext, call: ToolCall): Outcome {
   const real = result?.role === 'tool' && result.source !== 'engine' ? result : undefined
   const shortened = real?.blocks.some(isOffloaded) ?? false
   const use = { arguments: call.arguments, input: Object(parseJson(call.arguments)), output: real ? textOf(real) : '' }
@@ -35,40 +49,41 @@ function outcomeOf({ rules, result, cwd }: Question, call: ToolCall): Outcome {
   const status = !real ? 'unknown' : real.isError ? 'failed' : (found?.status ?? 'ok')
   const shown = real && !shortened ? found?.shown : undefined
   const others = real && shown ? real.blocks.filter((block) => !isTextBlock(block)).map(digest) : []
-  // A path into which a cut has put its marker names no file.
+  // If the arguments were shortened in the middle of a path, that path holds a placeholder and names no file.
   const ref = call.metadata?.offloaded.ref
   const effects = (found?.effects ?? []).filter((effect) => !(ref && 'path' in effect && effect.path.includes(ref)))
   return {
-    effects: effects.map((effect) => placed(effect, cwd, status === 'ok' && !shortened)),
+    effects: effects.map((effect) => withResolvedPath(effect, cwd, status === 'ok' && !shortened)),
     status,
     shown: shown && { ...shown, notes: [...(shown.notes ?? []), ...others] },
     cwd: found?.cwd && resolvePath(cwd, found.cwd),
   }
 }
 
-interface Question {
+/** All that a call's outcome depends on, besides the call. */
+interface CallContext {
   readonly rules: readonly ToolRule[]
   readonly result: Message | undefined
   readonly cwd: string | undefined
 }
 
-function isSame(a: Question, b: Question): boolean {
+function isSame(a: CallContext, b: CallContext): boolean {
   const sameRules = a.rules.length === b.rules.length && a.rules.every((rule, index) => rule === b.rules[index])
   return sameRules && a.result === b.result && a.cwd === b.cwd
 }
 
-/** Shared by all readers, since each pass makes its own. A call is seldom asked about in more than two ways. */
-const answers = new WeakMap<ToolCall, (Question & { outcome: Outcome })[]>()
+/** A cache for all readers, since each pass makes its own. It holds two contexts for a call; more are seldom needed. */
+const outcomes = new WeakMap<ToolCall, (CallContext & { outcome: Outcome })[]>()
 
 /** Tells what calls did, by `rules` first and then by the built-in table. */
 export function effectReader(rules: readonly ToolRule[] = []): EffectReader {
   return ({ call, result }, cwd) => {
-    const question = { rules, result: result?.message, cwd }
-    const earlier = answers.get(call) ?? []
-    const known = earlier.find((answer) => isSame(answer, question))
+    const context = { rules, result: result?.message, cwd }
+    const earlier = outcomes.get(call) ?? []
+    const known = earlier.find((cached) => isSame(cached, context))
     if (known) return known.outcome
-    const outcome = outcomeOf(question, call)
-    answers.set(call, [{ ...question, outcome }, ...earlier.slice(0, 1)])
+    const outcome = outcomeOf(context, call)
+    outcomes.set(call, [{ ...context, outcome }, ...earlier.slice(0, 1)])
     return outcome
   }
 }

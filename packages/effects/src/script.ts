@@ -8,7 +8,7 @@ import { type View, viewsOf } from './viewers.js'
 export interface Script {
   readonly views: View[]
   readonly changes: FileEffect[]
-  /** Set if it does more than show and patch files. It leaves out any `cd` at the start, and holds its directory. */
+  /** Set if it does more than show and patch files. A leading `cd` is left out of its command, and sets its `cwd`. */
   run?: Extract<Effect, { kind: 'run' }>
   /** The directory in which it ends. */
   cwd: string | undefined
@@ -20,7 +20,7 @@ interface Pipeline {
   readonly commands: readonly Command[]
 }
 
-/** A model that is stuck in a loop writes scripts beyond these, which would take minutes to follow. */
+/** A model that is stuck in a loop writes scripts beyond these limits, which would take minutes to follow. */
 const MAX_DEPTH = 16
 const MAX_WORDS = 2000
 const LITERAL_PARTS = new Set(['Literal', 'SingleQuoted', 'AnsiCQuoted'])
@@ -85,11 +85,11 @@ function changesOf(command: Command): FileEffect[] {
   const changes = CHANGERS.get(program)?.(words, input) ?? []
   const redirect = redirectOf(command)
   if (!redirect || redirect.path.startsWith('/dev/')) return changes
-  const spelledOut = program === 'cat' && words.length === 0 && input !== undefined && !redirect.appends
-  return [...changes, { kind: spelledOut ? 'write' : 'edit', path: redirect.path }]
+  const showsWholeFile = program === 'cat' && words.length === 0 && input !== undefined && !redirect.appends
+  return [...changes, { kind: showsWholeFile ? 'write' : 'edit', path: redirect.path }]
 }
 
-/** The pipelines that surely ran if the script succeeded. A part that we do not follow is an empty one. */
+/** The pipelines that surely ran if the script succeeded. A part that we cannot analyse gives a pipeline with no commands. */
 function pipelinesOf(node: Statement['command']): Pipeline[] {
   if (node.type === 'AndOr') {
     const sure = node.operators.includes('||') ? node.operators.indexOf('||') + 1 : Infinity
@@ -124,12 +124,12 @@ export function readScript(source: string, cwd: string | undefined): Script {
   const script: Script = { views: [], changes: [], cwd }
   const pipelines = parsePipelines(source)
   if (!pipelines) return { ...script, run: { kind: 'run', command: source.trim(), cwd } }
-  const placed = <Item extends { path: string }>(items: readonly Item[]): Item[] =>
+  const resolved = <Item extends { path: string }>(items: readonly Item[]): Item[] =>
     items.flatMap((item) => {
       const path = resolvePath(script.cwd, item.path)
       return path.includes(UNKNOWN) ? [] : [{ ...item, path }]
     })
-  let opening: Script['run']
+  let wholeRun: Script['run']
   for (const { start, commands } of pipelines) {
     const pipeline = commands.map(wordsOf)
     const [program, directory = '~'] = pipeline[0] ?? []
@@ -137,14 +137,14 @@ export function readScript(source: string, cwd: string | undefined): Script {
       script.cwd = resolvePath(script.cwd, directory)
       continue
     }
-    opening ??= { kind: 'run', command: source.slice(start).trim(), cwd: script.cwd }
+    wholeRun ??= { kind: 'run', command: source.slice(start).trim(), cwd: script.cwd }
     if (program === 'cd') script.cwd = UNKNOWN
     const views = commands.some(redirectOf) ? [] : (viewsOf(pipeline) ?? [])
-    const known = placed(views)
+    const known = resolved(views)
     script.views.push(...known)
-    script.changes.push(...placed(commands.flatMap(changesOf)))
+    script.changes.push(...resolved(commands.flatMap(changesOf)))
     const onlyViews = known.length > 0 && known.length === views.length
-    if (!onlyViews && program !== 'apply_patch') script.run = opening
+    if (!onlyViews && program !== 'apply_patch') script.run = wholeRun
   }
   if (script.cwd?.includes(UNKNOWN)) script.cwd = undefined
   return script

@@ -1,8 +1,7 @@
 import { z } from 'zod'
-import type { Outcome } from '#core'
-import { parseJson } from '#core'
+import { type Outcome, parseJson } from '#core'
 
-/** A command's own output, and what the harness's frame around it says. */
+/** A command's own output, and what is said by the frame: the lines that the harness puts around it. */
 export interface ShellOutput {
   readonly body: string
   readonly status?: Outcome['status'] | undefined

@@ -13,7 +13,7 @@ export interface Shell {
 
 /** As `nl` and `cat -n` write it. A harness may have trimmed the first line's padding. */
 const LINE_NUMBER = /^ {0,5}\d+\t/
-/** Some harnesses trim blank lines, so output that falls short by this little need not have met the end of the file. */
+/** Some harnesses trim blank lines, so output this many lines shorter than asked does not prove that the file ended. */
 const TRIMMED_LINES = 2
 
 /** `shown` is the number of lines in an output that holds these views and nothing else. */
@@ -27,7 +27,7 @@ function readsOf(views: readonly View[], shown: number | undefined): Effect[] {
   })
 }
 
-/** A script, or the words of one program, which is often a shell that is handed a script. */
+/** The script of a command that is given as text or as an argv, such as `["bash", "-lc", script]`. */
 function sourceOf(command: unknown): string | undefined {
   if (!Array.isArray(command)) return typeof command === 'string' ? command : undefined
   const words = command.map(String)

@@ -1,6 +1,5 @@
 import { z } from 'zod'
-import type { ToolRule } from '#core'
-import { definePlugin } from '#core'
+import { definePlugin, type ToolRule } from '#core'
 import { anyRead, change } from './default-rules.js'
 import { shellCall } from './shell.js'
 

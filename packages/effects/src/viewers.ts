@@ -40,6 +40,7 @@ function viewerIn(words: readonly string[]): { filter: Filter; files: readonly s
   return undefined
 }
 
+/** The view that is left once it has been piped through a filter. */
 function through(view: View, filter: Filter): View {
   const skipped = (filter.from ?? 1) - 1
   const lost = view.from === undefined || ('from' in filter && filter.from === undefined)

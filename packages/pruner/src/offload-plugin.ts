@@ -7,7 +7,7 @@ import { prunerOf } from './strategy-pruner.js'
 
 const presets = new Map<string, StrategyOptions>(Object.entries(PRESETS))
 
-/** Not a union, whose error would not say which field is wrong. */
+/** A preset's name or a strategy. It is no `z.union`, whose error would not say which field is wrong. */
 const entrySchema = z
   .custom<PresetName | StrategyOptions>()
   .transform((entry, issues): StrategyOptions => {

@@ -1,7 +1,7 @@
 import { isOffloaded, type Lookup, offload, type Prune, type Pruner } from '#core'
 import { accepts, select } from './selection.js'
 import type { Strategy } from './strategy.js'
-import { summarizing } from './summary.js'
+import { summaryRefiner } from './summary.js'
 import { supersededPruner } from './superseded.js'
 import { TARGETS } from './targets.js'
 
@@ -16,11 +16,11 @@ export function prunerOf(strategy: Strategy, lookup: Lookup): Pruner {
     prune: (view) =>
       select(strategy, view).flatMap((subject): Prune[] => {
         const { node } = subject
-        // A summary of a preview would pass for one of the original.
+        // A summary of an already shortened message would be mistaken for a summary of the original.
         if (method === 'summarize' && node.message.blocks.some(isOffloaded)) return []
         const message = offload(node, removal)
         if (!message) return []
-        const refine = method === 'summarize' && summarizing(lookup, view, subject, removal, message)
+        const refine = method === 'summarize' && summaryRefiner(lookup, view, subject, removal, message)
         return [{ origin: node.origin, strategy: name, message, ...(refine && { refine }) }]
       }),
   }

@@ -9,7 +9,7 @@ import {
   type PruneView,
   type Removal,
 } from '#core'
-import type { Subject } from './selection.js'
+import type { NodeWithCalls } from './selection.js'
 
 const LABEL = '[A summary, not the original]'
 const FOCUS =
@@ -17,18 +17,18 @@ const FOCUS =
   'with names, numbers, paths and errors exact.'
 
 /** A summarizer takes whole steps, so a result comes with its own call, and a reply without any. */
-function asStep({ node, calls }: Subject): Node[] {
+function asStep({ node, calls }: NodeWithCalls): Node[] {
   const { message } = node
   if (message.role === 'tool' && calls.length > 0) return [{ ...node, message: assistantMessage(calls) }, node]
   if (message.role !== 'assistant') return [node]
   return [{ ...node, message: assistantMessage(message.blocks.filter(isTextBlock)) }]
 }
 
-/** Gives a summary in the place of the `planned` truncation, and never more tokens, since the pass has counted on it. */
-export function summarizing(
+/** A prune's `refine`, which swaps the `planned` truncation for a summary. It is never larger: the plan relies on that size. */
+export function summaryRefiner(
   lookup: Lookup,
   { state, counter }: PruneView,
-  subject: Subject,
+  subject: NodeWithCalls,
   removal: Removal,
   planned: Message,
 ): (options: Abortable) => Promise<Message> {
@@ -37,7 +37,7 @@ export function summarizing(
   return async ({ signal }) => {
     const summarizer = lookup.optional('summarizer')
     const maxTokens = counter.message(planned) - counter.message(withGist(LABEL))
-    // One without a model can only pick excerpts, and the truncation is that already.
+    // A summarizer without a model only picks excerpts, which is no better than the truncation.
     if (!summarizer || summarizer.free || maxTokens <= 0) return planned
     const request = { header: state.header, nodes: asStep(subject), focus: FOCUS, maxTokens, counter, signal }
     const text = (await summarizer.summarize(request)).text.trim()

@@ -3,14 +3,14 @@ import { type Superseded, supersededOnSurface } from '#effects'
 import { select } from './selection.js'
 import type { Strategy } from './strategy.js'
 
-/** The call stays just above, and names the file or the command. */
+/** A note need not name the file or the command, since the call that does stays just above it. */
 const NOTES: Readonly<Record<Superseded['reason'], string>> = {
   're-read': '[Superseded: read again below]',
   edited: '[Superseded: the file is rewritten below]',
   're-run': '[Superseded: run again below]',
 }
 
-/** Drops the results that are safe to drop. */
+/** Drops the results that later ones have outdated, where no line is lost by it. */
 export function supersededPruner(name: string, strategy: Strategy, lookup: Lookup): Pruner {
   const pruner: Pruner = {
     name,

@@ -33,7 +33,7 @@ const results: Target = {
   removal: ({ ends, drops }) => ({ text: ends, media: drops }),
 }
 
-/** None takes reasoning, since providers refuse a history from whose middle it is missing. */
+/** No target removes reasoning, since providers refuse a history with reasoning missing from its middle. */
 export const TARGETS: Readonly<Record<TargetName, Target>> = {
   'tool-results': results,
   superseded: results,

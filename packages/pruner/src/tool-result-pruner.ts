@@ -6,7 +6,7 @@ import { prunerOf } from './strategy-pruner.js'
 
 const optionsSchema = z
   .strictObject({
-    /** All three are in Unicode code points. */
+    /** These three sizes are in Unicode code points. */
     thresholdChars: count.default(8192),
     headChars: count.default(4096),
     tailChars: count.default(1024),

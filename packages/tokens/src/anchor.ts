@@ -3,14 +3,14 @@ import { type AssistantMessage, type Counter, hasReasoning, type SessionState, t
 /** How far the output that a provider reports may lie from our count of the reply, and be believed. */
 const OUTPUT_RANGE = { low: 0.7, high: 1.5, slack: 32 }
 
-/** A reply whose usage gives the size of all that stands before it. */
+/** A reply whose reported input tokens give the exact size of all that stands before it. */
 export interface Anchor {
   readonly position: number
   readonly reply: AssistantMessage
   readonly usage: Usage
 }
 
-/** The newest reply to a request of our own, made at `since` or later, that the surface still opens with. */
+/** The newest reply with usage whose request we made, at seq `since` or later, and whose history has not been rewritten. */
 export function lastAnchor({ nodes, rewrittenAt }: SessionState, since: number): Anchor | undefined {
   for (let position = nodes.length - 1; position >= 0; position--) {
     const { origin = -1, message: reply } = nodes[position] ?? {}
@@ -22,7 +22,7 @@ export function lastAnchor({ nodes, rewrittenAt }: SessionState, since: number):
   return undefined
 }
 
-/** What a reply adds to the next request. Its reported output says so exactly, unless that is plainly something else. */
+/** What a reply adds to the next request. The reported output is exact, and is used unless it is far from our own count. */
 export function replyTokens(reply: AssistantMessage, usage: Usage, counter: Counter): number {
   const counted = counter.message(reply)
   const keepsReasoning = reply.blocks.some((block) => block.type === 'reasoning')
@@ -31,7 +31,7 @@ export function replyTokens(reply: AssistantMessage, usage: Usage, counter: Coun
   return reported >= low * counted && reported <= high * counted + slack ? reported : counted
 }
 
-/** Some providers leave out the reasoning of earlier turns, although it is sent. This is the most that it comes to. */
+/** An upper bound on the reasoning in the history, which some providers do not count as input although it is sent. */
 export function reasoningTokens({ nodes }: SessionState): number {
   return nodes.reduce((sum, node) => {
     const usage = node.message.role === 'assistant' && hasReasoning(node) ? node.message.usage : undefined

@@ -2,12 +2,12 @@ import { type Counter, type Header, isEvent, type Projection } from '#core'
 
 /** Our own count is trusted as much as the usage of this many tokens, or of this share of a small window. */
 const PRIOR = { tokens: 1000, share: 1 / 32 }
-/** A whole request cannot tell a scale from an overhead, so it weighs less than the growth between two. */
+/** One request cannot tell a tokenizer's scale from a fixed overhead, so it weighs less than the growth between two. */
 const WHOLE_REQUEST_WEIGHT = 0.1
 const MAX_RATIOS = 32
 /** No tokenizer is off by more than this, not even one that makes a token of each byte. */
 const MAX_SCALE = 5
-/** A share of the window. Were more taken for overhead, no compaction could make a request fit. */
+/** The largest fixed overhead that is believed, as a share of the window. With more, no compaction could make room. */
 const MAX_OVERHEAD = 1 / 2
 /** Usage under this share of our count is taken for silent truncation. */
 const TRUNCATED = 0.7
@@ -21,16 +21,16 @@ export interface Sample {
 /** The provider's tokens for each of ours, and the number of tokens that showed it. */
 type Ratio = readonly [ratio: number, weight: number]
 
-/** A straight line from our count to the provider's, through the last sample that it believed. */
+/** A straight line from our count to the provider's, through the last credible sample. */
 export interface Fit extends Sample {
   readonly scale: number
-  /** The newest, of which `scale` is the median. A mean would take one prompt that a gateway adds for a tokenizer. */
+  /** The newest ratios. `scale` is their median, since one prompt that a gateway adds would skew a mean. */
   readonly ratios: readonly Ratio[]
 }
 
 export const NO_FIT: Fit = { estimate: 0, input: 0, scale: 1, ratios: [] }
 
-/** What each request costs that we cannot see. */
+/** The tokens in each request that we cannot see, such as a prompt that the provider adds. */
 function overheadOf({ input, scale, estimate }: Fit): number {
   return Math.max(0, input - scale * estimate)
 }
@@ -45,14 +45,14 @@ function weightedMedian(ratios: readonly Ratio[]): number {
 }
 
 /**
- * False for the usage of a truncated prompt, and for the round numbers of mocks and proxies. `excused` is what the
- * provider may rightly have left out.
+ * False for the usage of a truncated prompt, and for the round numbers of mocks and proxies. `uncounted` is the
+ * most tokens that the provider may rightly have left out.
  */
-export function isCredible({ estimate, input }: Sample, window: number, excused = 0): boolean {
-  return input + excused >= TRUNCATED * estimate && input <= MAX_SCALE * estimate + MAX_OVERHEAD * window
+export function isCredible({ estimate, input }: Sample, window: number, uncounted = 0): boolean {
+  return input + uncounted >= TRUNCATED * estimate && input <= MAX_SCALE * estimate + MAX_OVERHEAD * window
 }
 
-/** What the growth since the last sample shows. Nothing, after a compaction or where the provider dropped something. */
+/** The ratio of the growth since the last sample. There is none after a compaction, or if the provider dropped text. */
 function ratiosOf(last: Sample, { estimate, input }: Sample): Ratio[] {
   const added = estimate - last.estimate
   const ratio = (input - last.input) / added
@@ -90,7 +90,7 @@ export function isSameModel(a: Header, b: Header): boolean {
   return a.model === b.model && a.provider === b.provider
 }
 
-/** It reads only the two figures that a reply records, so it tokenizes nothing. */
+/** Fits our count to the provider's from the `estimate` and `usage` logged with each reply, so it tokenizes nothing. */
 export function calibrationProjection(windowOf: (header: Header) => number): Projection<Calibration> {
   return {
     name: 'tokens/calibration',
@@ -99,7 +99,7 @@ export function calibrationProjection(windowOf: (header: Header) => number): Pro
     apply(value, event) {
       if (isEvent(event, 'request/header')) {
         const { model, provider, window, learnedWindow } = event.data
-        // As a snapshot will give it back: with no undefined fields.
+        // Drops undefined fields, so that the state equals one that is read back from a snapshot.
         const header: Header = JSON.parse(JSON.stringify({ model, provider, window, learnedWindow }))
         if (!isSameModel(value.header, header)) return { header, since: event.seq, fit: NO_FIT }
         // A smaller window leaves less room for overhead.

@@ -14,7 +14,7 @@ import type { Family } from './families.js'
 import { mediaTokens } from './media.js'
 
 /** Encrypted text cannot be tokenized. Its length, less that of its envelope, is all that there is to go by. */
-const SEALED = { key: /signature|encrypted|redacted/i, envelope: 350, tokensPerCharacter: 0.2 }
+const ENCRYPTED = { key: /signature|encrypted|redacted/i, envelope: 350, tokensPerCharacter: 0.2 }
 
 /** What turns text into a number of tokens. */
 export type TextCounter = Pick<Counter, 'encoding' | 'text'>
@@ -48,7 +48,7 @@ export class FamilyCounter implements Counter {
   readonly message = memoize((message: Message): number => {
     const { framing } = this.#family
     const reasoning = message.blocks.filter((block) => block.type === 'reasoning')
-    // The provider's own figure is better than anything that a summary or a seal can tell.
+    // Reported reasoning tokens are exact, while the blocks hold only a summary or encrypted text.
     const reported = reasoning.length > 0 && message.role === 'assistant' ? message.usage?.reasoning : undefined
     const content = sum<Block>(message.blocks, (block) => (block.type === 'reasoning' ? 0 : this.#block(block)))
     const frame = message.role === 'tool' ? framing.result : framing.message
@@ -81,8 +81,8 @@ export class FamilyCounter implements Counter {
 
   /** A signature holds the whole reasoning, of which the text is a copy or a summary. The model sees it once. */
   #reasoning({ text, signature, native }: ReasoningBlock): number {
-    const sealed = (signature ? this.#sealed(signature) : 0) + this.#sent(native)
-    return this.#family.framing.message + Math.max(this.#text(text), sealed)
+    const encrypted = (signature ? this.#encrypted(signature) : 0) + this.#sent(native)
+    return this.#family.framing.message + Math.max(this.#text(text), encrypted)
   }
 
   #call({ name, arguments: json }: ToolCall): number {
@@ -94,22 +94,23 @@ export class FamilyCounter implements Counter {
     return call + this.#text(name) + sum(Object.entries(values), tagged)
   }
 
+  /** The provider-specific fields that are sent back to it. */
   #sent(native: Native | undefined): number {
     return native?.sent ? this.#json(native.sent) : 0
   }
 
   /** What we do not understand counts as its JSON, but for the parts that are encrypted. */
   #json(value: unknown): number {
-    let sealed = 0
-    const open = JSON.stringify(value ?? null, (key, part: unknown) => {
-      if (typeof part !== 'string' || !SEALED.key.test(key) || /\s/.test(part)) return part
-      sealed += this.#sealed(part)
+    let encrypted = 0
+    const plain = JSON.stringify(value ?? null, (key, part: unknown) => {
+      if (typeof part !== 'string' || !ENCRYPTED.key.test(key) || /\s/.test(part)) return part
+      encrypted += this.#encrypted(part)
       return ''
     })
-    return sealed + this.#text(open)
+    return encrypted + this.#text(plain)
   }
 
-  #sealed({ length }: string): number {
-    return Math.max(1, (length - SEALED.envelope) * SEALED.tokensPerCharacter * this.#family.scale)
+  #encrypted({ length }: string): number {
+    return Math.max(1, (length - ENCRYPTED.envelope) * ENCRYPTED.tokensPerCharacter * this.#family.scale)
   }
 }

@@ -11,7 +11,7 @@ export const hostCounterSchema = z.custom<HostCounter>(
   'expected a function from text to a number of tokens, or an object with one as `text`',
 )
 
-/** A NaN, or the promise of an async counter, would make every request seem to fit or none. */
+/** A NaN, or the promise of an async counter, would silently break every comparison with the window. */
 function checked<Subject>(count: (subject: Subject) => number): (subject: Subject) => number {
   return (subject) => {
     const tokens = count(subject)

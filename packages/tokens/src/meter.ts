@@ -25,7 +25,7 @@ import { limitsOf, type Model, overridesSchema, resolveModel, windowOf } from '.
 const optionsSchema = z.strictObject({
   /** Adds models to the table, or corrects it. */
   models: overridesSchema.default({}),
-  /** Has the last word: its counts are never scaled, and reported usage does not replace them. */
+  /** The host's own counter. Its counts are never scaled, and reported usage does not replace them. */
   counter: hostCounterSchema.optional(),
 })
 
@@ -49,7 +49,7 @@ class Meter implements TokenMeter {
     return calibrated(this.#plainCounter(state.header), this.#calibration(state)?.fit ?? NO_FIT)
   }
 
-  /** A step asks several times about one state. */
+  /** Memoized, since a step measures the same state several times. */
   readonly measure = memoize((state: SessionState) => this.#measure(settled(state)))
 
   #measure(state: SessionState): number {
@@ -83,7 +83,7 @@ class Meter implements TokenMeter {
     return { fixed: counter.header(header), sizes: sizesOf(nodes).sizes }
   }
 
-  /** Undefined if usage has no say: under a host's counter, and on paper for a model other than the session's. */
+  /** Undefined where reported usage does not apply: under a host's counter, or if the header names another model. */
   #calibration(state: SessionState): Calibration | undefined {
     const calibration = projected(state, this.projection)
     return !this.#options.counter && isSameModel(calibration.header, state.header) ? calibration : undefined

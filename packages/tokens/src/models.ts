@@ -3,12 +3,12 @@ import { FoldbackError, type Header, type Limits } from '#core'
 import type { Encoding } from './encodings.js'
 import { FAMILIES, type Family } from './families.js'
 
-/** The reserve takes at most this share of the window. */
+/** The tokens reserved for the reply take at most this share of the window. */
 const RESERVE_SHARE = 1 / 8
 
 const tokens = z.int().positive()
 
-/** By the exact name in the header. `like` names a known model, for an alias that says nothing. */
+/** By the exact name in the header. `like` names a known model, for an alias that the table does not know. */
 export const overridesSchema = z.record(
   z.string(),
   z.strictObject({ like: z.string().optional(), window: tokens.optional(), maxOutputTokens: tokens.optional() }),
@@ -67,7 +67,7 @@ const MODELS: readonly Row[] = [
   [/gpt-(\d|oss)|deepseek|llama|qwen|mistral|gemma|glm|kimi|minimax|grok|\bnova-/, 'gpt'],
 ]
 
-/** For a name that says nothing. Bedrock, Vertex and the routers serve many families, so they are not here. */
+/** For a model whose name is not in the table. Bedrock, Vertex and the routers serve many families, so they are not here. */
 const PROVIDERS: readonly Row[] = [
   [/anthropic/, 'claude47'],
   [/gemini|google/, 'gemini3'],
@@ -96,7 +96,7 @@ export function encodingFor(identity: ModelIdentity): Encoding {
   return resolveModel(identity).family.encoding
 }
 
-/** Infinity if nothing gives one. */
+/** Infinity if neither the header nor the table gives a window. */
 export function windowOf(header: Header, model: Model): number {
   return Math.min(header.window ?? model.window ?? Infinity, header.learnedWindow ?? Infinity)
 }

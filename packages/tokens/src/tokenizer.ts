@@ -49,7 +49,7 @@ export class Tokenizer {
     const piece = this.#piece
     const bytes = Buffer.from(text)
     const isAscii = bytes.length === text.length
-    // Code repeats its names. The memory lasts for one text, since a slice of it keeps all of it alive.
+    // Code repeats its names, so merges are cached. Only for one text: a key is a slice, which keeps the whole text alive.
     const merged = new Map<string, number>()
     let tokens = 0
     piece.lastIndex = 0

@@ -1,8 +1,8 @@
-import type { EffectReader, Outcome, Projection, ToolCall } from '#core'
-import { isEvent, type Node, stepsOf } from '#core'
+import { type EffectReader, isEvent, type Node, type Outcome, type Projection, stepsOf, type ToolCall } from '#core'
 
 /** A call that has its result, and what it did. */
-export interface Deed extends Outcome {
+export interface CompletedCall extends Outcome {
+  /** Its index among the completed calls. */
   readonly position: number
   readonly call: ToolCall
   /** The message that made the call. */
@@ -26,9 +26,13 @@ export const directoriesProjection: Projection<Directories> = {
   },
 }
 
-/** A shell that outlives its calls carries its directory from one to the next, until a header names another. */
-export function deedsOf(nodes: readonly Node[], directories: Directories, readEffects: EffectReader): Deed[] {
-  const deeds: Deed[] = []
+/** Oldest first. A `cd` in a persistent shell holds for the later calls, until a header names another directory. */
+export function completedCalls(
+  nodes: readonly Node[],
+  directories: Directories,
+  readEffects: EffectReader,
+): CompletedCall[] {
+  const calls: CompletedCall[] = []
   let next = 0
   let cwd = directories[0]?.cwd
   for (const { first: caller, exchanges } of stepsOf(nodes)) {
@@ -38,8 +42,8 @@ export function deedsOf(nodes: readonly Node[], directories: Directories, readEf
       if (!result) continue
       const outcome = readEffects({ call, result }, cwd)
       cwd = outcome.cwd ?? cwd
-      deeds.push({ ...outcome, position: deeds.length, call, caller, result })
+      calls.push({ ...outcome, position: calls.length, call, caller, result })
     }
   }
-  return deeds
+  return calls
 }

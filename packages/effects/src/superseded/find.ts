@@ -1,8 +1,19 @@
-import type { Counter, Effect, Event, Node, ToolRule } from '#core'
-import { emptyState, projected, refOf, type SessionState, SurfaceEditor, withOriginals } from '#core'
+import {
+  type Counter,
+  type Effect,
+  type Event,
+  emptyState,
+  type Node,
+  projected,
+  refOf,
+  type SessionState,
+  SurfaceEditor,
+  type ToolRule,
+  withOriginals,
+} from '#core'
 import { effectReader } from '../reader.js'
-import { type Deed, deedsOf, directoriesProjection } from './completed-calls.js'
-import { judgeRead, judgeRun, type Lasts, type Touch, type Verdict } from './verdicts.js'
+import { type CompletedCall, completedCalls, directoriesProjection } from './completed-calls.js'
+import { type FileUse, judgeRead, judgeRun, type StaysWhole, type Verdict } from './verdicts.js'
 
 /** A result that a later one has outdated. */
 export interface Superseded extends Omit<Verdict, 'fresh'> {
@@ -18,50 +29,50 @@ export interface SupersededOptions {
   readonly rules?: readonly ToolRule[] | undefined
 }
 
-/** How many later uses of one file or command are weighed. It keeps the search linear, and can only miss a finding. */
-const HORIZON = 100
+/** How many later uses of one file or command are compared. It keeps the search linear, and can only miss a finding. */
+const MAX_LATER_USES = 100
 
 function prepend<Item>(lists: Map<string, readonly Item[]>, key: string, item: Item): void {
-  lists.set(key, [item, ...(lists.get(key) ?? [])].slice(0, HORIZON))
+  lists.set(key, [item, ...(lists.get(key) ?? [])].slice(0, MAX_LATER_USES))
 }
 
 function keyOf({ cwd, command }: Extract<Effect, { kind: 'run' }>): string {
   return `${cwd}\0${command}`
 }
 
-/** The deeds after the one that is being judged, by file and by command. */
-class Later {
-  readonly #touches = new Map<string, readonly Touch[]>()
-  readonly #runs = new Map<string, readonly Deed[]>()
+/** The calls after the one that is being judged, by file and by command. */
+class LaterCalls {
+  readonly #uses = new Map<string, readonly FileUse[]>()
+  readonly #runs = new Map<string, readonly CompletedCall[]>()
 
-  add(deed: Deed): void {
-    for (const effect of deed.effects) {
-      if (effect.kind === 'run') prepend(this.#runs, keyOf(effect), deed)
-      else if (deed.status === 'ok') prepend(this.#touches, effect.path, { deed, effect })
+  add(completed: CompletedCall): void {
+    for (const effect of completed.effects) {
+      if (effect.kind === 'run') prepend(this.#runs, keyOf(effect), completed)
+      else if (completed.status === 'ok') prepend(this.#uses, effect.path, { completed, effect })
     }
   }
 
-  judge(stale: Deed, lasts: Lasts): Verdict | undefined {
+  judge(stale: CompletedCall, staysWhole: StaysWhole): Verdict | undefined {
     const run = stale.effects.find((effect) => effect.kind === 'run')
-    const rerun = run && judgeRun(stale, run.command, this.#runs.get(keyOf(run)) ?? [], lasts)
+    const rerun = run && judgeRun(stale, run.command, this.#runs.get(keyOf(run)) ?? [], staysWhole)
     if (rerun?.safeToDrop || stale.status !== 'ok') return rerun
     const reads = stale.effects.filter((effect) => effect.kind === 'read')
-    const touches = [...new Set(reads.map(({ path }) => path))]
-      .flatMap((path) => this.#touches.get(path) ?? [])
-      .sort((a, b) => a.deed.position - b.deed.position)
-    return touches.length > 0 ? (judgeRead(stale, reads, touches, lasts) ?? rerun) : rerun
+    const uses = [...new Set(reads.map(({ path }) => path))]
+      .flatMap((path) => this.#uses.get(path) ?? [])
+      .sort((a, b) => a.completed.position - b.completed.position)
+    return uses.length > 0 ? (judgeRead(stale, reads, uses, staysWhole) ?? rerun) : rerun
   }
 }
 
 /** Newest first, so that a result which may itself be dropped is never the reason to drop another. */
-function supersededAmong(deeds: readonly Deed[], lasts: Lasts): Superseded[] {
-  const later = new Later()
+function supersededAmong(calls: readonly CompletedCall[], staysWhole: StaysWhole): Superseded[] {
+  const later = new LaterCalls()
   const found: Superseded[] = []
-  for (const deed of deeds.filter(({ status }) => status !== 'unknown').reverse()) {
-    const verdict = later.judge(deed, lasts)
-    if (!verdict?.safeToDrop) later.add(deed)
+  for (const completed of calls.filter(({ status }) => status !== 'unknown').reverse()) {
+    const verdict = later.judge(completed, staysWhole)
+    if (!verdict?.safeToDrop) later.add(completed)
     if (!verdict) continue
-    const { call, result: stale } = deed
+    const { call, result: stale } = completed
     const { call: freshCall, result: fresh } = verdict.fresh
     found.push({ ...verdict, stale, fresh, staleCallId: call.id, freshCallId: freshCall.id, tool: call.name })
   }
@@ -73,25 +84,25 @@ export function findSuperseded(events: readonly Event[], { rules }: SupersededOp
   const history = new SurfaceEditor(emptyState)
   for (const node of withOriginals([], events)) history.append(node)
   const directories = events.reduce(directoriesProjection.apply, directoriesProjection.initial)
-  return supersededAmong(deedsOf(history.nodes, directories, effectReader(rules)), () => true)
+  return supersededAmong(completedCalls(history.nodes, directories, effectReader(rules)), () => true)
 }
 
 /**
- * The same for what the model sees now, in a session that keeps `directoriesProjection`. Nothing is safe to drop in
+ * The outdated results among what the model sees now, in a session that keeps `directoriesProjection`. Nothing is safe to drop in
  * favour of a placeholder, or of a node whose origin is among those that are `shrinking`.
  */
 export function supersededOnSurface(
   state: SessionState,
   { rules, shrinking }: SupersededOptions & { readonly shrinking?: ReadonlySet<number> } = {},
 ): Superseded[] {
-  const deeds = deedsOf(state.nodes, projected(state, directoriesProjection), effectReader(rules))
-  return supersededAmong(deeds, ({ caller, result, effects }) => {
+  const calls = completedCalls(state.nodes, projected(state, directoriesProjection), effectReader(rules))
+  return supersededAmong(calls, ({ caller, result, effects }) => {
     const holder = effects.some(({ kind }) => kind === 'write') ? [caller, result] : [result]
     return !holder.some(({ origin }) => shrinking?.has(origin))
   })
 }
 
-/** A finding without any content of its results. */
+/** A finding for reports: it holds seqs and sizes, and none of the text of its results. */
 export interface StaleRow extends Omit<Superseded, 'stale' | 'fresh'> {
   readonly staleSeq: number
   readonly freshSeq: number

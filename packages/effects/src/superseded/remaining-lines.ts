@@ -12,8 +12,8 @@ function allLinesOf(shown: Shown): ReadonlySet<string> {
   return lines
 }
 
-/** The lines of a result that nothing later has yet shown again or replaced. It may go once there are none. */
-export class Account {
+/** The lines of a result that nothing later has yet shown again or replaced. The result may be dropped once there are none. */
+export class RemainingLines {
   readonly #lines: Set<string>
   readonly #notes: Set<string>
   readonly #shown: Shown
@@ -25,7 +25,7 @@ export class Account {
     this.#notes = significant(shown.notes)
   }
 
-  get settled(): boolean {
+  get isEmpty(): boolean {
     return this.#lines.size + this.#notes.size === 0
   }
 
@@ -34,7 +34,7 @@ export class Account {
     for (const open of [this.#lines, this.#notes]) for (const line of open) if (again.has(line)) open.delete(line)
   }
 
-  /** An edit may begin and end inside lines. Those count as replaced only if its place is beyond doubt. */
+  /** An edit may begin or end inside a line. Such a line counts as replaced only if the removed text occurs just once. */
   replaced(removed: string): void {
     this.#text ??= this.#shown.lines.join('\n')
     const text = this.#text
