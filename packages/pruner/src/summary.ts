@@ -1,14 +1,5 @@
-import {
-  type Abortable,
-  assistantMessage,
-  isTextBlock,
-  type Lookup,
-  type Message,
-  type Node,
-  offload,
-  type PruneView,
-  type Removal,
-} from '#core'
+import type { Abortable, Lookup, Message, Node, PruneView, Removal } from '#core'
+import { assistantMessage, isTextBlock, offload } from '#core'
 import type { NodeWithCalls } from './selection.js'
 
 const LABEL = '[A summary, not the original]'

@@ -1,14 +1,5 @@
-import {
-  type Block,
-  type Counter,
-  type Header,
-  type Message,
-  memoize,
-  type Native,
-  parseJson,
-  type ReasoningBlock,
-  type ToolCall,
-} from '#core'
+import type { Block, Counter, Header, Message, Native, ReasoningBlock, ToolCall } from '#core'
+import { memoize, parseJson } from '#core'
 import { countTokens } from './encodings.js'
 import type { Family } from './families.js'
 import { mediaTokens } from './media.js'

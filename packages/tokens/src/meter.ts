@@ -1,20 +1,7 @@
 import { LRUCache } from 'lru-cache'
 import { z } from 'zod'
-import {
-  asLateResult,
-  type Counter,
-  definePlugin,
-  type Header,
-  type Limits,
-  memoize,
-  type Node,
-  projected,
-  runningFold,
-  type SessionState,
-  settled,
-  type TokenMeter,
-  toolCalls,
-} from '#core'
+import type { Counter, Header, Limits, Node, SessionState, TokenMeter } from '#core'
+import { asLateResult, definePlugin, memoize, projected, runningFold, settled, toolCalls } from '#core'
 import { lastAnchor, reasoningTokens, replyTokens } from './anchor.js'
 import { type Calibration, calibrated, calibrationProjection, isCredible, isSameModel, NO_FIT } from './calibration.js'
 import { FamilyCounter } from './counter.js'

@@ -1,16 +1,5 @@
-import {
-  type Counter,
-  type Effect,
-  type Event,
-  emptyState,
-  type Node,
-  projected,
-  refOf,
-  type SessionState,
-  SurfaceEditor,
-  type ToolRule,
-  withOriginals,
-} from '#core'
+import type { Counter, Effect, Event, Node, SessionState, ToolRule } from '#core'
+import { emptyState, projected, refOf, SurfaceEditor, withOriginals } from '#core'
 import { effectReader } from '../reader.js'
 import { type CompletedCall, completedCalls, directoriesProjection } from './completed-calls.js'
 import { type FileUse, judgeRead, judgeRun, type StaysWhole, type Verdict } from './verdicts.js'
@@ -88,8 +77,8 @@ export function findSuperseded(events: readonly Event[], { rules }: SupersededOp
 }
 
 /**
- * The outdated results among what the model sees now, in a session that keeps `directoriesProjection`. Nothing is safe to drop in
- * favour of a placeholder, or of a node whose origin is among those that are `shrinking`.
+ * The outdated results among what the model sees now, in a session that keeps `directoriesProjection`.
+ * Nothing is safe to drop in favour of a placeholder, or of a node whose origin is among those that are `shrinking`.
  */
 export function supersededOnSurface(
   state: SessionState,

@@ -1,12 +1,5 @@
-import {
-  type Draft,
-  type Explanation,
-  heldSteps,
-  type PricedStep,
-  type Prune,
-  type SessionState,
-  withChange,
-} from '#core'
+import type { Draft, Explanation, PricedStep, Prune, SessionState } from '#core'
+import { heldSteps, withChange } from '#core'
 import { serveKeepRules, type Trim } from '../keeping/serve-rules.js'
 import { floorOf } from '../shared/emergency-cut.js'
 import { isCheckpoint, selectRange, tokensOf } from '../shared/steps.js'

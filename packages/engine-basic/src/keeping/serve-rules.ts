@@ -1,13 +1,5 @@
-import {
-  type Counter,
-  type KeepRule,
-  type KeepView,
-  type OutcomeOf,
-  type PricedStep,
-  type Prune,
-  type Step,
-  stepsOf,
-} from '#core'
+import type { Counter, KeepRule, KeepView, OutcomeOf, PricedStep, Prune, Step } from '#core'
+import { stepsOf } from '#core'
 import { priced, tokensOf } from '../shared/steps.js'
 
 /** A shorter copy of a node of a kept step. */

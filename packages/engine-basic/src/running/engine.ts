@@ -13,8 +13,7 @@ import {
   type Trigger,
 } from '#core'
 import { classifyOverflow, type Overflow } from '#dialects'
-import type { PassReason } from '../deciding/pass-input.js'
-import { consideredSteps, isRequested, mustShrink, type PassInput } from '../deciding/pass-input.js'
+import { consideredSteps, isRequested, mustShrink, type PassInput, type PassReason } from '../deciding/pass-input.js'
 import { NOTHING_TO_COMPACT, type Plan, planPass, rangeOf } from '../deciding/plan.js'
 import { backingOff, capError, capReached } from '../summarizing/calls.js'
 import type { Dependencies } from './dependencies.js'

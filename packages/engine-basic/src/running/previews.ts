@@ -1,16 +1,5 @@
-import {
-  type Abortable,
-  type Checkpoint,
-  type CompactionResult,
-  type CompactOptions,
-  FoldbackError,
-  messageOf,
-  nodesInSpan,
-  type Preview,
-  type Previews,
-  refTo,
-  type Session,
-} from '#core'
+import type { Abortable, Checkpoint, CompactionResult, CompactOptions, Preview, Previews, Session } from '#core'
+import { FoldbackError, messageOf, nodesInSpan, refTo } from '#core'
 import { consideredSteps, sizeAfter, sizeNow } from '../deciding/pass-input.js'
 import { planPass, type Range, stepsCovered } from '../deciding/plan.js'
 import { untrimmed } from '../keeping/serve-rules.js'

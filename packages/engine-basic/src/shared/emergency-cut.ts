@@ -1,5 +1,5 @@
 import { type Counter, type Message, type Node, offload, type Prune, type Removal } from '#core'
-import { EMERGENCY_CUT } from '../shared/tuning.js'
+import { EMERGENCY_CUT } from './tuning.js'
 
 const LAST_ROUND: Removal = { text: { head: 0, tail: 0 }, arguments: { head: 0, tail: 0 }, media: true, opaque: true }
 

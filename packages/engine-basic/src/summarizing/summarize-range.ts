@@ -1,17 +1,6 @@
 import { randomUUID } from 'node:crypto'
-import {
-  type Abortable,
-  abortable,
-  belowWatermark,
-  type Draft,
-  FoldbackError,
-  type Node,
-  type PricedStep,
-  type Session,
-  type Summarizer,
-  type Summary,
-  settled,
-} from '#core'
+import type { Abortable, Draft, Node, PricedStep, Session, Summarizer, Summary } from '#core'
+import { abortable, belowWatermark, FoldbackError, settled } from '#core'
 import { classifyOverflow } from '#dialects'
 import type { Options } from '../deciding/options.js'
 import type { PassInput } from '../deciding/pass-input.js'
