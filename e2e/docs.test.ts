@@ -1,10 +1,11 @@
 import { spawn } from 'node:child_process'
-import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs'
+import { cpSync, existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { expect, it } from 'vitest'
-import { foldback, outcomeOf, ROOT, scratchFolder } from './support/cli.js'
+import { foldback, outcomeOf, ROOT } from './support/cli.js'
 import { ModelServer } from './support/model-server.js'
 import { freshDb } from './support/postgres.js'
+import { compile, project } from './support/project.js'
 
 const read = (page) => readFileSync(join(ROOT, page), 'utf8')
 const PAGES = [
@@ -15,17 +16,6 @@ const PAGES = [
 ]
 const codeIn = (page) => [...read(page).matchAll(/^```ts\n(.*?)^```/gms)].map(([, code]) => code)
 
-/** A project that has the built package installed, and the SDKs beside it. */
-function project() {
-  const outer = scratchFolder()
-  const app = join(outer, 'app')
-  mkdirSync(join(app, 'node_modules'), { recursive: true })
-  symlinkSync(join(ROOT, 'node_modules'), join(outer, 'node_modules'))
-  symlinkSync(ROOT, join(app, 'node_modules/foldback'))
-  writeFileSync(join(app, 'package.json'), '{ "type": "module" }')
-  return app
-}
-
 it('the code in the docs and the examples compiles against the built package', async () => {
   const cwd = project()
   for (const page of PAGES) {
@@ -33,20 +23,8 @@ it('the code in the docs and the examples compiles against the built package', a
       writeFileSync(join(cwd, `${page.replace('/', '-')}-${index + 1}.ts`), code)
   }
   cpSync(join(ROOT, 'examples'), join(cwd, 'examples'), { recursive: true })
-  const compilerOptions = {
-    strict: true,
-    module: 'nodenext',
-    target: 'esnext',
-    types: ['node'],
-    skipLibCheck: true,
-    noEmit: true,
-  }
-  writeFileSync(
-    join(cwd, 'tsconfig.json'),
-    JSON.stringify({ compilerOptions, exclude: ['**/*.test.ts', 'node_modules'] }),
-  )
   expect(readdirSync(cwd).length).toBeGreaterThan(PAGES.length)
-  expect(await outcomeOf(spawn(join(ROOT, 'node_modules/.bin/tsc'), { cwd }))).toEqual({
+  expect(await compile(cwd, { noEmit: true })).toEqual({
     code: 0,
     stdout: '',
     stderr: '',
