@@ -3,7 +3,7 @@ import { badInput } from '../content.js'
 
 const MIB = 2 ** 20
 
-/** In bytes, once unpacked. Each is well above real use, and past one a file is refused at once. */
+/** Sizes in bytes after unpacking, well above real use. Reading stops as soon as one is exceeded. */
 export const LIMITS = {
   file: 1024 * MIB,
   /** One JSON value is parsed from one string, and V8 makes none longer than 512 MiB. */

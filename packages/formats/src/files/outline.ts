@@ -10,13 +10,13 @@ export type Range = readonly [start: number, end: number]
 
 /** Where a JSON value lies, found from its brackets and quotes without parsing it. */
 export interface Outline {
-  /** Undefined if the bytes end first. */
+  /** The offset after the value. Undefined if the input ends before the value does. */
   readonly end: number | undefined
   /** The objects in its outermost lists: in a history, the messages. */
   readonly items: readonly Range[]
-  /** What closes the value if it is cut after the last of those. */
+  /** The brackets that make the value valid JSON if it is cut off after the last of `items`. */
   readonly closing: string
-  /** Where a string runs into the end of its line with more to come. The outline stops there. */
+  /** The offset of a line break inside a string, which means that a quote is missing. The scan stops there. */
   readonly brokenString?: number
 }
 
@@ -71,8 +71,8 @@ export function outline(bytes: Buffer, start: number): Outline {
 }
 
 /**
- * Where the object that ends a line begins, if it is no member of another. A writer that died in mid-line leaves its
- * successor's first record straight after the torn one.
+ * The offset of the line's last object, unless it is nested in another value. When a writer dies in mid-line, the next
+ * writer's first record follows the torn one on the same line, and can still be read.
  */
 export function lastRecordStart(line: Buffer): number | undefined {
   let [depth, inString] = [0, false]

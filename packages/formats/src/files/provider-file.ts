@@ -5,12 +5,12 @@ import { badInput } from '../content.js'
 import { asFields, asList, typeOf } from '../json.js'
 import type { Tally } from '../tally.js'
 
-/** Where a body holds its history. */
+/** The keys under which a request body holds its messages. */
 const HISTORY_KEYS = ['messages', 'input']
-/** Where a recorder's own file holds a history or a body: `.traj` files, batch requests and proxy logs. */
+/** The keys under which `.traj` files, batch requests and proxy logs hold messages or a request body. */
 const WRAPPER_KEYS = ['history', 'traj', 'conversation', 'body', 'request']
 
-/** What only one format has, in a message or in a part of one. */
+/** Fields and types that prove a format, because no other has them in a message or a content part. */
 const MARKS: readonly (readonly [format: string, (wire: Fields, type: string) => boolean])[] = [
   ['openai-chat', (wire) => asList(wire.tool_calls).length > 0 || 'tool_call_id' in wire || 'tool_call_ids' in wire],
   ['anthropic', (_, type) => /^(?:server_)?tool_(?:use|result)$/.test(type)],
@@ -20,7 +20,7 @@ const MARKS: readonly (readonly [format: string, (wire: Fields, type: string) =>
   ['Gemini', (wire) => 'parts' in wire && !('content' in wire)],
 ]
 
-/** What decides when nothing above does: compatible servers borrow these from each other. */
+/** Weaker signs, used only if no mark is found, since compatible servers borrow these fields from each other. */
 const HINTS: readonly (readonly [CodecName, (wire: Fields, type: string) => boolean])[] = [
   ['openai-responses', (wire, type) => 'input' in wire || (type === 'reasoning' && 'summary' in wire)],
   ['openai-chat', (_, type) => type === 'image_url'],

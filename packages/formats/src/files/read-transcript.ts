@@ -26,7 +26,7 @@ export interface ReadTranscriptOptions extends Abortable {
 }
 
 /** Holds records until one shows which harness wrote them. If none does, they are a provider's messages. */
-class Detector {
+class FormatDetector {
   readonly #held: Row[] = []
   #reader: RecordReader | undefined
 
@@ -72,7 +72,7 @@ async function read(
   { from, signal }: ReadTranscriptOptions,
 ): Promise<Transcript | LogExport> {
   const tally = new Tally()
-  const detector = new Detector(from, tally)
+  const detector = new FormatDetector(from, tally)
   let lists = 0
   const splitter = new RowSplitter(tally, ({ value, line }) => {
     if (isFields(value)) detector.add({ value, line })

@@ -7,8 +7,8 @@ import { lastRecordStart, type Outline, opensValue, outline, type Range, skipFil
 
 const NEWLINE = 0x0a
 const OPEN_LIST = 0x5b
-/** The first line of JSON that is spread over lines ends in the middle of a value, at one of these. */
-const GOES_ON = new Set(Buffer.from('{[,:'))
+/** A first line that ends in one of these starts pretty-printed JSON, and is not a record of JSON Lines. */
+const CONTINUATIONS = new Set(Buffer.from('{[,:'))
 
 /** One of a file's outermost JSON values, and the line on which it begins. */
 export interface Row {
@@ -24,7 +24,7 @@ function linesIn(bytes: Buffer, from: number, to: number): number {
 }
 
 /** Python writes NaN and Infinity as if JSON had them, and people leave a comma after the last item. */
-function mended(text: string): string {
+function repaired(text: string): string {
   let inString = false
   return text.replace(/\\.|"|NaN|-?Infinity|,(?=\s*[\]}])/g, (token) => {
     if (token === '"') inString = !inString
@@ -33,7 +33,7 @@ function mended(text: string): string {
   })
 }
 
-/** A history's size is that of its largest message. */
+/** In a list of messages, the limit on a record applies to each message and not to the list. */
 function checkSize({ end = 0, items }: Outline, start: number): void {
   const ranges: readonly Range[] = items.length > 0 ? items : [[start, end]]
   if (ranges.some(([from, to]) => to - from > LIMITS.record)) throw tooLarge('record')
@@ -96,8 +96,8 @@ export class RowSplitter {
     const bytes = this.#take()
     const start = skipFiller(bytes, 0)
     if (this.#layout === 'unknown' && opensValue(bytes, start)) {
-      const goesOn = GOES_ON.has(bytes.findLast((byte) => byte > 0x20) ?? -1)
-      this.#layout = isLast || goesOn || bytes[start] === OPEN_LIST ? 'document' : 'lines'
+      const continues = CONTINUATIONS.has(bytes.findLast((byte) => byte > 0x20) ?? -1)
+      this.#layout = isLast || continues || bytes[start] === OPEN_LIST ? 'document' : 'lines'
     }
     if (this.#layout === 'document') this.#hold(bytes)
     else this.#readLine(bytes, start, this.#line++, isLast)
@@ -114,11 +114,11 @@ export class RowSplitter {
     )
   }
 
-  /** False if the bytes are not JSON. */
+  /** Emits the bytes as a row. False if they are not JSON. */
   #parse(bytes: Buffer, line: number, closing = ''): boolean {
     const text = bytes.toString() + closing
     const exact = parseJson(text)
-    const value = exact ?? parseJson(mended(text))
+    const value = exact ?? parseJson(repaired(text))
     if (value === undefined) return false
     if (exact === undefined) this.tally.add('records with NaN, Infinity or a trailing comma, read without them')
     if (!isUtf8(bytes)) this.tally.add('records that are not UTF-8, read with U+FFFD for each bad byte')
@@ -127,7 +127,7 @@ export class RowSplitter {
     return true
   }
 
-  /** Parses the values from `from` on, and returns where the first that is not whole begins. */
+  /** Parses the values from `from` on, and returns the offset of the first that is incomplete or invalid. */
   #parseAll(bytes: Buffer, from: number, lineAt: (position: number) => number): number {
     let start = from
     while (opensValue(bytes, start)) {
@@ -169,13 +169,13 @@ export class RowSplitter {
     }
     const { end, items, closing, brokenString } = this.#outline(bytes, start, line)
     const [, cut = start] = items.at(-1) ?? []
-    // A lost quote also hides the end, but then a string seems to hold a line break.
+    // A missing quote also leaves the end unfound. It differs from truncation in that a string runs over a line break.
     const isTorn = end === undefined && !brokenString
     if (isTorn && (this.#rows > 0 || this.#parse(bytes.subarray(start, cut), line, closing))) {
       this.tally.add('documents that end early, read as far as their last whole message')
       return
     }
-    const [fault] = items.find((item) => parseJson(mended(bytes.toString('utf8', ...item))) === undefined) ?? []
+    const [fault] = items.find((item) => parseJson(repaired(bytes.toString('utf8', ...item))) === undefined) ?? []
     if (fault !== undefined) throw badInput(`line ${lineAt(fault)}: the object that begins here is not valid JSON`)
     if (brokenString) throw badInput(`line ${lineAt(brokenString)}: a string is not closed`)
     const cause =

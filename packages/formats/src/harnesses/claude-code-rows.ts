@@ -8,7 +8,7 @@ import { timeOf } from './harness.js'
 /** The model of a reply that Claude Code wrote itself, such as the text of an API error. */
 const SYNTHETIC = '<synthetic>'
 
-interface Stamp {
+interface RowMetadata {
   readonly id: string
   /** Its place in the file. */
   readonly index: number
@@ -18,15 +18,15 @@ interface Stamp {
 }
 
 /** One reply is written as a row for each block, and its rows share a `key`. */
-export type ReplyRow = Stamp & { readonly kind: 'reply'; readonly key: string; readonly reply: AssistantMessage }
-export type UserRow = Stamp & { readonly kind: 'user'; readonly messages: readonly Message[] }
+export type ReplyRow = RowMetadata & { readonly kind: 'reply'; readonly key: string; readonly reply: AssistantMessage }
+export type UserRow = RowMetadata & { readonly kind: 'user'; readonly messages: readonly Message[] }
 /** `keptFrom` is the first row that the compaction left as it was. */
-type BoundaryRow = Stamp & { readonly kind: 'boundary'; readonly keptFrom: string | undefined }
-type SummaryRow = Stamp & { readonly kind: 'summary'; readonly content: ContentBlock[] }
+type BoundaryRow = RowMetadata & { readonly kind: 'boundary'; readonly keptFrom: string | undefined }
+type SummaryRow = RowMetadata & { readonly kind: 'summary'; readonly content: ContentBlock[] }
 export type Row = ReplyRow | UserRow | BoundaryRow | SummaryRow
 
-export function stampOf(record: Fields, id: string, index: number): Stamp {
-  // A boundary starts a new chain, and names the end of the old one apart.
+export function metadataOf(record: Fields, id: string, index: number): RowMetadata {
+  // A compaction boundary has no `parentUuid`: `logicalParentUuid` names the last row before the compaction.
   const parent = asText(record.parentUuid) ?? asText(record.logicalParentUuid)
   const isBoundary = record.subtype === 'compact_boundary'
   return {
@@ -58,22 +58,23 @@ function userSideOf(content: unknown, { isMeta, origin }: Fields): Message[] {
 }
 
 /** Undefined for a record that holds nothing of the conversation. */
-export function readRow(record: Fields, stamp: Stamp): Row | undefined {
+export function readRow(record: Fields, metadata: RowMetadata): Row | undefined {
   const { type, subtype, message, attachment, requestId } = record
   if (subtype === 'compact_boundary') {
     const { headUuid } = asFields(asFields(record.compactMetadata).preservedSegment)
-    return { ...stamp, kind: 'boundary', keptFrom: asText(headUuid) }
+    return { ...metadata, kind: 'boundary', keptFrom: asText(headUuid) }
   }
   // What a person types while the agent is at work reaches the model as an attachment.
   const queued = asFields(attachment)
-  if (queued.type === 'queued_command') return { ...stamp, kind: 'user', messages: userSideOf(queued.prompt, queued) }
-  const isSaid = type === 'user' || type === 'assistant'
-  if (!isSaid && !('role' in asFields(message))) return undefined
-  if (!isSaid || !isFields(message)) throw badInput('its type does not go with its message')
+  if (queued.type === 'queued_command')
+    return { ...metadata, kind: 'user', messages: userSideOf(queued.prompt, queued) }
+  const isMessage = type === 'user' || type === 'assistant'
+  if (!isMessage && !('role' in asFields(message))) return undefined
+  if (!isMessage || !isFields(message)) throw badInput('its type does not go with its message')
   if (type === 'assistant') {
-    const key = `${asText(message.id) ?? stamp.id} ${asText(requestId)}`
-    return { ...stamp, kind: 'reply', key, reply: replyOf(record, message) }
+    const key = `${asText(message.id) ?? metadata.id} ${asText(requestId)}`
+    return { ...metadata, kind: 'reply', key, reply: replyOf(record, message) }
   }
-  if (record.isCompactSummary) return { ...stamp, kind: 'summary', content: readContent(message.content, readPart) }
-  return { ...stamp, kind: 'user', messages: userSideOf(message.content, record) }
+  if (record.isCompactSummary) return { ...metadata, kind: 'summary', content: readContent(message.content, readPart) }
+  return { ...metadata, kind: 'user', messages: userSideOf(message.content, record) }
 }

@@ -2,13 +2,13 @@ import { type AssistantMessage, assistantMessage, type Fields, type Transcript, 
 import { asFields, asText } from '../json.js'
 import { addTo } from '../lists.js'
 import type { Tally } from '../tally.js'
-import { type ReplyRow, type Row, readRow, stampOf, type UserRow } from './claude-code-rows.js'
-import { type Harness, leniently, OFF_THREAD, Recorder, type RecordReader } from './harness.js'
+import { metadataOf, type ReplyRow, type Row, readRow, type UserRow } from './claude-code-rows.js'
+import { ABANDONED_MESSAGES, type Harness, leniently, Recorder, type RecordReader } from './harness.js'
 import { Tree } from './tree.js'
 
 const FORMAT = 'claude-code'
 
-/** The last row has the final usage and the reason to stop, which older versions leave unsaid. */
+/** Merges the rows of one reply. The last has the final usage and the stop reason, which older versions omit. */
 function wholeReply(rows: readonly ReplyRow[]): AssistantMessage {
   const replies = rows.map(({ reply }) => reply)
   const whole: AssistantMessage = {
@@ -20,14 +20,14 @@ function wholeReply(rows: readonly ReplyRow[]): AssistantMessage {
 
 /**
  * The rows of one agent. Parallel calls fork the tree and a result may be written before its call, so the thread gives
- * only the order of the replies. Each brings along all its rows, and the results of all its calls.
+ * only the order of the replies. A reply's other rows, and the results of its calls, are looked up by id.
  */
-class Agent {
+class AgentRows {
   readonly tree = new Tree<Row>()
   /** How many rows hold a message. */
   size = 0
   readonly #siblings = new Map<Row, ReplyRow[]>()
-  /** Rows of results, under the id of each call that they answer, and again under that id and their parent. */
+  /** Rows that hold results, by call id. Ids can repeat, so they are also listed by parent row and call id. */
   readonly #results = new Map<string, UserRow[]>()
   #lastReply: ReplyRow[] = []
 
@@ -77,11 +77,11 @@ class Agent {
         recorder.compaction({ message: userMessage([], 'checkpoint'), torn: 'started' }, time)
       }
     }
-    tally.add(OFF_THREAD, this.size - positions.size)
+    tally.add(ABANDONED_MESSAGES, this.size - positions.size)
     return recorder.transcript()
   }
 
-  /** In the order of their writing. Of two results for one call, the one on the thread counts. */
+  /** The results of a reply's calls, in file order. Of two results for one call, the one on the thread wins. */
   #resultsOf(rows: readonly ReplyRow[], onThread: ReadonlySet<Row>): UserRow[] {
     const found = rows.flatMap(({ id: parent, reply }) =>
       toolCalls(reply).flatMap(({ id }) => {
@@ -95,32 +95,32 @@ class Agent {
 }
 
 class ClaudeCodeReader implements RecordReader {
-  readonly #main = new Agent()
-  readonly #side = new Agent()
+  readonly #main = new AgentRows()
+  readonly #subagents = new AgentRows()
   #count = 0
   #lastId: string | undefined
 
   constructor(private readonly tally: Tally) {}
 
   add(record: Fields): void {
-    const agent = record.isSidechain || record.parent_tool_use_id ? this.#side : this.#main
+    const agent = record.isSidechain || record.parent_tool_use_id ? this.#subagents : this.#main
     const id = asText(record.uuid)
     if (id === undefined || agent.tree.has(id)) return
-    const stamp = stampOf(record, id, this.#count++)
+    const metadata = metadataOf(record, id, this.#count++)
     // What `claude --output-format stream-json` prints names no parents, and never forks.
-    const parent = 'parentUuid' in record ? stamp.parent : this.#lastId
+    const parent = 'parentUuid' in record ? metadata.parent : this.#lastId
     if (agent === this.#main) this.#lastId = id
-    const row = leniently(this.tally, () => readRow(record, { ...stamp, parent }))
+    const row = leniently(this.tally, () => readRow(record, { ...metadata, parent }))
     if (row) agent.add(row)
     else agent.tree.add(id, parent)
     if (!row && asFields(record.attachment).type)
       this.tally.add('attachments left out, such as reminders and hook output')
   }
 
-  /** A subagent's own file holds nothing but its sidechain. */
+  /** A file with only subagent rows is that subagent's own file, so they are its conversation. */
   finish(): Transcript {
-    if (this.#main.size === 0) return this.#side.transcript(this.tally)
-    this.tally.add('messages of subagents left out', this.#side.size)
+    if (this.#main.size === 0) return this.#subagents.transcript(this.tally)
+    this.tally.add('messages of subagents left out', this.#subagents.size)
     return this.#main.transcript(this.tally)
   }
 }

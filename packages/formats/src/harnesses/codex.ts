@@ -23,7 +23,7 @@ const RECORD_TYPES: readonly unknown[] = ['session_meta', 'response_item', 'turn
 const BOOKKEEPING: readonly unknown[] = ['ghost_snapshot', 'other']
 const NO_SUMMARY = '[Codex compacted the history here. Its summary is not in the transcript.]'
 
-/** Codex flags no failure. It states one ahead of a command's output, or after it in JSON. */
+/** Codex has no error flag on results. A failure shows in the text before a command's output, or in JSON after it. */
 const FAILED_AT_START = /^(?:apply_patch verification failed|\w+(?: \w+)? failed: |aborted\b|failed (?:to|in) )/
 const EXIT_CODE = /^(?:Process exited with code|Exit code:) (-?\d+)$/m
 const EXIT_CODE_AT_END = /"metadata":\{"exit_code":(-?\d+)[^{}]*\}\}$/
@@ -34,8 +34,8 @@ function hasFailed(output: string): boolean {
   return code === undefined ? FAILED_AT_START.test(output) : code !== '0'
 }
 
-/** By this a message in a compaction's new history is known for one that was said before. */
-function wording({ role, content }: Fields): string {
+/** Matches a message in a compaction's `replacement_history` to the earlier message that it repeats. */
+function fingerprint({ role, content }: Fields): string {
   return `${asText(role)}\n${asList(content)
     .map((part) => asText(asFields(part).text) ?? '')
     .join('')}`
@@ -53,9 +53,9 @@ class CodexReader implements RecordReader {
   /** The last reply, and its position while more items may join it. */
   #reply: AssistantMessage | undefined
   #openAt: number | undefined
-  #spent: unknown
+  #totalTokens: unknown
   /** The message items that a compaction could keep, each with the positions of its entries. */
-  #said: { readonly item: Fields; readonly positions: number[] }[] = []
+  #keepable: { readonly item: Fields; readonly positions: number[] }[] = []
   /** The position at which each of the person's turns began. */
   readonly #turns: number[] = []
 
@@ -99,8 +99,10 @@ class CodexReader implements RecordReader {
   #item(item: Fields): void {
     if (BOOKKEEPING.includes(item.type)) return
     const blocks = readReplyItem(item)
-    const positions = blocks ? [this.#extendReply(blocks)] : readHostItem(item).map((message) => this.#host(message))
-    if (item.role) this.#said.push({ item: { role: item.role, content: item.content }, positions })
+    const positions = blocks
+      ? [this.#extendReply(blocks)]
+      : readHostItem(item).map((message) => this.#addHostMessage(message))
+    if (item.role) this.#keepable.push({ item: { role: item.role, content: item.content }, positions })
   }
 
   #extendReply(blocks: Block[]): number {
@@ -113,7 +115,7 @@ class CodexReader implements RecordReader {
     return this.#openAt
   }
 
-  #host(message: Message): number {
+  #addHostMessage(message: Message): number {
     this.#openAt = undefined
     if (message.source === 'human' && !message.native?.unsent?.joins) this.#turns.push(this.#recorder.position)
     const failed = message.role === 'tool' && hasFailed(textOf(message))
@@ -128,12 +130,12 @@ class CodexReader implements RecordReader {
     this.#recorder.header({ window }, this.#time)
   }
 
-  /** A count ends a reply. It is repeated with each later event, and only a new total tells a new count. */
+  /** A `token_count` event ends a reply. Codex repeats the last count in later events, so only a new total is used. */
   #usage({ total_token_usage, last_token_usage }: Fields): void {
-    const [spent, last] = [asFields(total_token_usage).total_tokens, asFields(last_token_usage)]
+    const [total, last] = [asFields(total_token_usage).total_tokens, asFields(last_token_usage)]
     const input = asCount(last.input_tokens)
-    if (!input || spent === this.#spent) return
-    this.#spent = spent
+    if (!input || total === this.#totalTokens) return
+    this.#totalTokens = total
     this.#openAt = undefined
     if (!this.#reply) return
     const details = { cacheRead: asCount(last.cached_input_tokens), reasoning: asCount(last.reasoning_output_tokens) }
@@ -144,41 +146,43 @@ class CodexReader implements RecordReader {
     const [position] = turns > 0 ? this.#turns.splice(-turns) : []
     if (position === undefined) return
     this.#recorder.rewind(position)
-    while ((this.#said.at(-1)?.positions[0] ?? -1) >= position) this.#said.pop()
+    while ((this.#keepable.at(-1)?.positions[0] ?? -1) >= position) this.#keepable.pop()
     this.#reply = undefined
   }
 
-  /** The new history repeats some messages, which are kept. Whatever else it holds makes the checkpoint. */
+  /** Earlier messages that `replacement_history` repeats are kept. Its other items become the checkpoint. */
   #compacted({ message, replacement_history }: Fields): void {
-    const candidates = this.#said.filter(({ positions }) => positions.every((position) => this.#standsAlone(position)))
+    const candidates = this.#keepable.filter(({ positions }) =>
+      positions.every((position) => this.#isMessageWithoutCalls(position)),
+    )
     const unclaimed = new Map<string, typeof candidates>()
-    for (const said of candidates) addTo(unclaimed, wording(said.item), said)
+    for (const earlier of candidates) addTo(unclaimed, fingerprint(earlier.item), earlier)
     const kept = new Set(replacement_history ? [] : candidates.filter(({ item }) => item.role === 'user'))
     const fresh: Block[][] = []
     for (const item of asList(replacement_history).map(asFields).toReversed()) {
-      const said = unclaimed.get(wording(item))?.pop()
-      if (said) kept.add(said)
+      const earlier = unclaimed.get(fingerprint(item))?.pop()
+      if (earlier) kept.add(earlier)
       else if (!BOOKKEEPING.includes(item.type))
         fresh.push(readReplyItem(item) ?? readHostItem(item).flatMap(({ blocks }): Block[] => blocks))
     }
-    const blocks = fresh.reverse().flat().filter(isContent).map(plain)
+    const blocks = fresh.reverse().flat().filter(isContent).map(withoutNativeFields)
     const summary = asText(message) ?? ''
     if (summary && !textOf({ blocks }).includes(summary)) blocks.push(text(summary))
     if (!summary && !blocks.some(({ type }) => type === 'opaque')) blocks.unshift(text(NO_SUMMARY))
-    this.#said = candidates.filter((said) => kept.has(said))
+    this.#keepable = candidates.filter((earlier) => kept.has(earlier))
     this.#reply = undefined
-    const keep = [...new Set(this.#said.flatMap(({ positions }) => positions))]
+    const keep = [...new Set(this.#keepable.flatMap(({ positions }) => positions))]
     this.#recorder.compaction({ message: userMessage(blocks, 'checkpoint'), keep }, this.#time)
   }
 
-  #standsAlone(position: number): boolean {
+  #isMessageWithoutCalls(position: number): boolean {
     const entry = this.#recorder.entries[position]
     return entry?.kind === 'message' && toolCalls(entry.message).length === 0
   }
 }
 
-/** The fields of the item that a text came in mean nothing in a checkpoint. */
-function plain(block: ContentBlock): ContentBlock {
+/** A text's native fields describe the Responses item that held it, and a checkpoint is not that item. */
+function withoutNativeFields(block: ContentBlock): ContentBlock {
   return block.type === 'text' ? text(block.text) : block
 }
 

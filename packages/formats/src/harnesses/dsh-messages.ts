@@ -26,10 +26,10 @@ export const STOPS = new Map<unknown, AssistantMessage['stop']>([
   ['error', 'error'],
 ])
 
-/** A picture lies in the harness's own store, and the log has only its id. */
+/** The harness stores images outside its log, so an image is read as an `attachment:` URL with no data. */
 export function readPart(part: unknown): ContentBlock {
-  const { type, text: said, attachment } = asFields(part)
-  if (type === 'text' && typeof said === 'string') return text(said)
+  const { type, text: value, attachment } = asFields(part)
+  if (type === 'text' && typeof value === 'string') return text(value)
   const { attachmentId, mediaType } = asFields(attachment)
   if (type !== 'image' || typeof attachmentId !== 'string') return opaque(FORMAT, part)
   return { type: 'media', mediaType: asText(mediaType) ?? ANY_IMAGE, url: `attachment:${attachmentId}` }

@@ -13,8 +13,8 @@ import type { Tally } from '../tally.js'
 import { FORMAT, readHeader, readPart, readReply, readResult, readUser, STOPS } from './dsh-messages.js'
 import { type Harness, leniently, Recorder, type RecordReader, TORN_COMPACTION, timeOf } from './harness.js'
 
-/** The entries that one of the harness's nodes stands for. */
-interface Span {
+/** The positions of the transcript entries that one message of the harness covers: many, if it is a summary. */
+interface EntryRange {
   readonly from: number
   readonly through: number
 }
@@ -24,9 +24,9 @@ type Bracket = { readonly compaction: Omit<NativeCompaction, 'kind'> } | { reado
 
 class DshReader implements RecordReader {
   readonly #recorder: Recorder
-  /** By seq. Ranges name seqs, which a log may leave out; then they are counted. */
-  readonly #spans = new Map<unknown, Span>()
-  #next = 0
+  /** By the harness's seq, which its compactions refer to. A record without one is numbered by counting. */
+  readonly #ranges = new Map<unknown, EntryRange>()
+  #nextSeq = 0
   #time: number | undefined
   #session: Fields | undefined
   #stop: AssistantMessage['stop']
@@ -44,10 +44,10 @@ class DshReader implements RecordReader {
       return
     }
     const data = asFields(record.data)
-    const seq = asCount(record.seq ?? record.seq0) ?? this.#next
+    const seq = asCount(record.seq ?? record.seq0) ?? this.#nextSeq
     // A packed row stands for as many events as it has pieces.
     const isPacked = asText(record.type)?.endsWith('-chunks')
-    this.#next = seq + (isPacked ? asList(data.texts ?? data.args).length : 1)
+    this.#nextSeq = seq + (isPacked ? asList(data.texts ?? data.args).length : 1)
     this.#time = timeOf(record.time) || undefined
     leniently(this.tally, () =>
       isFields(record.surfaceOp) ? this.#replace(record, data, seq) : this.#event(record, data, seq),
@@ -55,11 +55,11 @@ class DshReader implements RecordReader {
   }
 
   finish(): Transcript {
-    this.#tear()
+    this.#recordUnfinished()
     return this.#recorder.transcript()
   }
 
-  /** `tool/call` and the chunks repeat what a message holds. */
+  /** `tool/call` events and streamed text are ignored, since the `assistant/message` repeats them. */
   #event({ type }: Fields, data: Fields, seq: number): void {
     const { chunk, model, provider, contextWindow } = data
     if (type === 'user/message') this.#append(readUser(data), seq)
@@ -73,7 +73,7 @@ class DshReader implements RecordReader {
       const window = asCount(contextWindow) || undefined
       this.#recorder.header({ model: asText(model), provider: asText(provider), window }, this.#time)
     } else if (type === 'compaction/start') {
-      this.#tear()
+      this.#recordUnfinished()
       this.#bracket = { compaction: { message: userMessage([], 'checkpoint'), torn: 'started' } }
     } else if (type === 'compaction/summary') this.#summarized(data)
     else if (type === 'compaction/end') this.#bracket = undefined
@@ -81,37 +81,37 @@ class DshReader implements RecordReader {
 
   #append(message: Message, seq: number): void {
     const position = this.#recorder.message(message, this.#time)
-    this.#spans.set(seq, { from: position, through: position })
+    this.#ranges.set(seq, { from: position, through: position })
   }
 
-  #spanOf({ start, end, startSeq = start, endSeq = end }: Fields): Span | undefined {
-    const [first, last] = [this.#spans.get(startSeq), this.#spans.get(endSeq)]
+  #rangeOf({ start, end, startSeq = start, endSeq = end }: Fields): EntryRange | undefined {
+    const [first, last] = [this.#ranges.get(startSeq), this.#ranges.get(endSeq)]
     return first && last && { from: first.from, through: last.through }
   }
 
   #summarized({ summary, shadowedRange }: Fields): void {
-    const span = this.#spanOf(asFields(shadowedRange))
+    const range = this.#rangeOf(asFields(shadowedRange))
     const message = userMessage(readContent(summary, readPart), 'checkpoint')
-    if (span) this.#bracket = { compaction: { message, ...span, torn: 'summarized' } }
+    if (range) this.#bracket = { compaction: { message, ...range, torn: 'summarized' } }
   }
 
   #replace({ type, surfaceOp }: Fields, data: Fields, seq: number): void {
-    const span = this.#spanOf(asFields(surfaceOp))
-    if (span) this.#spans.set(seq, span)
+    const range = this.#rangeOf(asFields(surfaceOp))
+    if (range) this.#ranges.set(seq, range)
     if (type !== 'user/message') this.tally.add('copies that the harness shortened left out, for their originals')
-    else if (!span) {
+    else if (!range) {
       this.tally.add('compactions of messages that the file lacks, kept as messages')
       this.#append(userMessage(readContent(data.content, readPart), 'checkpoint'), seq)
       this.#bracket = undefined
     } else {
       const message = userMessage(readContent(data.content, readPart), 'checkpoint')
       this.#bracket &&= { position: this.#recorder.position }
-      this.#recorder.compaction({ message, ...span }, this.#time)
+      this.#recorder.compaction({ message, ...range }, this.#time)
     }
   }
 
-  /** Records how far the open compaction got. */
-  #tear(): void {
+  /** If a compaction started and never ended, records it as torn, with the stage that it reached. */
+  #recordUnfinished(): void {
     const bracket = this.#bracket
     this.#bracket = undefined
     if (!bracket) return

@@ -26,10 +26,10 @@ export interface Harness {
   reader(tally: Tally): RecordReader
 }
 
-export const OFF_THREAD = 'messages on abandoned branches left out'
+export const ABANDONED_MESSAGES = 'messages on abandoned branches left out'
 export const TORN_COMPACTION = 'compactions that never finished'
 
-/** One malformed record does not cost the whole session. */
+/** Reads one record. A malformed one is skipped with a warning, so that the rest of the session is still read. */
 export function leniently<T>(tally: Tally, read: () => T): T | undefined {
   try {
     return read()
@@ -40,7 +40,7 @@ export function leniently<T>(tally: Tally, read: () => T): T | undefined {
   }
 }
 
-/** Milliseconds since 1970, from that or from an ISO date. */
+/** Milliseconds since 1970, given as a number or as an ISO date. */
 export function timeOf(value: unknown): number | undefined {
   return asCount(typeof value === 'string' ? Date.parse(value) : value)
 }
@@ -87,7 +87,7 @@ export class Recorder {
     return this.entries.push(defined({ kind: 'message', message, time })) - 1
   }
 
-  /** A summary of history that the file does not hold has nothing to replace, and is a message like any other. */
+  /** Records a compaction. If the file lacks the messages that it replaced, its summary is recorded as a message. */
   compaction(compaction: Omit<NativeCompaction, 'kind'>, time: number | undefined): void {
     if (compaction.torn) this.tally.add(TORN_COMPACTION)
     const replacesSome = this.#hasMessage && (compaction.through ?? 0) >= 0
@@ -98,7 +98,7 @@ export class Recorder {
   /** Takes back the entries from `position` on, except that the header stays as it now is. */
   rewind(position: number): void {
     const dropped = this.entries.splice(position)
-    this.tally.add(OFF_THREAD, dropped.filter(({ kind }) => kind === 'message').length)
+    this.tally.add(ABANDONED_MESSAGES, dropped.filter(({ kind }) => kind === 'message').length)
     if (dropped.some(({ kind }) => kind === 'header')) this.entries.push({ kind: 'header', header: this.#header })
   }
 

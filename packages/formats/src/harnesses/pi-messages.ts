@@ -29,8 +29,8 @@ const STOPS = new Map<unknown, AssistantMessage['stop']>([
 ])
 
 export function readPart(part: unknown): ContentBlock {
-  const { type, text: said, data, mimeType } = asFields(part)
-  if (type === 'text' && typeof said === 'string') return text(said)
+  const { type, text: value, data, mimeType } = asFields(part)
+  if (type === 'text' && typeof value === 'string') return text(value)
   if (type !== 'image' || typeof data !== 'string') return opaque(FORMAT, part)
   return { type: 'media', mediaType: asText(mimeType) ?? ANY_IMAGE, [data.startsWith('blob:') ? 'url' : 'data']: data }
 }
@@ -48,7 +48,7 @@ function readThinking({ thinking, thinkingSignature, redacted }: Fields, api: st
   return defined({ ...block, signature, native: defined({ format: ANTHROPIC, sent }) })
 }
 
-/** Reasoning in the Responses format needs the id of the item that followed it. */
+/** Keeps a Responses item's id: OpenAI accepts replayed reasoning only with the id of the item that followed it. */
 function itemId(id: unknown, api: string): Pick<Block & { type: 'text' }, 'native'> {
   return typeof id === 'string' && api.endsWith('responses') ? { native: { format: RESPONSES, sent: { id } } } : {}
 }

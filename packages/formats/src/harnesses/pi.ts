@@ -2,7 +2,7 @@ import { type Fields, type Header, isFields, type Message, type Transcript, user
 import { badInput } from '../content.js'
 import { asCount, asFields, asText } from '../json.js'
 import type { Tally } from '../tally.js'
-import { type Harness, leniently, OFF_THREAD, Recorder, type RecordReader, timeOf } from './harness.js'
+import { ABANDONED_MESSAGES, type Harness, leniently, Recorder, type RecordReader, timeOf } from './harness.js'
 import { FORMAT, readMessage } from './pi-messages.js'
 import { Tree } from './tree.js'
 
@@ -15,7 +15,7 @@ interface Entry {
   readonly compaction?: { readonly summary: string; readonly keptFrom: string }
 }
 
-/** Version 1 has no ids. It is a list, and a compaction names an entry by its place, counting the header. */
+/** An id for an entry in pi's version 1, which has none: its compactions refer to entries by index, the header being 0. */
 function idAt(index: number | undefined): string {
   return `#${index}`
 }
@@ -30,7 +30,7 @@ function readEntry(record: Fields, id: string): Entry {
   }
   if (type === 'custom_message' || type === 'branch_summary') return { ...entry, messages: readMessage(record) }
   if (type !== 'message' && !isFields(record.message)) return entry
-  // A `model_change` may name a model that was never used, so the replies decide.
+  // The model is taken from replies, since a `model_change` record may name one that was never used.
   const message = asFields(record.message)
   const header = { model: asText(message.model), provider: asText(message.provider) }
   return { ...entry, header, messages: readMessage(message) }
@@ -83,7 +83,7 @@ class PiReader implements RecordReader {
       const message = userMessage(compaction.summary, 'checkpoint')
       recorder.compaction({ message, through: before.get(compaction.keptFrom) }, time)
     }
-    this.tally.add(OFF_THREAD, this.#messages - recorded)
+    this.tally.add(ABANDONED_MESSAGES, this.#messages - recorded)
     return recorder.transcript()
   }
 }

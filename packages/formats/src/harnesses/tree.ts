@@ -2,7 +2,7 @@ import type { Tally } from '../tally.js'
 
 interface Link<T> {
   readonly parent: string | undefined
-  /** Missing from a record that only passes the chain on. */
+  /** Undefined for a record that holds no message, but may be another record's parent. */
   readonly item: T | undefined
   /** The last item that was written before it. */
   readonly previous: Link<T> | undefined
@@ -17,14 +17,14 @@ export class Tree<T> {
     return this.#links.has(id)
   }
 
-  /** An item that may not end the thread is one that can be written late, or ahead of its parent. */
-  add(id: string, parent: string | undefined, item?: T, mayEnd = true): void {
+  /** `canBeLeaf` is false for an item that may be written out of order, so that `thread` never starts its walk there. */
+  add(id: string, parent: string | undefined, item?: T, canBeLeaf = true): void {
     const link = { parent, item, previous: this.#last }
     this.#links.set(id, link)
-    if (item && mayEnd) this.#last = link
+    if (item && canBeLeaf) this.#last = link
   }
 
-  /** Oldest first. Where a parent is missing, the order of the file stands in for it. */
+  /** The items from the root to the last leaf. Where a parent is missing, the item before it in the file is used. */
   thread(tally: Tally): T[] {
     const walked = new Set<Link<T>>()
     let link = this.#last
