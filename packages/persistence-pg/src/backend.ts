@@ -3,13 +3,13 @@ import type { Observable } from 'rxjs'
 
 export interface Connection {
   readonly sql: Sql
-  /** Statements still under way fail. */
+  /** Closes the connection. Statements that are still running fail. */
   close(): Promise<void>
 }
 
-/** All that differs between a server and a folder. */
+/** What differs between a Postgres server and the embedded database in a folder. */
 export interface Backend {
-  /** For messages. It holds no credentials. */
+  /** Names the database in error messages. It holds no credentials. */
   readonly name: string
   readonly retryMs: number
   readonly timeoutMs?: number | undefined
@@ -20,7 +20,7 @@ export interface Backend {
   connect(signal: AbortSignal): Promise<Connection>
   /** Called before a session's events change. */
   willChange?(): void
-  /** Called after they have. */
+  /** Called after a session's events have changed. */
   didChange?(session: string): void
   /** Emits when another process may have changed the session. */
   changes(session: string): Observable<unknown>

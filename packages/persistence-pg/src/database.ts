@@ -19,8 +19,8 @@ export class Database {
   readonly #closed = new AbortController()
   #connection: Promise<Link> | undefined
   #disconnected: Promise<unknown> = Promise.resolve()
-  #users = 0
-  #idle: NodeJS.Timeout | undefined
+  #running = 0
+  #idleTimer: NodeJS.Timeout | undefined
   #migrated = false
 
   constructor(
@@ -47,14 +47,14 @@ export class Database {
     this.#migrated = true
   }
 
-  /** After a fault `work` runs again, and cannot know whether its last try took effect. */
+  /** `work` runs again after a transient fault, so it must be idempotent: the failed attempt may have committed. */
   run<T>(work: (sql: Statements, retried: boolean) => PromiseLike<T>, options?: Abortable): Promise<T> {
     return this.#retry(({ statements }, retried) => work(statements, retried), options)
   }
 
   async close(): Promise<void> {
     this.#closed.abort()
-    clearTimeout(this.#idle)
+    clearTimeout(this.#idleTimer)
     this.#disconnect(this.#connection)
     await this.#disconnected
   }
@@ -83,16 +83,16 @@ export class Database {
     this.#checkOpen()
     const { timeoutMs, holdMs } = this.backend
     const connection = this.#connection ?? this.#connect()
-    this.#users++
-    clearTimeout(this.#idle)
+    this.#running++
+    clearTimeout(this.#idleTimer)
     try {
       return await within(timeoutMs, work(await connection, retried))
     } catch (error) {
       if (needsNewConnections(error)) this.#disconnect(connection)
       throw error
     } finally {
-      if (--this.#users === 0 && holdMs !== undefined) {
-        this.#idle = setTimeout(() => this.#disconnect(connection), holdMs).unref()
+      if (--this.#running === 0 && holdMs !== undefined) {
+        this.#idleTimer = setTimeout(() => this.#disconnect(connection), holdMs).unref()
       }
     }
   }
@@ -110,7 +110,7 @@ export class Database {
   #disconnect(connection: Promise<Link> | undefined): void {
     if (!connection || connection !== this.#connection) return
     this.#connection = undefined
-    // A later release may migrate the tables before we are back.
+    // The schema's version is checked again on reconnecting, since a later release may have migrated it meanwhile.
     this.#migrated = false
     this.#disconnected = connection
       .then(

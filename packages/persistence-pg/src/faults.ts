@@ -10,7 +10,7 @@ const TRANSIENT_STATES = [
   '25006', // A standby, which may be about to be promoted.
 ]
 
-/** Codes of the network and of the driver, to the same effect. */
+/** Error codes of the network and of the driver after which the same statement may succeed. */
 const TRANSIENT_CODES = /^(E(CONN|HOST|NET|AI_|PIPE|TIMEDOUT|NOTFOUND|NOENT|ADDRNOTAVAIL)|CONNECT|CANCEL_UNANSWERED)/
 
 /** PgBouncer reports a wrong password, user or database as a failed connection. */
@@ -26,7 +26,7 @@ export function isTransient(error: unknown): boolean {
   return TRANSIENT_CODES.test(code) || TRANSIENT_STATES.some((state) => code.startsWith(state))
 }
 
-/** True if new connections may fare better than those that we have: they went silent, or lead to a standby. */
+/** True if the open connections should be replaced: they have stopped answering, or lead to a read-only standby. */
 export function needsNewConnections(error: unknown): boolean {
   return codeOf(error) === 'ETIMEDOUT' || codeOf(error) === '25006'
 }
@@ -46,8 +46,8 @@ export function typedError(error: unknown, database: string): unknown {
 export function within<T>(ms: number | undefined, work: PromiseLike<T>): PromiseLike<T> {
   if (ms === undefined) return work
   return new Promise((resolve, reject) => {
-    const silence = (): void => reject(Object.assign(new Error(`no answer in ${ms} ms`), { code: 'ETIMEDOUT' }))
-    const timer = setTimeout(silence, ms)
+    const timeOut = (): void => reject(Object.assign(new Error(`no answer in ${ms} ms`), { code: 'ETIMEDOUT' }))
+    const timer = setTimeout(timeOut, ms)
     work.then(resolve, reject).then(() => clearTimeout(timer))
   })
 }

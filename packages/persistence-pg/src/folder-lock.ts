@@ -3,7 +3,7 @@ import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync
 import { dirname, join } from 'node:path'
 import { FoldbackError, sleep } from '#core'
 import { codeOf } from './faults.js'
-import { fateOf, type ProcessIdentity, thisProcess } from './process-identity.js'
+import { livenessOf, type ProcessIdentity, thisProcess } from './process-identity.js'
 
 const LONGEST_PAUSE_MS = 50
 
@@ -13,20 +13,20 @@ interface Claim extends ProcessIdentity {
 }
 
 /**
- * Takes the lock that `claims`, a directory, stands for, and returns what releases it.
+ * Takes a lock between processes, kept as files in the directory `claims`, and returns a function that releases it.
  *
- * A process files its claim, then looks: if there is no other, it holds the lock. Of two that claim at once, at least
- * one sees the other. No name is used twice, so clearing away a dead process's claim can never hit a live one.
+ * A process writes a claim file and then lists the directory: if there is no other claim, it holds the lock. Of two
+ * that claim at once, at least one sees the other. Names are unique, so removing a dead claim never hits a live one.
  */
 export async function lockFolder(claims: string, waitMs: number, signal: AbortSignal): Promise<() => void> {
   mkdirSync(claims, { recursive: true })
   const deadline = performance.now() + waitMs
   for (;;) {
-    let [rival] = standingClaims(claims)
+    let [rival] = liveClaims(claims)
     if (!rival) {
-      const own = fileClaim(claims)
+      const own = writeClaim(claims)
       const withdraw = (): void => rmSync(own, { force: true })
-      rival = standingClaims(claims).find(({ file }) => file !== own)
+      rival = liveClaims(claims).find(({ file }) => file !== own)
       if (!rival) return withdraw
       withdraw()
     }
@@ -35,24 +35,24 @@ export async function lockFolder(claims: string, waitMs: number, signal: AbortSi
   }
 }
 
-function fileClaim(claims: string): string {
+function writeClaim(claims: string): string {
   const draft = join(claims, randomUUID())
   writeFileSync(draft, JSON.stringify({ ...thisProcess(), since: new Date().toISOString() }))
-  // Renaming makes it appear whole.
+  // A rename is atomic, so no other process reads a half-written claim.
   renameSync(draft, `${draft}.json`)
   return `${draft}.json`
 }
 
-/** The oldest first. It removes those of dead processes. */
-function standingClaims(claims: string): Claim[] {
-  const standing: Claim[] = []
+/** The claims of processes that may still be running, oldest first. Those of dead processes are removed. */
+function liveClaims(claims: string): Claim[] {
+  const live: Claim[] = []
   for (const name of readdirSync(claims).filter((name) => name.endsWith('.json'))) {
     const file = join(claims, name)
     const claim = readClaim(file)
-    if (claim && fateOf(claim) !== 'dead') standing.push(claim)
+    if (claim && livenessOf(claim) !== 'dead') live.push(claim)
     else rmSync(file, { force: true })
   }
-  return standing.sort((a, b) => a.since.localeCompare(b.since))
+  return live.sort((a, b) => a.since.localeCompare(b.since))
 }
 
 /** Undefined if it has just been withdrawn, or was torn by a power cut, which its owner did not survive either. */
@@ -68,7 +68,7 @@ function readClaim(file: string): Claim | undefined {
 function heldBy(claim: Claim, folder: string): FoldbackError {
   const holder = `process ${claim.pid} on ${claim.host}, since ${claim.since}`
   const advice =
-    fateOf(claim) === 'unknown'
+    livenessOf(claim) === 'unknown'
       ? `that is another machine or container: if the process has ended, remove ${claim.file}`
       : 'wait for it, or let both use a Postgres server'
   return new FoldbackError('database-locked', `the embedded database in ${folder} is held by ${holder}; ${advice}`)

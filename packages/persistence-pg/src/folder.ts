@@ -10,9 +10,9 @@ import type { Options } from './options.js'
 
 const LOCK = 'foldback.lock'
 const DATA = 'foldback.data'
-/** There while the data directory is being made: what a kill leaves of it then is thrown away. */
+/** Exists while the data directory is being created. If it is found at a start, that directory is partial, and removed. */
 const UNFINISHED = 'foldback.unfinished'
-/** Rewritten by each holder that writes, so that followers can watch the folder without taking it. */
+/** Gets a new random value from each lock holder that writes, so that followers can poll without taking the lock. */
 const STAMP = 'foldback.stamp'
 /** What systems put into a folder that is otherwise empty. */
 const CLUTTER = ['.DS_Store', '.gitignore', '.gitkeep', 'Thumbs.db', 'lost+found']
@@ -26,7 +26,7 @@ export class Folder implements Backend {
   readonly #waitMs: number
   readonly #retaken = new Subject<void>()
   readonly #changes: Observable<unknown>
-  /** The stamp as we last held the folder, and whether we have written since taking it. */
+  /** The stamp when this process last held the lock, and whether it wrote that stamp itself during that hold. */
   #seen = { stamp: '', own: false }
 
   constructor(path: string, { holdMs, waitMs, pollMs }: Options) {
@@ -81,7 +81,7 @@ export class Folder implements Backend {
     return connection
   }
 
-  /** It fails on a folder that holds someone else's files. */
+  /** Lists the folder. It fails if the folder holds other files and no Foldback database. */
   #entries(): string[] {
     let entries: string[]
     try {

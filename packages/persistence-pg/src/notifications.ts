@@ -2,9 +2,9 @@ import type { Sql } from 'postgres'
 import { BehaviorSubject, EMPTY, filter, Observable, retry, share, switchMap } from 'rxjs'
 import { within } from './faults.js'
 
-const GATHER_MS = 20
+const BATCH_MS = 20
 const LISTEN_AGAIN_MS = 1000
-const FAREWELL_MS = 500
+const LAST_FLUSH_MS = 500
 
 /** The ids of sessions that changed, and `undefined` whenever listening starts, since any may have changed before. */
 function listen(sql: Sql, channel: string): Observable<string | undefined> {
@@ -27,14 +27,14 @@ function listen(sql: Sql, channel: string): Observable<string | undefined> {
 export class Notifications {
   readonly #channel: string
   readonly #listener = new BehaviorSubject<Sql | undefined>(undefined)
-  readonly #heard: Observable<string | undefined>
+  readonly #received: Observable<string | undefined>
   readonly #unsent = new Set<string>()
   #sender: Sql | undefined
   #timer: NodeJS.Timeout | undefined
 
   constructor(channel: string) {
     this.#channel = channel
-    this.#heard = this.#listener.pipe(
+    this.#received = this.#listener.pipe(
       switchMap((sql) => (sql ? listen(sql, channel) : EMPTY)),
       share(),
     )
@@ -49,17 +49,17 @@ export class Notifications {
     this.#listener.next(undefined)
     const sent = this.#flush()
     this.#sender = undefined
-    await within(FAREWELL_MS, sent).then(undefined, () => undefined)
+    await within(LAST_FLUSH_MS, sent).then(undefined, () => undefined)
   }
 
   about(session: string): Observable<unknown> {
-    return this.#heard.pipe(filter((id) => id === undefined || id === session))
+    return this.#received.pipe(filter((id) => id === undefined || id === session))
   }
 
   send(session: string): void {
     if (!this.#sender) return
     this.#unsent.add(session)
-    this.#timer ??= setTimeout(() => this.#flush(), GATHER_MS)
+    this.#timer ??= setTimeout(() => this.#flush(), BATCH_MS)
   }
 
   async #flush(): Promise<void> {

@@ -6,7 +6,7 @@ import { driver } from './driver.js'
 /** A server's defaults would nearly double the memory of every start, and let the WAL grow to a gigabyte. */
 const SETTINGS = ['shared_buffers=16MB', 'min_wal_size=32MB', 'max_wal_size=64MB']
 
-/** The length of the whole protocol messages at the start of `bytes`. Only the first ever sent has no type byte. */
+/** The length of the whole protocol messages at the start of `bytes`. Only the startup message has no type byte. */
 function wholeMessages(bytes: Buffer): number {
   let end = 0
   for (;;) {
@@ -46,7 +46,7 @@ function socketTo(pglite: PGlite): Duplex {
 /** Starts Postgres inside this process, creating its data directory if need be. The caller holds the lock on it. */
 export async function startPglite(dataDir: string): Promise<Connection> {
   const pglite = await PGlite.create({ dataDir, initDbStartParams: SETTINGS.flatMap((each) => ['-c', each]) })
-  // PGlite is one backend, so there is one connection, for good. What is spelled out here, no PG* variable can change.
+  // PGlite serves one connection, which must never close. Each setting is explicit, so that no PG* variable overrides it.
   const sql = driver('postgres://postgres@embedded:5432/postgres', {
     socket: () => socketTo(pglite),
     max: 1,

@@ -2,7 +2,7 @@ import { readFileSync, readlinkSync } from 'node:fs'
 import { hostname } from 'node:os'
 import { codeOf } from './faults.js'
 
-/** Enough to tell a process from a later one with its pid. What only Linux can say is empty elsewhere. */
+/** Enough to tell a process from a later one with its pid. Fields read from /proc are empty outside Linux. */
 export interface ProcessIdentity {
   readonly host: string
   readonly boot: string
@@ -36,8 +36,8 @@ export function thisProcess(): ProcessIdentity {
   }
 }
 
-/** A process that is only stopped or slow is `alive`. Of one on another machine or in another container we cannot say. */
-export function fateOf(other: ProcessIdentity): 'alive' | 'dead' | 'unknown' {
+/** A process that is only stopped or slow is `alive`. One on another machine or in another container is `unknown`. */
+export function livenessOf(other: ProcessIdentity): 'alive' | 'dead' | 'unknown' {
   const { host, boot, pidNamespace } = thisProcess()
   if (other.boot !== boot) return other.host === host && boot && other.boot ? 'dead' : 'unknown'
   if (boot ? other.pidNamespace !== pidNamespace : other.host !== host) return 'unknown'

@@ -4,7 +4,7 @@ import { type Event, FoldbackError } from '#core'
 export const MAX_EVENTS_PER_ROW = 512
 const MAX_PACKED_LENGTH = 256 * 1024
 
-/** The events from `first` to `last`. The body is one event as JSON, or an array of chunks. */
+/** A stored row, with the events from seq `first` to `last`. Its body is one event as JSON, or an array of chunks. */
 export interface Row {
   readonly first: number
   readonly last: number

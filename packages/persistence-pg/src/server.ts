@@ -9,7 +9,7 @@ import type { Options } from './options.js'
 
 /** The encodings that give back any text as it was sent. */
 const ENCODINGS = ['UTF8', 'SQL_ASCII']
-/** The driver keeps statements waiting for this long while its connections are turned away. */
+/** The longest that the driver queues statements while it cannot connect. */
 const CONNECT_MS = 5000
 const RECONNECT_SECONDS = 0.1
 
@@ -62,7 +62,7 @@ export class Server implements Backend {
     return merge(this.#notifications.about(session), interval(this.#options.pollMs))
   }
 
-  /** True behind a pooler, which greets its clients with a process id of its own making. */
+  /** Checks the encoding, and returns true behind a pooler: the process id that it announces is not the backend's. */
   async #probe(signal: AbortSignal): Promise<boolean> {
     const sql = this.#pool(false)
     try {

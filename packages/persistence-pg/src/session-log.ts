@@ -22,7 +22,7 @@ export interface Identity {
   readonly incarnation: string
 }
 
-/** A session's head beside each of its rows that was asked for, or beside nulls if there is none. */
+/** A row of a read, joined with the session's head. If no events match, there is one row, with a null body. */
 type Found = { head: number } & (Row | { body: null })
 
 /** Every method is one statement at a time, keyed by the session's id, so a pooler or a router may stand in between. */
@@ -46,7 +46,7 @@ export class PostgresSessionLog implements SessionLog {
   async append(batch: Batch, options?: Abortable): Promise<'appended' | 'conflict'> {
     const outcome = await this.#database.run(async (sql) => {
       this.#database.backend.willChange?.()
-      return (await this.#insert(sql, batch)).count > 0 ? 'appended' : this.#recognise(sql, batch)
+      return (await this.#insert(sql, batch)).count > 0 ? 'appended' : this.#confirmStored(sql, batch)
     }, options)
     if (outcome === 'appended') this.#changed.next(this.#id)
     return outcome
@@ -164,10 +164,10 @@ export class PostgresSessionLog implements SessionLog {
   }
 
   /**
-   * Whether a batch that did not follow the head is there already. If so this writes too, because only a commit
-   * waits for a synchronous standby, and the batch's own commit may have been cut short while it waited.
+   * After a failed compare-and-swap, finds out whether an earlier attempt stored this batch. If so, it makes an empty
+   * update: only a write waits for a synchronous standby, and the earlier attempt's wait may have been cut short.
    */
-  async #recognise(sql: Statements, { id, events }: Batch): Promise<'appended' | 'conflict'> {
+  async #confirmStored(sql: Statements, { id, events }: Batch): Promise<'appended' | 'conflict'> {
     const [session] = await sql<{ stored: boolean }[]>`
       with stored as (
         update foldback.sessions set head = head
