@@ -47,7 +47,7 @@ function find(query: string): Hit[] {
   return [...byOrigin.values()]
 }
 
-function fateOf({ entry: { origin }, runs }: Hit, select: Select): Child[] {
+function visibilityOf({ entry: { origin }, runs }: Hit, select: Select): Child[] {
   const link = (frame: number): Child => button(frameName(frame), () => select(frame, origin))
   if (runs.length === 0) return ['It left before any request held it.']
   return runs.flatMap(({ first, last }) => {
@@ -92,7 +92,7 @@ export function search(select: Select): HTMLElement {
               html('span', { class: `who ${hit.entry.who}` }, [hit.entry.who]),
               ...hit.snippet,
             ]),
-            html('div', {}, fateOf(hit, select)),
+            html('div', {}, visibilityOf(hit, select)),
           ]),
         ),
     )

@@ -55,9 +55,10 @@ export function headerOf(input: Input): Header {
   )
 }
 
-/** The input as a session of a context that stores nothing. */
-export async function scratchSession(ctx: Context, input: Input): Promise<Session> {
+/** Imports the input into a session of an in-memory context. `header` overrides what the input recorded. */
+export async function scratchSession(ctx: Context, input: Input, header?: Header): Promise<Session> {
   const session = await ctx.sessions.open('transcript')
   await session.import(input, { signal })
+  if (header) await session.setHeader(header)
   return session
 }

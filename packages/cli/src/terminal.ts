@@ -9,7 +9,7 @@ function escaped(character: string): string {
   return `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`
 }
 
-/** Text that a terminal shows on one line, and does not obey. */
+/** Escapes control codes and line breaks, so that untrusted text prints as one line and cannot drive the terminal. */
 export function safeLine(text: string): string {
   return text.replace(UNSAFE, escaped)
 }

@@ -5,7 +5,7 @@ export interface LimitFlags {
   model?: string
 }
 
-/** The header fields that `--window` and `--model` set. A recorded window is of the recorded model, so `--model` overrules it. */
+/** The header fields that `--window` and `--model` set. `--model` also discards the window of the recorded model. */
 export function limitsFrom(ctx: Context, recorded: Header, { window, model }: LimitFlags): Header {
   const header = model === undefined ? recorded : { model }
   try {

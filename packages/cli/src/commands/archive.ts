@@ -1,7 +1,7 @@
 import { text } from 'node:stream/consumers'
 import type { Command } from 'commander'
 import { z } from 'zod'
-import { abortable, checkSessionId, messageOf, parse, plural } from '#core'
+import { abortable, checkSessionId, messageOf, parse, parseJson, plural } from '#core'
 import { withContext } from '../context.js'
 import { type DbFlags, dbFlag } from '../flags.js'
 import { readInput } from '../input.js'
@@ -14,13 +14,8 @@ const hookInputSchema = z.object({ transcript_path: z.string().min(2) })
 async function transcriptPath(): Promise<string> {
   const subject = "stdin must hold the JSON of Claude Code's PreCompact hook"
   if (process.stdin.isTTY) throw new Error(subject)
-  const json = await abortable(text(process.stdin), signal)
-  let input: unknown
-  try {
-    input = JSON.parse(json)
-  } catch {
-    throw new Error(`${subject}, and it is not JSON`)
-  }
+  const input = parseJson(await abortable(text(process.stdin), signal))
+  if (input === undefined) throw new Error(`${subject}, and it is not JSON`)
   return parse(hookInputSchema, input, 'bad-input', subject).transcript_path
 }
 
@@ -43,7 +38,7 @@ export function addArchive(program: Command): void {
         'It never exits with 2, which would block the compaction. It removes nothing from the context.',
     )
     .addOption(dbFlag())
-    // Errors of usage and of input exit with 2 elsewhere, so here they lose their kind.
+    // Usage and input errors would exit with 2, which blocks Claude Code's compaction. A plain Error exits with 1.
     .exitOverride((error) => {
       throw error.exitCode === 0 ? error : new Error('nothing was archived')
     })

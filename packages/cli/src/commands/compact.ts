@@ -28,7 +28,7 @@ async function openSession(ctx: Context, input: Input | undefined, flags: Flags)
   const session = await ctx.sessions.open(id, undefined, { signal })
   progress('Importing')
   if (input) await session.import(input, { signal })
-  // A window that nobody chose is not stored, or it would outlast a change of model.
+  // The window is stored only if a flag chose it. A stored default would still apply after a change of model.
   await session.setHeader((flags.window ?? flags.model) === undefined ? {} : limits, { signal })
   return session
 }

@@ -19,7 +19,7 @@ function age(text: string): number {
   return Number(amount) * ms
 }
 
-/** A name that is wrong stops the command before anything is erased. */
+/** The sessions to erase. An unknown name fails here, before anything has been erased. */
 async function chosen(ctx: Context, names: readonly string[], olderThan: number | undefined): Promise<string[]> {
   for (const name of names) {
     if (!(await ctx.log.find(name, { signal })))

@@ -6,7 +6,7 @@ import { type DbFlags, dbFlag, jsonFlag } from '../flags.js'
 import { signal } from '../interrupt.js'
 import { print } from '../terminal.js'
 
-/** Each call prints the events that the one before had not reached. */
+/** Returns a function that prints the events that it has not printed yet. */
 function printer(log: SessionLog): () => Promise<void> {
   let from = 0
   return async () => {
@@ -17,7 +17,7 @@ function printer(log: SessionLog): () => Promise<void> {
   }
 }
 
-/** An outage only delays the events: the log signals again, and the printer goes on where it was. */
+/** Prints events as they arrive. An outage is ignored: `changes$` emits again, and printing resumes where it stopped. */
 async function follow(log: SessionLog, printNew: () => Promise<void>): Promise<void> {
   const attempt = (): Promise<void> =>
     printNew().catch((error) => {

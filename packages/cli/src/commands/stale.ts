@@ -52,8 +52,7 @@ export function addStale(program: Command): void {
     .action(async (file: string, flags: StaleFlags) => {
       const input = await readInput(file, flags)
       await withContext({ db: 'memory' }, async (ctx) => {
-        const session = await scratchSession(ctx, input)
-        await session.setHeader({ model: flags.model })
+        const session = await scratchSession(ctx, input, { model: flags.model })
         const pages: (readonly Event[])[] = []
         for await (const page of session.log.read({ signal })) pages.push(page)
         const { state } = session

@@ -68,8 +68,7 @@ export function addStats(program: Command): void {
     .action(async (file: string, flags: InputFlags & { model?: string }) => {
       const input = await readInput(file, flags)
       await withContext({ db: 'memory' }, async (ctx) => {
-        const session = await scratchSession(ctx, input)
-        await session.setHeader({ model: flags.model })
+        const session = await scratchSession(ctx, input, { model: flags.model })
         const { state } = session
         const counter = ctx.tokenMeter.counter(state)
         const history = new SurfaceEditor(emptyState)

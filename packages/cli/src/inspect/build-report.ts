@@ -18,7 +18,7 @@ import {
 } from '#core'
 import { optionsSchema, policyFor } from '#engine-basic'
 import { signal } from '../interrupt.js'
-import { KINDS, type Share, sharesOf } from '../token-kinds.js'
+import { KINDS, sharesOf, type TokenShare } from '../token-kinds.js'
 import { entryOf, headerParts } from './entries.js'
 import type { Entry, Frame, Pass, Report } from './report.js'
 
@@ -29,15 +29,15 @@ function sharedLength(before: readonly Node[], after: readonly Node[]): number {
   return differs < 0 ? after.length : differs
 }
 
-/** Watches a replay, and notes what the page shows. */
-class Recorder {
+/** Collects the page's data from each event of a replay, with the states before and after it. */
+class ReportBuilder {
   readonly entries: Entry[] = []
   readonly frames: Frame[] = []
   readonly passes: Pass[] = []
   readonly headers: Header[] = []
   /** The thresholds that compactions recorded, by the window that they were for. */
   readonly thresholds = new Map<number | undefined, number>()
-  readonly #shares = new WeakMap<Message, Share[]>()
+  readonly #shares = new WeakMap<Message, TokenShare[]>()
   #shown: readonly Node[] = []
   #beforePass: readonly Node[] = []
   #calls = NO_CALLS
@@ -45,7 +45,7 @@ class Recorder {
   constructor(
     readonly meter: TokenMeter,
     readonly counter: Counter,
-    /** An import sets the window last, so frames from before it borrow the final one. */
+    /** Gives the window for early requests: the command sets the window only after it has imported a transcript. */
     readonly finalHeader: Header,
   ) {}
 
@@ -53,13 +53,13 @@ class Recorder {
     if (isMessageEvent(event)) {
       const node = nodeOf(event)
       const replaces = event.surfaceOp !== 'append' && event.surfaceOp.origin === undefined
-      this.entries.push(entryOf(node, this.counter, replaces ? this.#gone(before, after) : undefined))
+      this.entries.push(entryOf(node, this.counter, replaces ? this.#removedOrigins(before, after) : undefined))
       if (event.surfaceOp === 'append' && node.message.role === 'assistant') this.frame(before, event.seq)
       if (event.surfaceOp !== 'append' && !before.bracket?.replaced) this.#beforePass = before.nodes
     } else if (isEvent(event, 'compaction/start')) {
       if (event.data.threshold) this.thresholds.set(this.limits(before.header)?.window, event.data.threshold)
     } else if (isEvent(event, 'compaction/draft') || isEvent(event, 'compaction/summary')) {
-      this.#paid(event.data)
+      this.#countSummaryCall(event.data)
     } else if (isEvent(event, 'compaction/end')) {
       this.#pass(
         { ...event.data, trigger: before.bracket?.trigger ?? '' },
@@ -98,12 +98,12 @@ class Recorder {
     }
   }
 
-  #gone(before: SessionState, after: SessionState): number[] {
+  #removedOrigins(before: SessionState, after: SessionState): number[] {
     const staying = new Set(after.nodes)
     return before.nodes.filter((node) => !staying.has(node)).map(({ origin }) => origin)
   }
 
-  #paid({ recipe, draft, usage }: Summary): void {
+  #countSummaryCall({ recipe, draft, usage }: Summary): void {
     if (!recipe || draft) return
     const { calls, input, output } = this.#calls
     this.#calls = { calls: calls + 1, input: input + (usage?.input ?? 0), output: output + (usage?.output ?? 0) }
@@ -133,20 +133,20 @@ class Recorder {
 /** Replays a session, and gathers all that the page shows of it. */
 export async function buildReport({ tokenMeter: meter }: Context, session: Session): Promise<Report> {
   const last = session.state
-  const recorder = new Recorder(meter, meter.counter(last), last.header)
+  const builder = new ReportBuilder(meter, meter.counter(last), last.header)
   let state = emptyState
   for await (const page of session.log.read({ to: last.head, signal })) {
     for (const event of page) {
       const after = await advance(session.log, state, [event], { signal })
-      recorder.see(event, state, after)
+      builder.see(event, state, after)
       state = after
     }
   }
-  recorder.frame(state)
+  builder.frame(state)
 
-  const { entries, passes, headers, thresholds, counter } = recorder
+  const { entries, passes, headers, thresholds, counter } = builder
   const lines = headers.map((header) => {
-    const limits = recorder.limits(header)
+    const limits = builder.limits(header)
     const threshold =
       limits && (thresholds.get(limits.window) ?? policyFor(optionsSchema.parse({}), header, limits).threshold)
     return { window: limits?.window, threshold }
@@ -158,7 +158,7 @@ export async function buildReport({ tokenMeter: meter }: Context, session: Sessi
     kinds: KINDS,
     thresholdLogged: thresholds.size > 0,
     headers: headers.map(headerParts),
-    frames: recorder.frames.map((frame) => ({ ...frame, ...lines[frame.header] })),
+    frames: builder.frames.map((frame) => ({ ...frame, ...lines[frame.header] })),
     entries,
     passes,
   }

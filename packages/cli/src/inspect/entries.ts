@@ -1,4 +1,4 @@
-import { type Block, type Counter, type Header, type Message, type Node, textOf } from '#core'
+import { type Block, type Counter, type Header, type Message, type Node, parseJson, textOf } from '#core'
 import type { Entry, Part } from './report.js'
 
 /** SVG is left out, since it is a document and not only a picture. */
@@ -6,15 +6,11 @@ const PICTURE = /^image\/(png|jpeg|gif|webp)$/
 
 /** A call's arguments with their strings unescaped, so that they can be read and searched. */
 function argumentsText(text: string): string {
-  try {
-    const input: unknown = JSON.parse(text)
-    if (typeof input !== 'object' || input === null) return text
-    return Object.entries(input)
-      .map(([key, value]) => `${key}: ${typeof value === 'string' ? value : JSON.stringify(value)}`)
-      .join('\n')
-  } catch {
-    return text
-  }
+  const input = parseJson(text)
+  if (typeof input !== 'object' || input === null) return text
+  return Object.entries(input)
+    .map(([key, value]) => `${key}: ${typeof value === 'string' ? value : JSON.stringify(value)}`)
+    .join('\n')
 }
 
 function partOf(block: Block): Part {

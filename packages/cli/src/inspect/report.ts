@@ -20,7 +20,7 @@ export interface Entry {
 
 /** One request. The last is the one that would be sent next. */
 export interface Frame {
-  /** Its surface is this many nodes of the frame before, and then `added`. */
+  /** The request's messages are the first `shared` of the previous frame, followed by the seqs in `added`. */
   readonly shared: number
   readonly added: readonly number[]
   /** In the order of `Report.kinds`. */
@@ -51,7 +51,7 @@ export interface Report {
   readonly model: string | undefined
   readonly encoding: string
   readonly kinds: readonly string[]
-  /** False if no compaction has recorded one, so that the default is drawn. */
+  /** False if no compaction has recorded its threshold. The chart then draws the default threshold. */
   readonly thresholdLogged: boolean
   readonly headers: readonly (readonly Part[])[]
   readonly entries: readonly Entry[]

@@ -5,11 +5,11 @@ import { text } from 'node:stream/consumers'
 
 /** A transcript names its working directory in one of its first rows. */
 const HEAD_BYTES = 64 * 1024
-/** What a subagent wrote is not the conversation. */
+/** Leaves out `agent-*.jsonl`, the transcripts of subagents. */
 const MAIN_TRANSCRIPT = /^(?!agent-).*\.jsonl$/
 
 export interface TranscriptFile {
-  /** With no link and no `..` in it. */
+  /** The real path: it has no symbolic link and no `..` in it. */
   readonly path: string
   readonly size: number
   readonly mtimeMs: number

@@ -55,7 +55,7 @@ export class Recordings {
     return this.#last.session
   }
 
-  /** Without an id, the project's most recent. */
+  /** The archived session with this id or, without an id, the project's most recent one. */
   async #archive(id: string | undefined, options: Abortable): Promise<Recording | undefined> {
     const { archives: ctx, db, project } = this.#setting
     const place = locate(db)

@@ -54,31 +54,31 @@ async function listStale(recordings: AsyncIterable<Recording>, input: object, si
   return []
 }
 
-/** From the first recording that has it: a harness may have dropped from its file what the archive still holds. */
+/** Retrieves from the transcript, or else from its archive, which may hold what the harness has since removed. */
 async function readBack(
   recordings: AsyncIterable<Recording>,
   input: RetrieveInput,
   options: { tokens: number; signal: AbortSignal },
 ): Promise<Content[]> {
   const given = retrieveInputSchema.parse(withoutBlanks(input))
-  let nothing: Content[] | FoldbackError = []
+  let lastMiss: Content[] | FoldbackError = []
   for await (const { ctx, session } of recordings) {
     try {
-      // A harness clears results without a trace in its transcript, so there is no telling what it still shows.
+      // A transcript does not record which results the harness has cleared from its context, so all are searched.
       const page = await retrieve(session, given, {
         ...options,
         all: true,
         counter: ctx.tokenMeter.counter(session.state),
       })
       if (!page.noMatch) return page.blocks.map(contentOf)
-      nothing = page.blocks.map(contentOf)
+      lastMiss = page.blocks.map(contentOf)
     } catch (error) {
       if (!hasCode(error, 'not-found')) throw error
-      nothing = error
+      lastMiss = error
     }
   }
-  if (nothing instanceof FoldbackError) throw nothing
-  return nothing
+  if (lastMiss instanceof FoldbackError) throw lastMiss
+  return lastMiss
 }
 
 /** The SDK checks the arguments, and turns what a tool throws into an error result. */

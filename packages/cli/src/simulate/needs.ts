@@ -4,7 +4,7 @@ import { asFields, asList, tryJson } from '#formats'
 import { argumentTexts } from './chat-text.js'
 import type { Script } from './script.js'
 
-/** What a request must hold for the recorded reply to it. It comes from the transcript alone. */
+/** The texts that a request should hold, judged by what the recorded reply went on to use. Scores count the missing. */
 export interface Needs {
   /** For each edit in the reply, the lines that it quotes from earlier in the transcript. */
   readonly edits: readonly (readonly string[])[]

@@ -3,7 +3,7 @@ import { countTokens } from '#tokens'
 import { argumentTexts, type ChatMessage, callsOf, contentOf } from './chat-text.js'
 import type { Needs } from './needs.js'
 
-/** In units of one token of input that no cache is involved in. */
+/** Per token, relative to the price of uncached input. */
 const PRICES = { cacheRead: 0.1, cacheWrite: 1.25, input: 1, output: 5 }
 
 const NO_SCORE = {
@@ -39,8 +39,8 @@ export function totalOf(scores: readonly Score[]): Score {
   return { ...total, largestRequest: Math.max(0, ...scores.map(({ largestRequest }) => largestRequest)) }
 }
 
-/** A message of a request, read once for as long as it stays in the prefix. */
-interface Seen {
+/** A message with its count, which is reused for as long as the message stays in the requests' shared prefix. */
+interface CountedMessage {
   readonly parts: readonly string[]
   readonly tokens: number
   /** All that a model can read in it. */
@@ -60,23 +60,23 @@ function partsOf(message: ChatMessage): string[] {
 }
 
 /** Framing and JSON's punctuation are not counted: each provider has its own. */
-function see(message: ChatMessage): Seen {
+function countMessage(message: ChatMessage): CountedMessage {
   const calls = callsOf(message).flatMap((call) => [call.name, argumentTexts(call.arguments).join('\n')])
   const texts = [contentOf(message).join('\n'), ...calls]
   return { parts: partsOf(message), texts, tokens: texts.reduce((sum, text) => sum + counts.memo(text), 0) }
 }
 
-function isSame(seen: Seen | undefined, message: ChatMessage): boolean {
+function isSame(counted: CountedMessage | undefined, message: ChatMessage): boolean {
   const parts = partsOf(message)
-  return seen?.parts.length === parts.length && parts.every((part, index) => part === seen.parts[index])
+  return counted?.parts.length === parts.length && parts.every((part, index) => part === counted.parts[index])
 }
 
-function tokensOf(messages: readonly Seen[]): number {
+function tokensOf(messages: readonly CountedMessage[]): number {
   return messages.reduce((sum, { tokens }) => sum + tokens, 0)
 }
 
-/** What is wanted is mostly recent, so the search runs backwards. */
-function holds(messages: readonly Seen[], wanted: string): boolean {
+/** Searches from the newest message, where the text usually is. */
+function holds(messages: readonly CountedMessage[], wanted: string): boolean {
   return messages.findLastIndex(({ texts }) => texts.some((text) => text.includes(wanted))) >= 0
 }
 
@@ -87,7 +87,7 @@ export class Scorer {
   readonly #typed: string[] = []
   #typedMissing: string[] = []
   #unusedSummaries: string[] = []
-  #last: readonly Seen[] = []
+  #last: readonly CountedMessage[] = []
 
   constructor(window: number) {
     this.#window = window
@@ -134,11 +134,11 @@ export class Scorer {
     this.#unusedSummaries.push(summary)
   }
 
-  /** Parts what the last request began with from the rest, and notes the summaries that the rest puts to use. */
-  #split(messages: readonly ChatMessage[]): { shared: Seen[]; fresh: Seen[] } {
+  /** Splits off the prefix shared with the last request. A summary that appears after it is marked as used. */
+  #split(messages: readonly ChatMessage[]): { shared: CountedMessage[]; fresh: CountedMessage[] } {
     const changed = messages.findIndex((message, index) => !isSame(this.#last[index], message))
     const length = changed < 0 ? messages.length : changed
-    const fresh = messages.slice(length).map(see)
+    const fresh = messages.slice(length).map(countMessage)
     this.#unusedSummaries = this.#unusedSummaries.filter((summary) => !holds(fresh, summary))
     return { shared: this.#last.slice(0, length), fresh }
   }

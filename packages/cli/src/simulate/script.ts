@@ -26,7 +26,7 @@ export interface Script {
   readonly rest: readonly Message[]
 }
 
-/** Reasoning is bound to the history that was recorded, and what a picture costs depends on the model. */
+/** Drops reasoning, which is valid only after the recorded history, and media, whose cost depends on the model. */
 function plainBlocks(block: Block): Block[] {
   if (block.type === 'text') return block.text.trim() ? [{ type: 'text', text: block.text }] : []
   if (block.type === 'media') return [{ type: 'text', text: `[${block.mediaType}]` }]
@@ -50,7 +50,7 @@ async function historyOf(input: Input): Promise<Message[]> {
   return (await readOriginals(log)).map(({ message }) => message).filter(({ source }) => source !== 'engine')
 }
 
-/** The recorded compactions, model, limits and usage are left out: they are of other requests than ours. */
+/** Leaves out the recorded compactions, model, limits and usage: playback derives different requests. */
 export async function scriptOf(input: Input): Promise<Script> {
   const { system, tools, cwd } = headerOf(input)
   const events = (await historyOf(input)).flatMap(plain).map((message) => messageEvent(message))
@@ -59,7 +59,7 @@ export async function scriptOf(input: Input): Promise<Script> {
   for (const message of conversationOf(onPaper(emptyState, events)).messages) {
     if (message.role !== 'assistant') arrived.push(message)
     else {
-      // No request ends with a reply, so replies in a row are one.
+      // Consecutive replies are merged, since a request cannot end with an assistant message.
       const last = arrived.length === 0 ? cues.pop() : undefined
       const blocks = [...(last?.reply.blocks ?? []), ...message.blocks]
       cues.push({ arrived: last?.arrived ?? arrived, reply: { ...message, blocks } })

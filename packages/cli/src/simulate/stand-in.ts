@@ -9,10 +9,10 @@ export const SUMMARY_TOKENS = 1500
 
 /** Each word is one token of o200k. */
 const FILLER = ' this text stands in for what a model would have written here'.split(/(?= )/)
-/** After every hook that may start a draft. */
+/** A hook order that runs after every hook that may start a draft. */
 const LAST_HOOK = 1_000_000
 
-/** A summary of so many tokens that says nothing. Its number tells it from the others of its run. */
+/** Filler text of `tokens` tokens. `number` makes it distinct from the run's other summaries. */
 export function standInSummary(number: number, tokens: number): string {
   const title = `Summary ${number}:`
   const length = Math.max(0, tokens - countTokens(title))
@@ -36,7 +36,7 @@ export const StandInModel = definePlugin({
         return assistantMessage(summary)
       },
     })
-    // A draft lands before the step that began it goes on, so that the log is the same however fast the database is.
+    // Each step waits until its background draft is stored, so that the log does not depend on the database's speed.
     scope.on(
       'agent/pre-step',
       async ({ session, signal }) => {
