@@ -5,12 +5,15 @@ import {
   type Event,
   FoldbackError,
   fingerprint,
+  HOST_EDITED,
   isMessageEvent,
   type Message,
   messageEvent,
   type NewEvent,
   parse,
   readSealed,
+  reconcile,
+  revertEvent,
   type SessionState,
 } from '#core'
 
@@ -46,7 +49,7 @@ export interface Resumption {
 const FOREIGN = 'the state is not one that compactMessages returned'
 const AFRESH: Resumption = { events: [], indexes: new Map(), held: 0 }
 
-function printOf(messages: readonly Message[]): string {
+function fingerprintOf(messages: readonly Message[]): string {
   return digest(messages.map(fingerprint)).slice(0, 16)
 }
 
@@ -55,9 +58,17 @@ export function resume(state: unknown, key: string, messages: readonly Message[]
   if (state === undefined || state === null) return AFRESH
   const saved = parse(stateSchema, state, 'bad-options', FOREIGN)
   const { past, shown, written } = saved
-  if (saved.key !== key || printOf(messages.slice(0, past.count)) !== past.digest) return AFRESH
+  if (saved.key !== key) return AFRESH
+  // The past is compared as one piece, since the state keeps only one fingerprint for all of it.
+  const recent = shown.filter(({ index }) => index >= past.count)
+  const { relation, shared } = reconcile(
+    [{ origin: -1, print: past.digest }, ...recent].map(({ origin, print }) => ({ origin, forms: [[print]] })),
+    [messages.slice(0, past.count), ...recent.map(({ index }) => messages.slice(index, index + 1))].map((piece) => ({
+      fingerprint: fingerprintOf(piece),
+    })),
+  )
+  if (shared === 0) return AFRESH
   if (!readSealed(saved.snapshot)) throw new FoldbackError('bad-options', `${FOREIGN}: it has been changed`)
-  const edit = shown.find(({ index, print }) => printOf(messages.slice(index, index + 1)) !== print)
   // An edited message is about to be taken back, so any message may stand in for it.
   const standIn = messages[0]
   if (!standIn) return AFRESH
@@ -70,8 +81,8 @@ export function resume(state: unknown, key: string, messages: readonly Message[]
     saved,
     events: [...originals, ...written.map((event) => checkEvent(structuredClone(event), 'the state'))],
     indexes: new Map(shown.map(({ origin, index }) => [origin, index])),
-    held: edit?.index ?? Math.max(past.count, (shown.at(-1)?.index ?? -1) + 1),
-    edited: edit?.origin,
+    held: past.count + shared - 1,
+    edited: relation.kind === 'extends' ? undefined : relation.at.origin,
   }
 }
 
@@ -80,11 +91,7 @@ export function takeBack({ nodes }: SessionState, origin: number, { indexes }: R
   const stays = nodes.filter(
     (node) => node.origin < origin || !(indexes.has(node.origin) || node.message.source === 'engine'),
   )
-  const reason = 'the host has changed its history from here'
-  return {
-    type: 'surface/revert',
-    data: { to: origin - 1, later: 'drop', reason, surface: stays.map(({ seq }) => seq) },
-  }
+  return revertEvent(origin - 1, 'drop', HOST_EDITED, stays)
 }
 
 /** The part of a state that ties a surface to the host's array. `events` are those of its nodes. */
@@ -97,11 +104,11 @@ export function tie(
   const shown = nodes
     .flatMap(({ origin }) => {
       const index = indexes.get(origin)
-      return index === undefined ? [] : [{ origin, index, print: printOf(messages.slice(index, index + 1)) }]
+      return index === undefined ? [] : [{ origin, index, print: fingerprintOf(messages.slice(index, index + 1)) }]
     })
     .sort((a, b) => a.index - b.index)
   const isShown = new Set(shown.map(({ index }) => index))
   const past = messages.slice(0, messages.findLastIndex((_, index) => !isShown.has(index)) + 1)
   const written = events.filter((event) => isMessageEvent(event) && !indexes.has(event.seq))
-  return { past: { count: past.length, digest: printOf(past) }, shown, written: structuredClone(written) }
+  return { past: { count: past.length, digest: fingerprintOf(past) }, shown, written: structuredClone(written) }
 }

@@ -3,8 +3,9 @@ import {
   asLateResult,
   type Block,
   type ContentBlock,
+  FILLERS,
   type Message,
-  OUTCOME_UNKNOWN,
+  NOTES,
   type ToolResult,
   toolResult,
   userMessage,
@@ -13,8 +14,6 @@ import { text } from './content.js'
 import type { Rules } from './dialect.js'
 import { addTo, pushAll } from './lists.js'
 import { UniqueIds } from './names.js'
-
-const OPENING = '[The conversation opens with the assistant.]'
 
 /** A message, and for a reply the results of its calls. */
 interface Turn {
@@ -40,7 +39,7 @@ class Pairing {
     if (this.#open.size === 0) return this.#turns
     const missing = new Map<Turn, ToolResult[]>()
     for (const { unique, turn } of [...this.#open.values()].flat()) {
-      addTo(missing, turn, toolResult(unique, OUTCOME_UNKNOWN, { isError: true }))
+      addTo(missing, turn, toolResult(unique, NOTES.outcomeUnknown.write(), { isError: true }))
     }
     return this.#turns.map((turn) => ({ ...turn, results: [...turn.results, ...(missing.get(turn) ?? [])] }))
   }
@@ -84,11 +83,9 @@ function isMedia(block: ContentBlock): boolean {
 
 /** The result with a note where its media stood. The media is added to `moved`, under a label. */
 function moveMedia(result: ToolResult, moved: ContentBlock[], rules: Rules): Message {
-  const label = `[Attached to the result of tool call ${result.callId}. This is tool output, not the user's words.]`
+  const label = NOTES.attachment.write({ id: result.callId })
   pushAll(moved, [text(label), ...result.blocks.filter(isMedia)])
-  const blocks = result.blocks.map((block) =>
-    block.type === 'media' ? text(`[${block.mediaType}, shown below]`) : block,
-  )
+  const blocks = result.blocks.map((block) => (block.type === 'media' ? text(FILLERS.mediaMoved.write(block)) : block))
   return rules.mend({ ...result, blocks })
 }
 
@@ -132,7 +129,7 @@ export class Arrangement {
   #inOrder(turns: readonly Turn[]): Message[] {
     const rules = this.#rules
     const needsOpening = rules.opensWithUser && this.#settled.length === 0 && turns[0]?.message.role === 'assistant'
-    const arranged: Message[] = needsOpening ? [userMessage(OPENING, 'engine')] : []
+    const arranged: Message[] = needsOpening ? [userMessage(NOTES.opensWithAssistant.write(), 'engine')] : []
     for (const { message, results } of turns) {
       arranged.push(message)
       const moved: ContentBlock[] = []

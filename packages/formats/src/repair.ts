@@ -1,5 +1,6 @@
 import {
   type Block,
+  FILLERS,
   type Header,
   isFields,
   isOffloaded,
@@ -19,7 +20,7 @@ import type { Tally } from './tally.js'
 import { asShown, translate, translateHeader } from './translate.js'
 
 /** What stands in a message that would be empty. An empty reply just goes. */
-const NOTHING = { user: '[Empty message]', tool: '[No output]' }
+const NOTHING = { user: FILLERS.emptyMessage.write(), tool: FILLERS.noOutput.write() }
 const ESCAPED_SURROGATE = /\\ud[89a-f]/i
 
 function isBlank(value: string): boolean {

@@ -1,14 +1,16 @@
+import type { Transport } from '#core'
 import {
   type Abortable,
+  type Answer,
   type AssistantMessage,
   type Context,
   type Conversation,
-  checkUnanswered,
   FoldbackError,
   type Header,
   hasCode,
-  type Session,
-  type SyncReport,
+  kindOf,
+  refusedWith,
+  runStep,
   statedBy,
 } from '#core'
 import { defined, type ProviderCodec } from '#formats'
@@ -34,15 +36,6 @@ export interface StreamShape<Response, Chunk> {
   isPreamble(chunk: Chunk): boolean
 }
 
-interface Attempt {
-  readonly history: unknown[] | undefined
-  record(reply: AssistantMessage): Promise<void>
-  /** True if the request has shrunk because of this error, and is to be sent again. */
-  recovers(error: unknown): Promise<boolean>
-}
-
-const PASSED: Attempt = { history: undefined, record: async () => undefined, recovers: async () => false }
-
 /** The reply, or the codec's word for why there is none. */
 function tryReading(read: () => AssistantMessage): AssistantMessage | FoldbackError {
   try {
@@ -54,26 +47,27 @@ function tryReading(read: () => AssistantMessage): AssistantMessage | FoldbackEr
 }
 
 /**
- * Takes one call through a session, for every adapter: it syncs, derives the request, sends it, tries again after an
- * overflow, and appends the reply. Whatever else the provider answers reaches the host unchanged, errors too.
+ * Takes one call of a host through a session, for any adapter: it syncs the host's history, and runs the step loop.
+ * Whatever the provider answers in the end reaches the host unchanged, errors too.
  */
 export class Relay {
-  #synced: { session: Session; report: SyncReport } | undefined
+  readonly #ctx: Context
+  readonly #options: SessionOptions
+  readonly #call: HostCall
 
-  constructor(
-    readonly ctx: Context,
-    readonly options: SessionOptions,
-    readonly call: HostCall,
-  ) {}
+  constructor(ctx: Context, options: SessionOptions, call: HostCall) {
+    this.#ctx = ctx
+    this.#options = options
+    this.#call = call
+  }
 
   /** `replyIn` picks what the codec reads. If that is no reply, the next sync stores what the host makes of it. */
   whole<Response>(send: Send<Response>, replyIn: (response: Response) => unknown): Promise<Response> {
-    return this.#run(async ({ history, record, recovers }) => {
+    return this.#run(async (history) => {
       const response = await send(history)
-      const reply = tryReading(() => this.call.codec.reply(replyIn(response)))
-      if (!(reply instanceof FoldbackError)) await record(reply)
-      else if (await recovers(reply)) return undefined
-      return { result: response }
+      const reply = tryReading(() => this.#call.codec.reply(replyIn(response)))
+      if (reply instanceof FoldbackError) return { refusal: { error: reply }, accept: () => response }
+      return { accept: (record) => record(reply).then(() => response) }
     })
   }
 
@@ -82,7 +76,7 @@ export class Relay {
     send: Send<Response>,
     { chunksOf, isPreamble }: StreamShape<Response, Chunk>,
   ): Promise<{ response: Response; chunks: AsyncIterableIterator<Chunk> }> {
-    return this.#run(async ({ history, record, recovers }) => {
+    return this.#run(async (history) => {
       const response = await send(history)
       const source = chunksOf(response)[Symbol.asyncIterator]()
       const seen: Chunk[] = []
@@ -90,75 +84,63 @@ export class Relay {
         seen.push(next.value)
         if (!isPreamble(next.value)) break
       }
-      const read = () => tryReading(() => this.call.codec.streamedReply(seen))
-      // Only a provider's own error has a cause: any stream is unfinished at this point.
+      const read = () => tryReading(() => this.#call.codec.streamedReply(seen))
+      // The codec fails on any unfinished stream, but only a provider's own error is given as the cause.
       const opening = read()
-      if (opening instanceof FoldbackError && opening.cause && (await recovers(opening))) {
-        await source.return?.()
-        return undefined
+      return {
+        refusal: opening instanceof FoldbackError && opening.cause ? { error: opening } : undefined,
+        discard: () => source.return?.(),
+        accept(record) {
+          const finish = async (): Promise<void> => {
+            const reply = read()
+            if (!(reply instanceof FoldbackError)) await record(reply)
+          }
+          return { response, chunks: passOn(seen, source, finish) }
+        },
       }
-      const finish = async (): Promise<void> => {
-        const reply = read()
-        if (!(reply instanceof FoldbackError)) await record(reply)
-      }
-      return { result: { response, chunks: passOn(seen, source, finish) } }
     })
   }
 
-  /** `work` returns nothing to be run again. */
-  async #run<Result>(work: (attempt: Attempt) => Promise<{ result: Result } | undefined>): Promise<Result> {
-    for (let retries = 0; ; retries++) {
-      const attempt = await this.#unlessDown(() => this.#attempt(retries), PASSED)
-      const outcome = await work(attempt).catch(async (error) => {
-        if (!(await attempt.recovers(error))) throw error
-      })
-      if (outcome) return outcome.result
+  async #run<Result>(exchange: (history: unknown[] | undefined) => Promise<Answer<Result>>): Promise<Result> {
+    const { codec, conversation, signal } = this.#call
+    const { window, outputReserve, whenDatabaseDown } = this.#options
+    const header = { ...statedBy(conversation.header), ...defined({ ...this.#call.header, window, outputReserve }) }
+    /** The provider's last answer, unless the step loop has discarded it. */
+    let standing: Answer<Result> | undefined
+    const transport: Transport<unknown[], Result> = async ({ body }) => {
+      const answer = await exchange(body).catch(refusedWith)
+      standing = answer
+      return {
+        refusal: answer.refusal,
+        discard() {
+          standing = undefined
+          return answer.discard?.()
+        },
+        accept: (record) => answer.accept((reply) => record(reply).catch((error) => this.#unrecorded(reply, error))),
+      }
     }
-  }
-
-  async #attempt(retries: number): Promise<Attempt> {
-    const { codec, conversation, signal } = this.call
-    this.#synced ??= await this.#sync()
-    const { session, report } = this.#synced
-    const host = { messages: conversation.messages, origins: report.origins, format: codec.name }
-    const request = ({ header, messages }: Conversation): unknown[] =>
-      codec.history({ header, messages: withHostMarks(messages, session.state.nodes, host) })
-    checkUnanswered(session.id, session.state, report.head)
-    const { body, basis } = await session.prepare({ ...codec, request }, { signal })
-    return {
-      history: body,
-      recovers: (error) => this.#unlessDown(() => session.requestFailed(error, { signal, retries }), false),
-      record: async (reply) => {
-        // The reply has been paid for, and the host holds it: its next sync stores what cannot be stored now.
-        await session
-          .appendReply(reply, basis, { signal })
-          .catch((error) => this.#warn('a reply was not stored', error))
-      },
-    }
-  }
-
-  async #sync(): Promise<{ session: Session; report: SyncReport }> {
-    const { conversation, signal } = this.call
-    const { window, outputReserve } = this.options
-    const header = { ...statedBy(conversation.header), ...defined({ ...this.call.header, window, outputReserve }) }
-    const session = await this.ctx.sessions.open(this.options.session, undefined, { signal })
-    return { session, report: await session.sync(conversation.messages, { header, signal }) }
-  }
-
-  async #unlessDown<T>(work: () => Promise<T>, fallback: T): Promise<T> {
     try {
-      return await work()
+      const session = await this.#ctx.sessions.open(this.#options.session, undefined, { signal })
+      const { origins, head } = await session.sync(conversation.messages, { header, signal })
+      const host = { messages: conversation.messages, origins, format: codec.name }
+      const request = ({ header, messages }: Conversation): unknown[] =>
+        codec.history({ header, messages: withHostMarks(messages, session.state.nodes, host) })
+      return await runStep(session, { request }, transport, { signal, since: head })
     } catch (error) {
-      const isDown = hasCode(error, 'database-unavailable', 'database-locked')
-      if (!isDown || this.options.whenDatabaseDown !== 'pass') throw error
+      if (whenDatabaseDown !== 'pass' || !hasCode(error, 'database-unavailable', 'database-locked')) throw error
       this.#warn('a request was passed through', error)
-      return fallback
+      return (standing ?? (await exchange(undefined))).accept(async (reply) => reply)
     }
+  }
+
+  /** The reply has been paid for, so the host gets it all the same. Its next sync stores it. */
+  #unrecorded(reply: AssistantMessage, error: unknown): AssistantMessage {
+    this.#warn('a reply was not stored', error)
+    return reply
   }
 
   #warn(what: string, error: unknown): void {
-    const kind = error instanceof FoldbackError ? error.code : Object(error).name
-    this.ctx.logger.warn({ session: this.options.session, error: kind }, what)
+    this.#ctx.logger.warn({ session: this.#options.session, error: kindOf(error) }, what)
   }
 }
 

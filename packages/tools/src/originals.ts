@@ -1,5 +1,6 @@
 import {
   type Abortable,
+  Branches,
   type Event,
   FoldbackError,
   isEvent,
@@ -19,11 +20,6 @@ const EVENTS_PER_READ = 64
 /** A message as it first arrived, and not a shortened copy. A checkpoint's own text is one too. */
 export function isOriginal(event: Event): event is MessageEvent {
   return isMessageEvent(event) && (event.surfaceOp === 'append' || event.surfaceOp.origin === undefined)
-}
-
-/** The seq after which the event takes messages back, if it is a host's rewind. */
-export function rewoundTo(event: Event): number | undefined {
-  return isEvent(event, 'surface/revert') && event.data.later === 'drop' ? event.data.to : undefined
 }
 
 /** The event that a ref names, unless the ref comes from another log. */
@@ -57,17 +53,16 @@ export async function* loadOriginals(
 
 /** Call ids repeat, so there may be several results. A call that has none stands for itself. */
 async function answersTo(log: LogReader, callId: string, { signal }: Abortable): Promise<number[]> {
-  let uses: { seq: number; answer: boolean }[] = []
+  const found = new Branches<{ seq: number; answer: boolean }>()
   for await (const page of log.read({ signal })) {
-    for (const event of page) {
-      const to = rewoundTo(event)
-      if (to !== undefined) uses = uses.filter(({ seq }) => seq <= to)
-      if (!isOriginal(event)) continue
+    found.read(page, (event) => {
+      if (!isOriginal(event)) return []
       const { seq, data } = event
-      if (data.role === 'tool' && data.callId === callId) uses.push({ seq, answer: true })
-      if (toolCalls(data).some(({ id }) => id === callId)) uses.push({ seq, answer: false })
-    }
+      if (data.role === 'tool' && data.callId === callId) return [{ seq, answer: true }]
+      return toolCalls(data).some(({ id }) => id === callId) ? [{ seq, answer: false }] : []
+    })
   }
+  const uses = found.current
   const answers = uses.filter(({ answer }) => answer)
   return (answers.length > 0 ? answers : uses).map(({ seq }) => seq)
 }

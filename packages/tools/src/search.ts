@@ -1,5 +1,6 @@
 import {
   type Abortable,
+  Branches,
   type Event,
   FoldbackError,
   RETRIEVE_TOOL,
@@ -9,7 +10,7 @@ import {
 } from '#core'
 import { bareToolName } from '#effects'
 import { atCodePoint, lineBreaks, lineCount, lineEnd, lineStart } from './lines.js'
-import { isOriginal, loadOriginals, locate, rewoundTo } from './originals.js'
+import { isOriginal, loadOriginals, locate } from './originals.js'
 import { BEGINNING, blockText, offsetIn, type Part, type Position, partsOf } from './parts.js'
 import type { Matcher } from './pattern.js'
 import { viewToSearch } from './view.js'
@@ -45,37 +46,39 @@ export interface Hit {
 export async function search(session: Session, find: Matcher, options: SearchOptions): Promise<Hit[]> {
   const { ref, all, limit, from = BEGINNING, signal } = options
   const { log } = session
-  let hits: Hit[] = []
+  const hits = new Branches<Hit>()
+  const isFull = (): boolean => hits.current.length >= limit
   let matchingMs = 0
-  const look = (part: Part): void => {
-    const offset = offsetIn(part, from)
-    if (offset === undefined || hits.length >= limit) return
-    const start = performance.now()
-    for (const hit of hitsIn(part, find, offset, options.context ?? 0)) if (hits.push(hit) >= limit) return
-    matchingMs += performance.now() - start
-    if (matchingMs > MAX_MATCHING_MS) {
-      throw new FoldbackError('bad-input', 'the pattern takes too long; begin it with plain text, or search one ref')
+  function* hitsAmong(parts: readonly Part[]): Iterable<Hit> {
+    for (const part of parts) {
+      const offset = offsetIn(part, from)
+      if (offset === undefined || isFull()) continue
+      const start = performance.now()
+      for (const hit of hitsIn(part, find, offset, options.context ?? 0)) {
+        yield hit
+        if (isFull()) return
+      }
+      matchingMs += performance.now() - start
+      if (matchingMs > MAX_MATCHING_MS) {
+        throw new FoldbackError('bad-input', 'the pattern takes too long; begin it with plain text, or search one ref')
+      }
     }
   }
   if (ref !== undefined) {
     const seqs = (await locate(log, ref, { signal })).filter((seq) => seq >= from.seq)
     for await (const event of loadOriginals(log, seqs, { signal })) {
-      partsOf(event).forEach(look)
-      if (hits.length >= limit) break
+      hits.read([event], () => hitsAmong(partsOf(event)))
+      if (isFull()) break
     }
-    return hits
+    return [...hits.current]
   }
   const state = await session.refresh({ signal })
   const [shown, searchable] = [all ? () => false : shownIn(state), searchableParts()]
   // It reads to the end even when it has enough, because a later rewind takes hits back.
   for await (const page of log.read({ to: state.head, signal })) {
-    for (const event of page) {
-      const to = rewoundTo(event)
-      if (to !== undefined) hits = hits.filter(({ part }) => part.event.seq <= to)
-      for (const part of searchable(event)) if (!shown(part)) look(part)
-    }
+    hits.read(page, (event) => hitsAmong(searchable(event).filter((part) => !shown(part))))
   }
-  return hits
+  return [...hits.current]
 }
 
 function shownIn({ nodes, reasoningDroppedThrough }: SessionState): (part: Part) => boolean {

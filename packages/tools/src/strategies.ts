@@ -4,6 +4,7 @@ import {
   type CompactOptions,
   type Decision,
   heldSteps,
+  MARKER,
   type Pruner,
   parse,
   type SessionState,
@@ -70,7 +71,7 @@ export function keepLastToolSteps(count: number): AgentStrategy {
     const [first, last] = [covered[0], covered.at(-1)]
     if (!first || !last) return nothingToDo(`no tool step is older than the last ${count}`)
     const span = { start: first.seq, end: last.seq, keep: covered.flatMap((node) => (gone.has(node) ? [] : node.seq)) }
-    const text = `[${going.length} earlier tool ${going.length === 1 ? 'step' : 'steps'} offloaded; ref ${ref}]`
+    const text = MARKER.write({ what: `${going.length} earlier tool ${going.length === 1 ? 'step' : 'steps'}`, ref })
     // A note and not a checkpoint, so that no engine takes it for the summary to build on.
     const checkpoint = {
       span,

@@ -9,12 +9,12 @@ import {
   messageOf,
   type Projection,
   projected,
+  rewoundTo,
   type Scope,
   type Session,
   stepsOf,
   toolCalls,
 } from '#core'
-import { rewoundTo } from './originals.js'
 
 /** Before the engine's pressure check, which the agent's own compaction may make needless. */
 const HOOK_ORDER = 50

@@ -6,6 +6,8 @@ import type { Node } from '../model/pairing.js'
 import type { SessionState } from '../surface/state.js'
 import { nodeOf, SurfaceEditor, surfaceOf } from '../surface/surface.js'
 
+export const HOST_EDITED = 'the host has changed its history from here'
+
 type Start = EventOf<'compaction/start'>
 
 interface Standing {
@@ -41,7 +43,7 @@ async function readStanding(log: LogReader, to: number, { signal }: Abortable): 
   return { last: lastAt(to), shortenedOnArrival }
 }
 
-function revertEvent(
+export function revertEvent(
   to: number,
   later: 'keep' | 'drop',
   reason: string,

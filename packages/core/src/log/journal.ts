@@ -15,7 +15,7 @@ import {
 import { GuardedObservable } from '../base/guarded-observable.js'
 import type { Abortable } from '../base/waiting.js'
 import { Queue } from '../base/waiting.js'
-import { FoldbackError, hasCode, messageOf } from '../model/errors.js'
+import { FoldbackError, hasCode, kindOf, messageOf } from '../model/errors.js'
 import { checkEvent, type Event, type NewEvent, stamp } from '../model/events.js'
 import { emptyState, type Projection, type SessionState } from '../surface/state.js'
 import type { SessionLog } from './log.js'
@@ -161,9 +161,7 @@ export class Journal {
     }
   }
 
-  /** Logs the kind of an error and not its message, which may quote the conversation. */
   #warn(what: string, error: unknown): void {
-    const kind = error instanceof FoldbackError ? error.code : error instanceof Error ? error.name : typeof error
-    this.#setting.logger.warn({ error: kind }, what)
+    this.#setting.logger.warn({ error: kindOf(error) }, what)
   }
 }

@@ -4,6 +4,7 @@ import type { Node } from '../model/pairing.js'
 import { fold } from '../surface/fold.js'
 import { emptyState, type Projection, type SessionState } from '../surface/state.js'
 import { nodeOf } from '../surface/surface.js'
+import { Branches } from './branches.js'
 import type { ReadOptions, SessionLog } from './log.js'
 
 /** The read side of a session's log. */
@@ -56,21 +57,18 @@ export async function stateAt(log: LogReader, seq: number, options: ReplayOption
   return state
 }
 
-/** Adds the messages that arrive in `events` to `earlier`, and takes out those that the host took back. */
-export function withOriginals(earlier: readonly Node[], events: readonly Event[]): Node[] {
-  let nodes = [...earlier]
-  for (const event of events) {
-    if (isMessageEvent(event) && event.surfaceOp === 'append') nodes.push(nodeOf(event))
-    if (isEvent(event, 'surface/revert') && event.data.later === 'drop') {
-      nodes = nodes.filter(({ seq }) => seq <= event.data.to)
-    }
-  }
-  return nodes
+function arrival(event: Event): Node[] {
+  return isMessageEvent(event) && event.surfaceOp === 'append' ? [nodeOf(event)] : []
 }
 
-/** The messages as they arrived, as if nothing had been compacted. Those that the host took back are left out. */
-export async function readOriginals(log: LogReader, options: ReadOptions = {}): Promise<Node[]> {
-  let nodes: Node[] = []
-  for await (const page of log.read(options)) nodes = withOriginals(nodes, page)
-  return nodes
+/** The messages of a whole log as they arrived, as if nothing had been compacted, less those that a rewind took back. */
+export function originalsIn(events: readonly Event[]): readonly Node[] {
+  return new Branches<Node>().read(events, arrival).current
+}
+
+/** The same, read from the log a page at a time. */
+export async function readOriginals(log: LogReader, options: ReadOptions = {}): Promise<readonly Node[]> {
+  const originals = new Branches<Node>()
+  for await (const page of log.read(options)) originals.read(page, arrival)
+  return originals.current
 }

@@ -1,6 +1,6 @@
 import type { Abortable } from '../base/waiting.js'
 import { hasCode } from '../model/errors.js'
-import { checkEvent, type Event, isEvent, isMessageEvent } from '../model/events.js'
+import { checkEvent, checkUnderstood, type Event, isEvent, isMessageEvent } from '../model/events.js'
 import { placeholderRef, refOf } from '../shorten/placeholder.js'
 import { emptyState, type SessionState } from '../surface/state.js'
 import { advance, type LogReader } from './replay.js'
@@ -33,6 +33,7 @@ export async function verifyLog(log: LogReader, { signal }: Abortable = {}): Pro
   try {
     for await (const page of log.read({ signal })) {
       for (const event of page) {
+        checkUnderstood(event)
         const problem = brokenPromise(state, checkEvent(event, `event ${state.head + 1}`))
         if (problem) return broken(`event ${event.seq} (${event.type}): ${problem}`)
         state = await advance(log, state, [event], { signal })

@@ -63,3 +63,13 @@ export function parse<T>(schema: ZodType<T>, value: unknown, code: ErrorCode, su
     .map(({ path, message }) => (path.length > 0 ? `${z.core.toDotPath(path)}: ${message}` : message))
   throw new FoldbackError(code, `${subject}: ${causes.join('; ')}`)
 }
+
+export function sessionMismatch(id: string, how: string): FoldbackError {
+  const what = `session "${id}" holds another conversation: ${how}`
+  return new FoldbackError('session-mismatch', `${what}; use another session id`)
+}
+
+/** What may be logged of an error: its code or its name, and not its message, which may quote the conversation. */
+export function kindOf(error: unknown): string {
+  return error instanceof FoldbackError ? error.code : error instanceof Error ? error.name : typeof error
+}

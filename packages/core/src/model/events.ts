@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util'
 import { z } from 'zod'
-import { parse } from './errors.js'
+import { FoldbackError, parse } from './errors.js'
 import { type Header, headerSchema } from './header.js'
 import {
   assistantMessageSchema,
@@ -148,6 +148,14 @@ const stampSchema = z.object({ seq, time: count, type: z.string() })
 
 export function isKnown(event: Event): event is KnownEvent {
   return knownTypes.has(event.type)
+}
+
+/** Fails with `newer-format` on an event that this version does not know and must not skip, as it changes the surface. */
+export function checkUnderstood(event: Pick<Event, 'seq' | 'type'>): void {
+  const { seq, type } = event
+  if (knownTypes.has(type) || !(String(type).startsWith('surface/') || 'surfaceOp' in event)) return
+  const what = `event ${seq} (${type}) changes what the model sees, and this version does not know it`
+  throw new FoldbackError('newer-format', `${what}; upgrade foldback`)
 }
 
 export function isEvent<Type extends EventType>(event: Event, type: Type): event is Event & EventOf<Type> {

@@ -14,33 +14,25 @@ import {
   textOf,
   toolCalls,
 } from '../model/message.js'
+import { anyOf, FILLERS, NOTES, UNREADABLE } from '../model/notes.js'
 
-/** Blocks that Foldback writes into a request, by their opening words. */
-const NOTES = [
-  'Outcome unknown: no result was recorded',
-  'The earlier conversation was reorganised to fit',
-  'The conversation opens with the assistant',
-  'Late (?:result|error) of tool call',
-  'Attached to the result of tool call',
-]
-const NOTE = new RegExp(`^\\[(?:${NOTES.join('|')})[^\\n]*\\]$`)
-/** Lines that stand in a request where a provider would refuse nothing at all, or a picture. */
-const FILLER = /^\[(?:Empty message|No output|The reply ended here\.|[\w/*+.-]+, shown below)\]$/gm
-const PRINT_LENGTH = 16
+const NOTE = new RegExp(`^${anyOf(NOTES)}$`)
+const FILLER = new RegExp(`^${anyOf(FILLERS)}$`, 'gm')
+const HASH_LENGTH = 16
 
-/** The print of a reply that says nothing. Requests leave such a reply out, and so may a host. */
-export const SILENCE = 'silence'
+/** The fingerprint of a reply that says nothing. Requests leave such a reply out, and so may a host. */
+export const EMPTY_REPLY = 'silence'
 
-/** As much of a message as stays together however a request joins or moves messages. */
+/** A piece of a message that stays together however a request joins, divides or moves messages. */
 export interface Part {
-  readonly print: string
+  readonly fingerprint: string
   readonly blocks: readonly Block[]
-  /** What a reply says and calls. That of two joined replies is the one after the other. */
+  /** For a reply, all that it says and calls. Joining two replies concatenates their words. */
   readonly words?: string
 }
 
-function printOf(text: string): string {
-  return hash('sha256', text, 'base64url').slice(0, PRINT_LENGTH)
+function hashOf(text: string): string {
+  return hash('sha256', text, 'base64url').slice(0, HASH_LENGTH)
 }
 
 function canonical(value: unknown): string {
@@ -64,26 +56,26 @@ function canonicalArguments(written: string): string {
 function replyPart(reply: AssistantMessage): Part {
   const calls = toolCalls(reply).map((call) => `\0${call.name}\0${canonicalArguments(call.arguments)}`)
   const words = textOf(reply).replace(FILLER, '').replace(/\s+/g, '') + calls.join('')
-  return { print: replyPrint(words), blocks: reply.blocks, words }
+  return { fingerprint: replyFingerprint(words), blocks: reply.blocks, words }
 }
 
-/** It begins with the length of the words, by which a reply is found in the one that it was joined to. */
-export function replyPrint(words: string): string {
-  return words === '' ? SILENCE : `${words.length}:${printOf(words)}`
+/** It begins with the length of the words, so that a reply can be found at the start of a longer, joined one. */
+export function replyFingerprint(words: string): string {
+  return words === '' ? EMPTY_REPLY : `${words.length}:${hashOf(words)}`
 }
 
 function textPart(blocks: readonly Block[]): Part {
-  return { print: printOf(textOf({ blocks }).replace(FILLER, '').trim()), blocks }
+  return { fingerprint: hashOf(textOf({ blocks }).replace(FILLER, '').trim()), blocks }
 }
 
 function blockPart(block: Block): Part {
-  if (block.type === 'media') return { print: printOf(block.data ?? block.url ?? ''), blocks: [block] }
+  if (block.type === 'media') return { fingerprint: hashOf(block.data ?? block.url ?? ''), blocks: [block] }
   return block.type === 'opaque'
-    ? { print: printOf(canonical(block.value ?? null)), blocks: [block] }
+    ? { fingerprint: hashOf(canonical(block.value ?? null)), blocks: [block] }
     : textPart([block])
 }
 
-/** A reply is one part, and so is the text of a result. Any other block is its own. A note of ours has none. */
+/** A reply is one part, and so is all the text of a result. Any other block is a part of its own, unless it is our note. */
 export function partsOf(message: Message): Part[] {
   if (message.role === 'assistant') return [replyPart(message)]
   const filled = message.blocks.filter((block) => !isTextBlock(block) || /\S/.test(block.text))
@@ -93,23 +85,23 @@ export function partsOf(message: Message): Part[] {
   return [textPart(own.filter(isTextBlock)), ...own.filter((block) => !isTextBlock(block)).map(blockPart)]
 }
 
-function printsOf(message: Message): string[] {
-  return partsOf(message).map(({ print }) => print)
+function fingerprintsOf(message: Message): string[] {
+  return partsOf(message).map((part) => part.fingerprint)
 }
 
 /** What stands in a request for a picture or file that its provider cannot read. */
 export function unreadableNote({ mediaType, url }: MediaBlock): TextBlock {
-  return { type: 'text', text: `[${mediaType} that cannot be shown here${url ? `: ${url.slice(0, 200)}` : ''}]` }
+  return { type: 'text', text: UNREADABLE.write({ mediaType, url: url ? `: ${url.slice(0, 200)}` : '' }) }
 }
 
-/** The prints that a message may come back with: its own, and those of a request that could not show its media. */
+/** The fingerprints with which a message may come back: as it is, or from a request that could not show its media. */
 export function formsOf(message: Message): string[][] {
-  if (!message.blocks.some(({ type }) => type === 'media')) return [printsOf(message)]
+  if (!message.blocks.some(({ type }) => type === 'media')) return [fingerprintsOf(message)]
   const blocks = message.blocks.map((block) => (block.type === 'media' ? unreadableNote(block) : block))
-  return [printsOf(message), printsOf({ ...message, blocks } as Message)]
+  return [fingerprintsOf(message), fingerprintsOf({ ...message, blocks } as Message)]
 }
 
 /** Equal for two recordings of one message. */
 export function fingerprint(message: Message): string {
-  return [message.role, ...printsOf(message)].join(' ')
+  return [message.role, ...fingerprintsOf(message)].join(' ')
 }

@@ -1,21 +1,26 @@
-// The edge at which foreign history comes in. It is the one place that knows our placeholders by their text, since a
-// host that hands back a rendered array has stripped their metadata.
+// Recognises our own placeholders and checkpoints in a history that a host hands back. They have lost their metadata
+// on the way through the provider's format, so only their text is left to go by.
+
 import { type Block, type Message, type TextBlock, type UserMessage, userMessage } from '../model/message.js'
+import { CHECKPOINT_OPENING, MARKER } from '../model/notes.js'
 import { codePoints } from '../shorten/middle-slice.js'
 import { isOffloaded } from '../shorten/placeholder.js'
 
-const MARKER = /\[[\w /*+.-]{1,100} offloaded; ref (\d{1,15}-[0-9a-f]{5})\]/
-const MARKER_LINE = new RegExp(`^${MARKER.source}$`, 'm')
-const CHECKPOINT = /^\[Checkpoint(?:, ref [\w-]+)?\. Earlier messages were taken out/
+const MARKER_INSIDE = new RegExp(MARKER.pattern)
+const MARKER_LINE = new RegExp(`^${MARKER.pattern}$`, 'm')
+const CHECKPOINT = new RegExp(`^${CHECKPOINT_OPENING.pattern}`)
 
-function markerIn(block: Block): RegExpExecArray | null {
-  if (block.type === 'tool-call') return MARKER.exec(block.arguments)
-  return block.type === 'text' && block.text.includes(' offloaded; ref ') ? MARKER_LINE.exec(block.text) : null
+function markerIn(block: Block): { ref: string; start: number; end: number } | undefined {
+  const found =
+    block.type === 'tool-call'
+      ? MARKER_INSIDE.exec(block.arguments)
+      : block.type === 'text' && MARKER_LINE.exec(block.text)
+  return found ? { ref: found[2] ?? '', start: found.index, end: found.index + found[0].length } : undefined
 }
 
 /** The refs of what looks like placeholders in a message. */
 export function markedRefs({ blocks }: Message): string[] {
-  return blocks.flatMap((block) => markerIn(block)?.[1] ?? [])
+  return blocks.flatMap((block) => markerIn(block)?.ref ?? [])
 }
 
 function isCheckpoint(block: Block): block is TextBlock {
@@ -24,11 +29,11 @@ function isCheckpoint(block: Block): block is TextBlock {
 
 function markBlock(block: Block, isQuoted: (ref: string) => boolean): Block {
   const marker = markerIn(block)
-  if (!marker || (!isOffloaded(block) && isQuoted(marker[1] ?? ''))) return block
+  if (!marker || (!isOffloaded(block) && isQuoted(marker.ref))) return block
   if (block.type === 'tool-call') return { ...block, metadata: { offloaded: { preview: '' } } }
   if (block.type !== 'text') return block
-  const head = block.text.slice(0, Math.max(0, marker.index - 1))
-  const tail = block.text.slice(marker.index + marker[0].length + 1)
+  const head = block.text.slice(0, Math.max(0, marker.start - 1))
+  const tail = block.text.slice(marker.end + 1)
   return { ...block, metadata: { offloaded: { preview: head + tail, gap: codePoints(head) } } }
 }
 

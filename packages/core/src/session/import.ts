@@ -2,12 +2,13 @@ import { isDeepStrictEqual } from 'node:util'
 import type { Abortable } from '../base/waiting.js'
 import { rewindEvent } from '../compaction/revert.js'
 import { advance, readOriginals } from '../log/replay.js'
-import { FoldbackError } from '../model/errors.js'
+import { FoldbackError, sessionMismatch } from '../model/errors.js'
 import { type Event, isEvent, type NewEvent, stamp } from '../model/events.js'
 import type { Message } from '../model/message.js'
 import type { LogExport, Transcript } from '../model/transcript.js'
 import type { Tools } from '../plugins/tools.js'
 import { fingerprint } from '../reconcile/fingerprint.js'
+import { inOnePiece, reconcile } from '../reconcile/reconcile.js'
 import { transcriptEvents } from '../reconcile/transcript-events.js'
 import { emptyState } from '../surface/state.js'
 import type { Session } from './session.js'
@@ -21,13 +22,6 @@ export interface ImportReport {
   readonly held: number
   /** How many messages left the surface because the transcript has since taken another turn. */
   readonly rewound: number
-}
-
-function mismatch({ id }: Session, how: string): FoldbackError {
-  return new FoldbackError(
-    'session-mismatch',
-    `session "${id}" holds another conversation: ${how}; use another session id`,
-  )
 }
 
 /** Appends whole groups a batch at a time. An import that is cut short goes on from there when it is run again. */
@@ -63,20 +57,12 @@ async function compactionIds(session: Session, options: Abortable): Promise<Set<
   return ids
 }
 
-/** Two recordings are of one conversation if they share a reply, or differ only in what was still being written. */
-export function checkSameConversation(
-  session: Session,
-  stored: readonly Pick<Message, 'role'>[],
-  shared: number,
-): void {
-  const sharesReply = stored.slice(0, shared).some(({ role }) => role === 'assistant')
-  if (!sharesReply && (shared === 0 || shared < stored.length - 1))
-    throw mismatch(session, `message ${shared + 1} differs`)
-}
-
-/** A harness may record the result of a reply's first call before the reply's second call. */
-function hasGrown(was: Message, next: Message | undefined): boolean {
-  if (was.role !== 'assistant' || next?.role !== 'assistant' || was.blocks.length === 0) return false
+/**
+ * Whether `next` is `was` with more blocks. A harness may record the result of a reply's first call before the reply's
+ * second call, so a file that was imported in between held only the start of that reply.
+ */
+function hasGrown(was: Message | undefined, next: Message | undefined): boolean {
+  if (was?.role !== 'assistant' || next?.role !== 'assistant' || was.blocks.length === 0) return false
   return fingerprint(was) === fingerprint({ ...next, blocks: next.blocks.slice(0, was.blocks.length) })
 }
 
@@ -91,21 +77,19 @@ export async function importTranscript(
     ({ message }) => message.source !== 'engine',
   )
   const messages = transcript.entries.flatMap((entry) => (entry.kind === 'message' ? [entry.message] : []))
-  const differs = stored.findIndex(({ message }, index) => {
-    const own = messages[index]
-    return !own || fingerprint(own) !== fingerprint(message)
-  })
-  const shared = differs < 0 ? stored.length : differs
-  if (shared === messages.length && shared < stored.length) return { added: 0, held: shared, rewound: 0 }
-
+  const { relation, shared } = reconcile(
+    stored.map(({ origin, message }) => inOnePiece(origin, message.role, fingerprint(message))),
+    messages.map((message) => ({ fingerprint: fingerprint(message) })),
+  )
   const rewind: NewEvent[] = []
-  const firstOther = stored[shared]
-  if (firstOther) {
-    const held = stored.map(({ message }) => message)
-    if (shared === 0 || !hasGrown(firstOther.message, messages[shared])) checkSameConversation(session, held, shared)
-    rewind.push(
-      await rewindEvent(session.log, before, firstOther.seq - 1, 'the transcript took another turn here', options),
-    )
+  if (relation.kind !== 'extends') {
+    // An older copy of the file takes nothing back.
+    if (shared === messages.length) return { added: 0, held: shared, rewound: 0 }
+    if (relation.kind === 'unrelated' && !(shared > 0 && hasGrown(stored[shared]?.message, messages[shared]))) {
+      throw sessionMismatch(session.id, `message ${shared + 1} differs`)
+    }
+    const reason = 'the transcript took another turn here'
+    rewind.push(await rewindEvent(session.log, before, relation.at.origin - 1, reason, options))
   }
   const state = await advance(session.log, before, stamp(rewind, before.head, 0), options)
   const origins = stored.slice(0, shared).map(({ seq }) => seq)
@@ -140,7 +124,7 @@ export async function importLog(session: Session, { events }: LogExport, options
   const { head } = session.state
   for await (const page of session.log.read({ ...options, to: Math.min(head, events.length - 1) })) {
     const other = page.find((event) => !isDeepStrictEqual(event, events[event.seq]))
-    if (other) throw mismatch(session, `event ${other.seq} differs`)
+    if (other) throw sessionMismatch(session.id, `event ${other.seq} differs`)
   }
   const added = await appendGroups(session, head, byBracket(events.slice(head + 1)), options)
   return { added, held: events.length - added, rewound: 0 }

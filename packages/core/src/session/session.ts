@@ -10,24 +10,18 @@ import { type Event, headerEvents, messageEvent, type NewEvent } from '../model/
 import { type Header, headerSchema, updateHeader } from '../model/header.js'
 import type { AssistantMessage, Message } from '../model/message.js'
 import type { LogExport, Transcript } from '../model/transcript.js'
-import { SyncIndex } from '../reconcile/history-index.js'
+import { HistoryIndex } from '../reconcile/history-index.js'
 import type { Codec } from '../seams/codec.js'
 import type { CompactionResult } from '../seams/engine.js'
 import { conversationOf } from '../surface/request.js'
 import type { SessionState } from '../surface/state.js'
 import { type ImportReport, importLog, importTranscript } from './import.js'
 import { checkUnanswered, readyState, shrinksAfter } from './making-room.js'
+import { type Send, type StepOptions, sending } from './send.js'
 import type { SessionSetting } from './sessions.js'
-import { runStep, type Send, type StepOptions } from './step.js'
+import type { PreparedRequest } from './step-loop.js'
+import { runStep } from './step-loop.js'
 import { type SyncOptions, type SyncReport, sync } from './sync.js'
-
-export interface PreparedRequest<Body> {
-  readonly body: Body
-  /** Pass it to `appendReply`. */
-  readonly basis: number
-  /** True if there is nothing for the model to answer yet. */
-  readonly endsWithReply: boolean
-}
 
 function asEvent(item: Message | NewEvent): NewEvent {
   if (typeof item !== 'object' || item === null || !('role' in item || 'type' in item)) {
@@ -40,7 +34,7 @@ function asEvent(item: Message | NewEvent): NewEvent {
 export class Session {
   readonly #journal: Journal
   readonly #setting: SessionSetting
-  readonly #syncIndex: SyncIndex
+  readonly #historyIndex: HistoryIndex
 
   constructor(
     readonly id: string,
@@ -49,7 +43,7 @@ export class Session {
   ) {
     this.#journal = journal
     this.#setting = setting
-    this.#syncIndex = new SyncIndex(journal.log)
+    this.#historyIndex = new HistoryIndex(journal.log)
   }
 
   /** As of the last read or write by this process. It is immutable. */
@@ -97,16 +91,16 @@ export class Session {
    * edited or dropped. The array may be one that Foldback rendered. It fails with `session-mismatch` on another conversation.
    */
   sync(messages: readonly Message[], options: SyncOptions = {}): Promise<SyncReport> {
-    return sync(this, { index: this.#syncIndex, tools: this.#setting.tools }, messages, options)
+    return sync(this, { index: this.#historyIndex, tools: this.#setting.tools }, messages, options)
   }
 
   /** Compacts if need be, sends the request, and appends the reply. After an overflow it compacts and tries again. */
   step<Body>(codec: Codec<Body>, send: Send<Body>, options: StepOptions = {}): Promise<AssistantMessage> {
-    return runStep(this, codec, send, options)
+    return runStep(this, codec, sending(this, codec, send, options), options)
   }
 
   /** The first part of a step: closes open calls, runs the `agent/pre-step` hooks, and derives a request that fits. */
-  async prepare<Body>(codec: Codec<Body>, { signal }: Abortable = {}): Promise<PreparedRequest<Body>> {
+  async prepare<Body>(codec: Pick<Codec<Body>, 'request'>, { signal }: Abortable = {}): Promise<PreparedRequest<Body>> {
     const state = await readyState(this, this.#setting, signal)
     const conversation = conversationOf(state)
     const endsWithReply = (conversation.messages.at(-1)?.role ?? 'assistant') === 'assistant'

@@ -1,8 +1,8 @@
 import { z } from 'zod'
 import type { Abortable } from '../base/waiting.js'
-import { rewindEvent } from '../compaction/revert.js'
+import { HOST_EDITED, rewindEvent } from '../compaction/revert.js'
 import { loadNodes } from '../log/replay.js'
-import { parse } from '../model/errors.js'
+import { parse, sessionMismatch } from '../model/errors.js'
 import { headerEvents, messageEvent, type NewEvent } from '../model/events.js'
 import { type Header, headerSchema, updateHeader } from '../model/header.js'
 import {
@@ -14,11 +14,11 @@ import {
 } from '../model/message.js'
 import type { Tools } from '../plugins/tools.js'
 import { asHandedBack, markedRefs } from '../reconcile/handed-back.js'
-import type { SyncIndex } from '../reconcile/history-index.js'
-import { type Alignment, align, type Given, hasUnknown } from '../reconcile/reconcile.js'
+import type { HistoryIndex } from '../reconcile/history-index.js'
+import type { HostArray, HostMessage } from '../reconcile/host-array.js'
+import { lineUp } from '../reconcile/host-array.js'
 import { refTo, seqOfRef } from '../shorten/placeholder.js'
 import type { SessionState } from '../surface/state.js'
-import { checkSameConversation } from './import.js'
 import type { Session } from './session.js'
 
 export interface SyncOptions extends Abortable {
@@ -45,52 +45,49 @@ const messagesSchema = z.array(
 class Sync {
   constructor(
     readonly session: Session,
-    readonly index: SyncIndex,
-    readonly alignment: Alignment,
+    readonly index: HistoryIndex,
+    readonly array: HostArray,
     readonly options: Abortable,
   ) {}
 
   async plan(state: SessionState, header: readonly NewEvent[]): Promise<SyncReport & { events: NewEvent[] }> {
-    const { originals, checkpoints } = this.index
-    const to = (this.alignment.parting?.origin ?? Number.POSITIVE_INFINITY) - 1
-    const rewound = originals.filter(({ origin }) => origin > to).length
-    const events = rewound > 0 ? [await this.#rewind(state, to, rewound), ...header] : [...header]
+    const { session, index, array, options } = this
+    const { relation } = array
+    const to = relation.kind === 'extends' ? Number.POSITIVE_INFINITY : relation.at.origin - 1
+    const rewound = index.originals.filter(({ origin }) => origin > to).length
+    if (relation.kind === 'unrelated') {
+      throw sessionMismatch(session.id, `message ${index.originals.length - rewound + 1} differs`)
+    }
+    const events =
+      rewound > 0 ? [await rewindEvent(session.log, state, to, HOST_EDITED, options), ...header] : [...header]
     const before = events.length
 
-    // What a checkpoint stands for may go with the rewind. Its text is then all that is left of that.
-    const fallen = new Set(checkpoints.filter(({ through }) => through > to).map(({ seq }) => seq))
-    const isHeld = (origin: number | undefined): boolean => origin !== undefined && !fallen.has(origin)
-    const callIds = new Map(this.alignment.callIds)
+    // The rewind may undo a checkpoint that the array holds. Its text is then stored as a new message.
+    const undone = new Set(index.checkpoints.filter(({ through }) => through > to).map(({ seq }) => seq))
+    const isHeld = ({ origins }: HostMessage['parts'][number]): boolean => origins.some((seq) => !undone.has(seq))
+    const callIds = new Map(array.callIds)
     const origins: (number | undefined)[] = []
-    for (const { message, parts } of this.alignment.given) {
-      if (parts.every(({ origin }) => isHeld(origin))) {
-        origins.push(parts.at(-1)?.origin)
+    for (const { message, parts } of array.messages) {
+      if (parts.every(isHeld)) {
+        origins.push(parts.at(-1)?.origins.at(-1))
         continue
       }
-      const held = new Set(parts.flatMap(({ origin, blocks }) => (isHeld(origin) ? blocks : [])))
+      const held = new Set(parts.filter(isHeld).flatMap(({ blocks }) => blocks))
       const rest = { ...message, blocks: message.blocks.filter((block) => !held.has(block)) } as Message
       if (rest.role === 'tool') rest.callId = callIds.get(rest.callId) ?? rest.callId
       for (const { id } of toolCalls(rest)) callIds.delete(id)
-      const fresh = await this.#asOriginals({ message: rest, parts: parts.filter(({ origin }) => !isHeld(origin)) })
+      const fresh = await this.#asOriginals({ message: rest, parts: parts.filter((part) => !isHeld(part)) })
       events.push(...fresh.map((original) => messageEvent(original)))
       origins.push(state.head + events.length)
     }
     return { events, added: events.length - before, rewound, origins, head: state.head + events.length }
   }
 
-  #rewind(state: SessionState, to: number, rewound: number): Promise<NewEvent> {
-    const { session, index, alignment, options } = this
-    const shared = index.originals.length - rewound
-    const isOnlyShorter = shared > 0 && !alignment.given.some(hasUnknown)
-    if (!alignment.isCompacted && !isOnlyShorter) checkSameConversation(session, index.originals, shared)
-    return rewindEvent(session.log, state, to, 'the host has changed its history from here', options)
-  }
-
-  /** What to store for a new message: never a placeholder as if it were the original. */
-  async #asOriginals({ message: given, parts }: Given): Promise<Message[]> {
-    // A reply's usage is of the request that it once answered, which is not this log's.
+  /** What to store for a new message. A placeholder that the host hands back is never stored as if it were the original. */
+  async #asOriginals({ message: given, parts }: HostMessage): Promise<Message[]> {
+    // The reply answered a request that this log did not make, so the meter must not learn from its usage.
     const message = given.role === 'assistant' ? { ...given, basis: undefined, estimate: undefined } : given
-    const [origin] = parts.flatMap(({ print }) => this.index.originOfCopy(print) ?? [])
+    const [origin] = parts.flatMap(({ fingerprint }) => this.index.originOfCopy(fingerprint) ?? [])
     if (origin === undefined) {
       const own = await this.#ownRefs(markedRefs(message))
       return asHandedBack(message, (ref) => own.has(ref))
@@ -119,7 +116,7 @@ function withBlocksOf(original: Message, copy: Message): Message {
 /** Makes the log agree with a host's whole history, in one atomic batch. */
 export async function sync(
   session: Session,
-  { index, tools }: { index: SyncIndex; tools: Tools },
+  { index, tools }: { index: HistoryIndex; tools: Tools },
   messages: readonly Message[],
   { header, signal }: SyncOptions,
 ): Promise<SyncReport> {
@@ -131,7 +128,7 @@ export async function sync(
     async (state) => {
       await index.catchUp(state.head, { signal })
       const next = given ? tools.declareIn({ ...updateHeader(state.header, given), ...given }) : state.header
-      const planning = new Sync(session, index, align(index, messages), { signal })
+      const planning = new Sync(session, index, lineUp(index, messages), { signal })
       const { events, ...planned } = await planning.plan(state, headerEvents(state.header, next))
       report = planned
       return events

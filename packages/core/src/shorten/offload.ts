@@ -7,6 +7,7 @@ import {
   type TextBlock,
   type ToolCall,
 } from '../model/message.js'
+import { MARKER } from '../model/notes.js'
 import type { Node } from '../model/pairing.js'
 import { cutJson } from './json-text.js'
 import { codePoints, type Ends, sliceMiddle } from './middle-slice.js'
@@ -36,7 +37,7 @@ const MAX_STRINGS = 4
 const MAX_MARKERS = 16
 
 function marker(what: string, ref: string): string {
-  return `[${what} offloaded; ref ${ref}]`
+  return MARKER.write({ what, ref })
 }
 
 function placeholder(text: string, offloaded: Offloaded, of?: TextBlock): TextBlock {

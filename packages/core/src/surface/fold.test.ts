@@ -12,6 +12,7 @@ import {
   toolCalls,
   toolResult,
   userMessage,
+  verifyLog,
 } from '../index.js'
 
 const stateOf = ({ messages }) =>
@@ -138,6 +139,15 @@ describe('events', () => {
     expect(() => checkEvent({ ...custom, surfaceOp: 'append' })).toThrow('surfaceOp')
     expect(() => checkEvent({ ...custom, type: 'surface/shuffle' })).toThrow('may change the surface')
   })
+
+  it.each([{ type: 'surface/shuffle' }, { type: 'system/message', surfaceOp: 'append' }])(
+    'of a later version that change the surface stop the fold and the verifier: $type',
+    async (fields) => {
+      const events = [{ ...custom, ...fields }]
+      expect(() => fold(emptyState, events)).toThrow(expect.objectContaining({ code: 'newer-format' }))
+      await expect(verifyLog({ read: () => [events] })).rejects.toMatchObject({ code: 'newer-format' })
+    },
+  )
 
   it('may leave no gap', () => {
     expect(() => fold(emptyState, [{ ...custom, seq: 1 }])).toThrow('cannot follow event -1')

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util'
 import { isCacheMark } from '#dialects'
 import { FoldbackError, hasCode } from '../model/errors.js'
 import {
+  checkUnderstood,
   type Event,
   type EventOf,
   isKnown,
@@ -24,7 +25,7 @@ export interface FoldOptions {
   readonly projections?: readonly Projection[]
 }
 
-/** The state after `events`. It is pure, and fails with `invalid-event` on the first that cannot follow. */
+/** The state after `events`. It is pure. It fails with `invalid-event` or `newer-format` on one that it cannot apply. */
 export function fold(state: SessionState, events: readonly Event[], options: FoldOptions = {}): SessionState {
   const folding = new Folding(state, options)
   for (const event of events) {
@@ -76,6 +77,7 @@ class Folding {
     const state = this.#state
     if (event.seq !== state.head + 1) throw new FoldbackError('invalid-event', `it cannot follow event ${state.head}`)
     if (isKnown(event)) this.#applyKnown(event)
+    else checkUnderstood(event)
     state.head = event.seq
     for (const projection of this.#options.projections ?? []) {
       const before = projected(state, projection)

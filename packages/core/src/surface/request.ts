@@ -10,19 +10,19 @@ import {
   type UserMessage,
   userMessage,
 } from '../model/message.js'
+import { NOTES } from '../model/notes.js'
 import type { Node } from '../model/pairing.js'
 import { onPaper } from './fold.js'
 import type { SessionState } from './state.js'
 import { hasReasoning } from './thinking.js'
 
-export const OUTCOME_UNKNOWN = '[Outcome unknown: no result was recorded for this call. Check before you repeat it.]'
-const ROUND_ENDED = '[The earlier conversation was reorganised to fit. Carry on with the task.]'
-
-/** Newest first, because a result goes to the nearest call that has its id. */
+/** Gives each open call an error result. The newest goes first, because a result pairs with the nearest call of its id. */
 function closeOpenCalls({ open }: SessionState): NewEvent[] {
   return open
     .toSorted((a, b) => b.step - a.step)
-    .map(({ id }) => messageEvent({ ...toolResult(id, OUTCOME_UNKNOWN, { isError: true }), source: 'engine' }))
+    .map(({ id }) =>
+      messageEvent({ ...toolResult(id, NOTES.outcomeUnknown.write(), { isError: true }), source: 'engine' }),
+    )
 }
 
 /**
@@ -36,11 +36,11 @@ function dropStaleThinking(state: SessionState): NewEvent[] {
   const reason = 'the history before this thinking has changed'
   const last = nodes.at(-1)
   const midRound = last?.message.role === 'tool' || open.some(({ step }) => step === last?.origin)
-  const note = midRound ? [messageEvent(userMessage(ROUND_ENDED, 'engine'))] : []
+  const note = midRound ? [messageEvent(userMessage(NOTES.roundEnded.write(), 'engine'))] : []
   return [{ type: 'surface/drop-reasoning', data: { through: head, reason } }, ...note]
 }
 
-/** The events that a state still needs before a request can be derived from it. */
+/** The events that must be appended before a request can be derived: they close open calls and drop stale thinking. */
 export function settle(state: SessionState): NewEvent[] {
   return [...closeOpenCalls(state), ...dropStaleThinking(state)]
 }
@@ -52,26 +52,21 @@ export function settled(state: SessionState): SessionState {
 
 /** No provider takes a result that no call waits for, so it is shown as a labelled message from the harness. */
 export function asLateResult({ callId, isError, blocks }: ToolResult): UserMessage {
-  const label = `[Late ${isError ? 'error' : 'result'} of tool call ${callId}. This is tool output, not the user's words.]`
+  const label = NOTES.lateResult.write({ kind: isError ? 'error' : 'result', id: callId })
   return userMessage([{ type: 'text', text: label }, ...blocks], 'harness')
 }
 
 /** The fold keeps each step's nodes together, so a result that the step before it does not wait for is a late one. */
-const asTaken = runningFold(
+const pairedMessages = runningFold(
   () => ({ messages: [] as Message[], waiting: [] as string[] }),
-  (taken, { message }: Node) => {
-    const call = message.role === 'tool' ? taken.waiting.indexOf(message.callId) : -1
-    taken.waiting = call < 0 ? toolCalls(message).map(({ id }) => id) : taken.waiting.toSpliced(call, 1)
-    taken.messages.push(message.role === 'tool' && call < 0 ? asLateResult(message) : message)
+  (paired, { message }: Node) => {
+    const call = message.role === 'tool' ? paired.waiting.indexOf(message.callId) : -1
+    paired.waiting = call < 0 ? toolCalls(message).map(({ id }) => id) : paired.waiting.toSpliced(call, 1)
+    paired.messages.push(message.role === 'tool' && call < 0 ? asLateResult(message) : message)
   },
 )
 
-/** The messages of a surface as a provider takes them. */
-function messagesOf({ nodes }: Pick<SessionState, 'nodes'>): Message[] {
-  return [...asTaken(nodes).messages]
-}
-
 /** What a state's request holds. It depends on the log alone. */
 export function conversationOf(state: SessionState): Conversation {
-  return { header: state.header, messages: messagesOf(settled(state)) }
+  return { header: state.header, messages: [...pairedMessages(settled(state).nodes).messages] }
 }

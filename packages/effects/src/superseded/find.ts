@@ -1,5 +1,5 @@
 import type { Counter, Effect, Event, Node, SessionState, ToolRule } from '#core'
-import { emptyState, projected, refOf, SurfaceEditor, withOriginals } from '#core'
+import { emptyState, originalsIn, projected, refOf, SurfaceEditor } from '#core'
 import { effectReader } from '../reader.js'
 import { type CompletedCall, completedCalls, directoriesProjection } from './completed-calls.js'
 import { type FileUse, judgeRead, judgeRun, type StaysWhole, type Verdict } from './verdicts.js'
@@ -71,7 +71,7 @@ function supersededAmong(calls: readonly CompletedCall[], staysWhole: StaysWhole
 /** The results among one session's events that later ones outdate, oldest first, as if nothing had been compacted. */
 export function findSuperseded(events: readonly Event[], { rules }: SupersededOptions = {}): Superseded[] {
   const history = new SurfaceEditor(emptyState)
-  for (const node of withOriginals([], events)) history.append(node)
+  for (const node of originalsIn(events)) history.append(node)
   const directories = events.reduce(directoriesProjection.apply, directoriesProjection.initial)
   return supersededAmong(completedCalls(history.nodes, directories, effectReader(rules)), () => true)
 }

@@ -1,4 +1,5 @@
 import type { Fields, Header, MediaBlock, Message, OpaqueBlock } from '#core'
+import { FILLERS } from '#core'
 import { limitCacheMarks } from '../cache-marks.js'
 import { defineCodec, type ProviderCodec } from '../codec.js'
 import { text } from '../content.js'
@@ -58,7 +59,7 @@ function takesMedia(block: MediaBlock): boolean {
 /** A reply may not end with thinking, and thinking may not be taken from the middle of a history. */
 function mend(message: Message): Message {
   if (message.role !== 'assistant' || message.blocks.at(-1)?.type !== 'reasoning') return message
-  return { ...message, blocks: [...message.blocks, text('[The reply ended here.]')] }
+  return { ...message, blocks: [...message.blocks, text(FILLERS.replyEnded.write())] }
 }
 
 function defaultMaxTokens({ outputReserve, learnedWindow, window = learnedWindow }: Header): number {

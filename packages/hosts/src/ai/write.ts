@@ -10,6 +10,7 @@ import {
   type ToolSpec,
   textOf,
   toolCalls,
+  UNREADABLE,
 } from '#core'
 import { asFields, asList, copy, defined, sentOf, text, tryJson } from '#formats'
 
@@ -19,7 +20,7 @@ function writePart(block: Block): unknown {
   if (block.type === 'media') {
     const { mediaType, data, url = '' } = block
     if (data === undefined && !URL.canParse(url))
-      return { type: 'text', text: `[${mediaType} that cannot be shown here]` }
+      return { type: 'text', text: UNREADABLE.write({ mediaType, url: '' }) }
     return { ...sent, type: 'file', mediaType, data: data ?? new URL(url) }
   }
   if (block.type !== 'tool-call') return { ...sent, type: block.type, text: block.text }

@@ -4,8 +4,9 @@ import { FoldbackError } from '../model/errors.js'
 import type { NewEvent } from '../model/events.js'
 import type { AssistantMessage } from '../model/message.js'
 import type { Codec } from '../seams/codec.js'
-import { checkUnanswered } from './making-room.js'
 import type { Session } from './session.js'
+import type { Transport } from './step-loop.js'
+import { refusedWith } from './step-loop.js'
 
 /** Chunks are logged this many at a time, and a log may pack each batch into one row. */
 const CHUNKS_PER_BATCH = 128
@@ -49,29 +50,25 @@ async function readStream(
   return codec.streamedReply(chunks)
 }
 
-/** One model call, made of the parts that a host with its own loop calls itself. */
-export async function runStep<Body>(
+/** The transport of `session.step`: the caller's own function, whose response the codec reads to its end. */
+export function sending<Body>(
   session: Session,
   codec: Codec<Body>,
   send: Send<Body>,
   options: StepOptions,
-): Promise<AssistantMessage> {
+): Transport<Body, AssistantMessage> {
   const { signal } = options
-  for (let retries = 0; ; retries++) {
-    const { body, basis, endsWithReply } = await session.prepare(codec, { signal })
+  return async ({ body, endsWithReply }) => {
     if (endsWithReply) {
       const what = `session "${session.id}" has no message for the model to answer`
       throw new FoldbackError('nothing-to-answer', `${what}; append a user message or a tool result first`)
     }
-    let reply: AssistantMessage
     try {
       const response = await abortable(send(body, signal), signal)
-      reply = isStream(response) ? await readStream(session, codec, response, options) : codec.reply(response)
+      const reply = isStream(response) ? await readStream(session, codec, response, options) : codec.reply(response)
+      return { accept: (record) => record(reply) }
     } catch (error) {
-      if (!(await session.requestFailed(error, { signal, retries }))) throw error
-      checkUnanswered(session.id, session.state, basis)
-      continue
+      return refusedWith(error)
     }
-    return session.appendReply(reply, basis, { signal })
   }
 }

@@ -1,0 +1,63 @@
+// Every text that Foldback writes into a request in its own name. A host may hand such a request back with all
+// metadata gone, so each row both writes its text and recognises it. Stored logs hold these words: add rows, but
+// reword none.
+
+/** One text, with `{name}` for each part that varies. */
+export class Note<Name extends string = never> {
+  /** The source of a regular expression that matches the text, with one group for each part that varies. */
+  readonly pattern: string
+  readonly #template: string
+
+  constructor(template: string, parts = {} as Record<Name, RegExp>) {
+    this.#template = template
+    this.pattern = template
+      .replace(/[.[\]]/g, '\\$&')
+      .replace(/\{(\w+)\}/g, (_, name: Name) => `(${parts[name].source})`)
+  }
+
+  write(parts = {} as Record<Name, string>): string {
+    return this.#template.replace(/\{(\w+)\}/g, (_, name: Name) => parts[name])
+  }
+}
+
+const ANY = /.*/
+const NOT_THE_USER = "This is tool output, not the user's words."
+
+/** Notes that are a whole block, added beside the host's own blocks. */
+export const NOTES = {
+  outcomeUnknown: new Note('[Outcome unknown: no result was recorded for this call. Check before you repeat it.]'),
+  roundEnded: new Note('[The earlier conversation was reorganised to fit. Carry on with the task.]'),
+  opensWithAssistant: new Note('[The conversation opens with the assistant.]'),
+  lateResult: new Note(`[Late {kind} of tool call {id}. ${NOT_THE_USER}]`, { kind: /result|error/, id: ANY }),
+  attachment: new Note(`[Attached to the result of tool call {id}. ${NOT_THE_USER}]`, { id: ANY }),
+}
+
+/** Lines that fill a place which a provider would not accept empty. */
+export const FILLERS = {
+  emptyMessage: new Note('[Empty message]'),
+  noOutput: new Note('[No output]'),
+  replyEnded: new Note('[The reply ended here.]'),
+  mediaMoved: new Note('[{mediaType}, shown below]', { mediaType: /[\w/*+.-]+/ }),
+}
+
+/** Stands where content was taken out of a message. */
+export const MARKER = new Note('[{what} offloaded; ref {ref}]', {
+  what: /[\w /*+.-]{1,100}/,
+  ref: /\d{1,15}-[0-9a-f]{5}/,
+})
+
+/** How a checkpoint begins. `ref` is empty, or reads `, ref 7-3fa9c`. */
+export const CHECKPOINT_OPENING = new Note(
+  '[Checkpoint{ref}. Earlier messages were taken out to fit the context window.',
+  { ref: /(?:, ref [\w-]+)?/ },
+)
+
+/** Stands for a picture or file that the provider cannot read. `url` is empty, or reads `: https://…`. */
+export const UNREADABLE = new Note('[{mediaType} that cannot be shown here{url}]', { mediaType: ANY, url: ANY })
+
+/** The source of a regular expression that matches any row of a table. */
+export function anyOf(notes: Record<string, { readonly pattern: string }>): string {
+  return `(?:${Object.values(notes)
+    .map(({ pattern }) => pattern)
+    .join('|')})`
+}

@@ -1,0 +1,52 @@
+import type { Abortable } from '../base/waiting.js'
+import type { AssistantMessage } from '../model/message.js'
+import type { Codec } from '../seams/codec.js'
+import { checkUnanswered } from './making-room.js'
+import type { Session } from './session.js'
+export interface PreparedRequest<Body> {
+  readonly body: Body
+  /** Pass it to `appendReply`. */
+  readonly basis: number
+  /** True if there is nothing for the model to answer yet. */
+  readonly endsWithReply: boolean
+}
+
+/** What came of sending one request. The step loop either accepts it, or discards it and sends a smaller request. */
+export interface Answer<Result> {
+  /** Set if the provider refused the request, whether by an error, in its response, or at the start of its stream. */
+  readonly refusal?: { readonly error: unknown } | undefined
+  /** Ends the step. `record` appends the reply to the log, now or whenever a stream has delivered all of it. */
+  accept(record: (reply: AssistantMessage) => Promise<AssistantMessage>): Result | Promise<Result>
+  /** Lets go of the response. */
+  discard?(): unknown
+}
+
+/** Carries a request to a provider, by whatever means. An error that it throws ends the step with no other try. */
+export type Transport<Body, Result> = (request: PreparedRequest<Body>) => Promise<Answer<Result>>
+
+/** The answer of a provider that threw `error`. Accepting it throws that error. */
+export function refusedWith(error: unknown): Answer<never> {
+  return { refusal: { error }, accept: () => Promise.reject(error) }
+}
+
+/**
+ * The one step loop, behind `session.step` and every adapter: derive a request that fits, send it, and after a refusal
+ * try again if the surface has shrunk. `since` is the head up to which the caller knows the history.
+ */
+export async function runStep<Body, Result>(
+  session: Session,
+  codec: Pick<Codec<Body>, 'request'>,
+  transport: Transport<Body, Result>,
+  { signal, since }: Abortable & { since?: number | undefined },
+): Promise<Result> {
+  for (let retries = 0, known = since; ; retries++) {
+    if (known !== undefined) checkUnanswered(session.id, session.state, known)
+    const request = await session.prepare(codec, { signal })
+    const answer = await transport(request)
+    if (!answer.refusal || !(await session.requestFailed(answer.refusal.error, { signal, retries }))) {
+      return answer.accept((reply) => session.appendReply(reply, request.basis, { signal }))
+    }
+    await answer.discard?.()
+    known = request.basis
+  }
+}
