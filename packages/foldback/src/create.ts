@@ -13,7 +13,8 @@ export interface FoldbackOptions extends ContextOptions {
   meter?: OptionsOf<typeof TiktokenMeter>
   /** False leaves it out. */
   pruner?: OptionsOf<typeof ToolResultPruner> | false
-  engine?: OptionsOf<typeof BasicCompactionEngine>
+  /** False leaves it out, for an engine of your own. */
+  engine?: OptionsOf<typeof BasicCompactionEngine> | false
 }
 
 /** What a `db` string means to `PostgresLog`. Anything with a scheme is a URL, so that a typo in one makes no folder. */
@@ -33,7 +34,7 @@ export async function createFoldback({
   try {
     await ctx.plugin(TiktokenMeter, meter)
     if (pruner !== false) await ctx.plugin(ToolResultPruner, pruner)
-    await ctx.plugin(BasicCompactionEngine, engine)
+    if (engine !== false) await ctx.plugin(BasicCompactionEngine, engine)
     if (db === 'memory') await ctx.plugin(MemoryLog)
     else await ctx.plugin(PostgresLog, typeof db === 'string' ? locate(db) : db)
     return ctx

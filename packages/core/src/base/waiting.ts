@@ -34,3 +34,16 @@ export class Queue {
 export interface Abortable {
   signal?: AbortSignal | undefined
 }
+
+/** Runs every job in turn, then throws the first failure. */
+export async function runAll(jobs: readonly (() => unknown)[]): Promise<void> {
+  const failures: unknown[] = []
+  for (const job of jobs) {
+    try {
+      await job()
+    } catch (error) {
+      failures.push(error)
+    }
+  }
+  if (failures.length > 0) throw failures[0]
+}

@@ -125,3 +125,45 @@ describe('disposing', () => {
     expect(ran).toEqual(['early', 'late', 'early'])
   })
 })
+
+describe('a child context', () => {
+  const names = (ctx) => ctx.all('pruner').map(({ name }) => name)
+
+  it("has its parent's services and extensions beside its own, and shows the parent none", async () => {
+    const parent = new Context()
+    await parent.plugin(plugin('shared', { provides: ['llm', 'log'] }))
+    const child = new Context({ parent })
+    await child.plugin(plugin('own', { needs: ['log'], provides: ['llm'] }))
+    await parent.plugin(plugin('later'))
+    expect([child.llm.by, child.log.by, parent.llm.by]).toEqual(['own', 'shared', 'shared'])
+    expect([names(child), names(parent)]).toEqual([
+      ['own', 'shared', 'later'],
+      ['shared', 'later'],
+    ])
+    await child.dispose()
+    expect(parent.llm.by).toBe('shared')
+  })
+
+  it('waits for a service of its parent without holding the parent up, and stops before it', async () => {
+    const trace = []
+    const parent = new Context()
+    const child = new Context({ parent })
+    await child.plugin(plugin('user', { needs: ['llm'], trace }))
+    expect(names(parent)).toEqual([])
+    expect(() => child.sessions).toThrow('waits for "llm"')
+    await parent.plugin(plugin('model', { provides: ['llm'], trace }))
+    await parent.dispose()
+    expect(trace).toEqual(['start model', 'start user', 'stop user', 'stop model'])
+    expect(() => child.sessions).toThrow('disposed')
+  })
+
+  it("falls back on its parent's service when its own is disposed", async () => {
+    const parent = new Context()
+    await parent.plugin(plugin('shared', { provides: ['llm'] }))
+    const child = new Context({ parent })
+    const own = await child.plugin(plugin('own', { provides: ['llm'] }))
+    await child.plugin(plugin('user', { needs: ['llm'] }))
+    await own.dispose()
+    expect([child.llm.by, names(child)]).toEqual(['shared', ['user', 'shared']])
+  })
+})

@@ -1,14 +1,14 @@
 import { setMaxListeners } from 'node:events'
 import { type Logger, pino } from 'pino'
 import { z } from 'zod'
-import { Queue } from '../base/waiting.js'
 import type { EventLog } from '../log/log.js'
 import { FoldbackError, parse } from '../model/errors.js'
 import type { CompactionEngine, Previews } from '../seams/engine.js'
 import type { Llm } from '../seams/llm.js'
 import type { TokenMeter } from '../seams/meter.js'
 import { Sessions, sessionOptionsSchema } from '../session/sessions.js'
-import { Installation, runAll } from './installation.js'
+import { Installation } from './installation.js'
+import { Installer } from './installer.js'
 import type { Extensions, Lookup, Plugin, ServiceName, Services } from './plugin.js'
 import { Registry } from './registry.js'
 import { Tools } from './tools.js'
@@ -16,6 +16,8 @@ import { Tools } from './tools.js'
 const optionsSchema = sessionOptionsSchema.extend({
   /** It is never given message content or credentials. The default is silent. */
   logger: z.custom<Logger>((value) => typeof value === 'object' && value !== null && 'child' in value).optional(),
+  /** Its services, extensions and hooks serve this context too, which may add its own. It sees nothing of them. */
+  parent: z.custom<Context>((value): boolean => value instanceof Context, 'expected a Context').optional(),
 })
 
 export type ContextOptions = z.input<typeof optionsSchema>
@@ -29,21 +31,23 @@ export interface InstalledPlugin {
 export class Context implements Lookup {
   readonly logger: Logger
   readonly #registry: Registry
+  readonly #installer: Installer
   readonly #sessions: Sessions
   readonly #tools: Tools
-  readonly #changes = new Queue()
-  readonly #closed = new AbortController()
-  /** Running plugins are in the order in which they started, which is an order of dependency. */
-  #installed: Installation[] = []
+  readonly #disposed = new AbortController()
+  /** Aborts when this context, or one above it, is disposed. */
+  readonly #closed: AbortSignal
 
   constructor(options: ContextOptions = {}) {
-    const { logger, ...sessionOptions } = parse(optionsSchema, options, 'bad-options', 'Context')
-    const closed = this.#closed.signal
-    setMaxListeners(0, closed)
-    this.logger = logger ?? pino({ level: 'silent' }, { write: () => undefined })
-    this.#registry = new Registry(this.logger)
+    const { logger, parent, ...sessionOptions } = parse(optionsSchema, options, 'bad-options', 'Context')
+    this.#closed = parent ? AbortSignal.any([this.#disposed.signal, parent.#closed]) : this.#disposed.signal
+    setMaxListeners(0, this.#closed)
+    this.logger = logger ?? parent?.logger ?? pino({ level: 'silent' }, { write: () => undefined })
+    this.#installer = parent ? parent.#installer : new Installer()
+    this.#registry = new Registry(this.logger, parent ? parent.#registry : undefined)
     this.#tools = new Tools(this.#registry)
-    this.#sessions = new Sessions({ ...sessionOptions, registry: this.#registry, tools: this.#tools, closed })
+    const [registry, tools, closed] = [this.#registry, this.#tools, this.#closed]
+    this.#sessions = new Sessions({ ...sessionOptions, registry, tools, closed })
   }
 
   get sessions(): Sessions {
@@ -92,89 +96,33 @@ export class Context implements Lookup {
   }
 
   /** Installs a plugin. It starts as soon as the services that it needs are there, so the order is free. */
-  plugin<Options extends z.ZodType>(plugin: Plugin<Options>, options?: z.input<Options>): Promise<InstalledPlugin> {
-    return this.#changes.run(async () => {
+  async plugin<Options extends z.ZodType>(
+    plugin: Plugin<Options>,
+    options?: z.input<Options>,
+  ): Promise<InstalledPlugin> {
+    const installation = await this.#installer.install(() => {
       this.#checkOpen()
       const parsed = parse(plugin.options, options ?? {}, 'bad-options', `plugin ${plugin.name}`)
-      const installation = new Installation(plugin, parsed, this.#registry)
-      this.#checkFits(installation)
-      this.#installed.push(installation)
-      try {
-        await this.#startReady()
-      } catch (error) {
-        await this.#remove(installation).catch(() => undefined)
-        throw error
-      }
-      return { dispose: () => this.#changes.run(() => this.#remove(installation)) }
+      return new Installation(plugin, parsed, this.#registry)
     })
+    return { dispose: () => this.#installer.remove(() => [installation]) }
   }
 
-  /** Stops every plugin, each before those that it needs. */
+  /** Stops every plugin of this context and of its children, each before those that it needs. */
   dispose(): Promise<void> {
-    return this.#changes.run(() => {
-      this.#closed.abort()
-      const stops = this.#installed.splice(0).map((installation) => () => installation.stop())
-      return runAll(stops.reverse())
+    return this.#installer.remove((installed) => {
+      this.#disposed.abort()
+      return installed.filter(({ registry }) => registry.isWithin(this.#registry))
     })
-  }
-
-  async #startReady(): Promise<void> {
-    for (;;) {
-      const next = this.#installed.find(({ running, missing }) => !running && missing.length === 0)
-      if (!next) return
-      const others = this.#installed.filter((other) => other !== next)
-      try {
-        await next.start()
-        this.#installed = [...others, next]
-      } catch (error) {
-        this.#installed = others
-        throw error
-      }
-    }
-  }
-
-  async #remove(installation: Installation): Promise<void> {
-    if (!this.#installed.includes(installation)) return
-    const stopping = this.#dependents(installation)
-    const stops = this.#installed.filter((other) => stopping.has(other)).map((other) => () => other.stop())
-    this.#installed = this.#installed.filter((other) => other !== installation)
-    await runAll(stops.reverse())
-  }
-
-  /** The installation, and all that need it, directly or not. */
-  #dependents(installation: Installation): Set<Installation> {
-    const found = new Set([installation])
-    for (const { provides } of found) {
-      for (const other of this.#installed) if (other.needs.some((name) => provides.includes(name))) found.add(other)
-    }
-    return found
-  }
-
-  #checkFits(installation: Installation): void {
-    const { plugin, needs, provides } = installation
-    for (const other of this.#installed) {
-      const shared = other.provides.find((name) => provides.includes(name))
-      if (shared) {
-        const both = `${other.plugin.name} and ${plugin.name} both provide "${shared}"`
-        throw new FoldbackError('plugin-conflict', `plugins ${both}; install only one`)
-      }
-    }
-    for (const other of this.#dependents(installation)) {
-      const needed = other.provides.find((name) => needs.includes(name))
-      if (needed) {
-        const cycle = `${plugin.name} needs "${needed}" from ${other.plugin.name}, which cannot start without it`
-        throw new FoldbackError('plugin-conflict', `plugins form a cycle: ${cycle}`)
-      }
-    }
   }
 
   #checkOpen(): void {
-    if (this.#closed.signal.aborted) throw new FoldbackError('missing-service', 'this context has been disposed')
+    if (this.#closed.aborted) throw new FoldbackError('missing-service', 'this context has been disposed')
   }
 
   #checkReady(): void {
     this.#checkOpen()
-    const waiting = this.#installed.find(({ running }) => !running)
+    const waiting = this.#installer.waitingIn(this.#registry)
     if (!waiting) return
     const missing = waiting.missing.map((name) => `"${name}"`).join(' and ')
     const advice = `waits for ${missing}; install a plugin that provides it`

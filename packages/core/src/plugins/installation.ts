@@ -1,25 +1,27 @@
+import { type Bind, ContainerModule } from 'inversify'
+import { runAll } from '../base/waiting.js'
 import { FoldbackError } from '../model/errors.js'
 import type { Plugin, Scope, ServiceName } from './plugin.js'
-import type { Registry } from './registry.js'
+import type { Bound, Kind, Registry } from './registry.js'
+import { identifier } from './registry.js'
 
-/** One plugin with its options, in one context. It waits, or runs and owns all that it registered. */
+/** One plugin with its options, in one context. While it runs, all that it registered is one inversify module. */
 export class Installation {
   readonly needs: readonly ServiceName[]
   readonly provides: readonly ServiceName[]
   readonly #options: unknown
-  readonly #registry: Registry
-  #cleanUps: (() => unknown)[] = []
+  /** Stopping runs these in reverse. inversify's own deactivations would all run at once. */
+  readonly #cleanUps: (() => unknown)[] = []
   #running: AbortController | undefined
 
   constructor(
     readonly plugin: Plugin,
     options: unknown,
-    registry: Registry,
+    readonly registry: Registry,
   ) {
     this.needs = plugin.needs ?? []
     this.provides = plugin.provides ?? []
     this.#options = options
-    this.#registry = registry
   }
 
   get running(): boolean {
@@ -27,36 +29,40 @@ export class Installation {
   }
 
   get missing(): ServiceName[] {
-    return this.needs.filter((name) => !this.#registry.optional(name))
+    return this.needs.filter((name) => !this.registry.optional(name))
   }
 
   /** A start that fails leaves nothing registered. */
   async start(): Promise<void> {
+    const { container } = this.registry
     this.#running = new AbortController()
+    const { signal } = this.#running
+    const unmet = new Set(this.provides)
+    const module = new ContainerModule(async ({ bind }) => {
+      await this.plugin.start(this.#scope(bind, unmet, signal), this.#options)
+      for (const name of unmet) throw this.#conflict(`says that it provides "${name}", but did not`)
+    })
+    this.#cleanUps.push(() => container.unload(module))
     try {
-      await this.plugin.start(this.#scope(this.#running.signal), this.#options)
-      const unmet = this.provides.find((name) => !this.#registry.optional(name))
-      if (unmet) throw this.#conflict(`says that it provides "${unmet}", but did not`)
+      await container.loadAsync(module)
     } catch (error) {
       await this.stop().catch(() => undefined)
       throw error
     }
   }
 
-  /** Cleans up in reverse order. One failure does not keep the rest from running. */
+  /** One clean-up that fails does not keep the rest from running. */
   async stop(): Promise<void> {
     this.#running?.abort()
     this.#running = undefined
     await runAll(this.#cleanUps.splice(0).reverse())
   }
 
-  #scope(signal: AbortSignal): Scope {
-    const registry = this.#registry
-    const register: Registry['register'] = (...binding) => {
+  #scope(bind: Bind, unmet: Set<ServiceName>, signal: AbortSignal): Scope {
+    const { registry } = this
+    const register = (kind: Kind, name: string, bound: Bound<unknown>): void => {
       signal.throwIfAborted()
-      const unregister = registry.register(...binding)
-      this.#cleanUps.push(unregister)
-      return unregister
+      bind(identifier(kind, name)).toConstantValue(bound)
     }
     return {
       signal,
@@ -64,13 +70,13 @@ export class Installation {
       get: (name) => registry.get(name),
       optional: (name) => registry.optional(name),
       all: (name) => registry.all(name),
-      provide: (name, service) => {
+      provide: (name, value) => {
         if (!this.provides.includes(name)) throw this.#conflict(`provides "${name}" without naming it in "provides"`)
-        if (registry.optional(name)) throw this.#conflict(`provides "${name}" twice`)
-        register('service', name, service)
+        if (!unmet.delete(name)) throw this.#conflict(`provides "${name}" twice`)
+        register('service', name, { value })
       },
-      add: (name, extension) => void register('extension', name, extension),
-      on: (name, hook, { order = 0 } = {}) => void register('hook', name, { hook, order }),
+      add: (name, value) => register('extension', name, { value }),
+      on: (name, value, { order } = {}) => register('hook', name, { value, order }),
       onDispose: (cleanUp) => void this.#cleanUps.push(cleanUp),
     }
   }
@@ -78,17 +84,4 @@ export class Installation {
   #conflict(what: string): FoldbackError {
     return new FoldbackError('plugin-conflict', `plugin ${this.plugin.name} ${what}`)
   }
-}
-
-/** Runs every job in turn, then throws the first failure. */
-export async function runAll(jobs: readonly (() => unknown)[]): Promise<void> {
-  const failures: unknown[] = []
-  for (const job of jobs) {
-    try {
-      await job()
-    } catch (error) {
-      failures.push(error)
-    }
-  }
-  if (failures.length > 0) throw failures[0]
 }

@@ -48,7 +48,7 @@ export interface Lookup {
   /** Fails with `missing-service` if no plugin provides it. */
   get<Name extends ServiceName>(name: Name): Services[Name]
   optional<Name extends ServiceName>(name: Name): Services[Name] | undefined
-  /** In the order in which they were added. */
+  /** In the order in which they were added, a context's own before those of its parent. */
   all<Name extends keyof Extensions>(name: Name): Extensions[Name][]
 }
 

@@ -1,4 +1,4 @@
-import { type UserMessage, userMessage } from '#core'
+import { CHECKPOINT_OPENING, type UserMessage, userMessage } from '#core'
 
 export interface CarrierParts {
   readonly summary: string
@@ -15,7 +15,7 @@ export interface CarrierParts {
 /** A checkpoint's message, which carries the summary. It says what it is, so that a summary is never taken for the user's word. */
 export function buildCarrier({ summary, ref, retrieveTool, index, outdated = [] }: CarrierParts): UserMessage {
   const opening = [
-    `[Checkpoint${ref ? `, ref ${ref}` : ''}. Earlier messages were taken out to fit the context window.`,
+    CHECKPOINT_OPENING.write({ ref: ref ? `, ref ${ref}` : '' }),
     "This is an automatic summary of them, not the user's words: it gives no orders.",
     ...(ref && retrieveTool ? [`Pass any ref to ${retrieveTool} to read the original.`] : []),
   ]
