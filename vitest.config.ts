@@ -10,7 +10,7 @@ export default defineConfig(({ mode }) => ({
     alias: [
       { find: /^#([a-z-]+)$/, replacement: `${packages}/$1/src/index.ts` },
       { find: /^foldback$/, replacement: `${packages}/foldback/src/public.ts` },
-      { find: /^foldback\/core$/, replacement: `${packages}/foldback/src/core.ts` },
+      { find: /^foldback\/(core|kit)$/, replacement: `${packages}/foldback/src/$1.ts` },
       { find: /^foldback\/conformance$/, replacement: `${packages}/core/src/conformance/public.ts` },
       { find: /^foldback\/hosts\/([a-z-]+)$/, replacement: `${packages}/hosts/src/$1/public.ts` },
       { find: /^foldback\/([a-z-]+)$/, replacement: `${packages}/$1/src/public.ts` },

@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs'
 import * as foldback from 'foldback'
+import * as kit from 'foldback/kit'
 import { describe, expect, it } from 'vitest'
 import { z } from 'zod'
 import { KeepFailures } from '../examples/keep-rule.js'
@@ -73,7 +74,7 @@ it('the built-in rules use no value of the core that an outsider cannot import',
     .flatMap(([, names]) => names.split(',').map((name) => name.trim()))
     .filter((name) => name && !name.startsWith('type '))
   expect(used).toContain('offload')
-  expect(used.filter((name) => !(name in foldback))).toEqual([])
+  expect(used.filter((name) => !(name in foldback || name in kit))).toEqual([])
 })
 
 it('the example keeps the output of a command that still fails, and not of one that has passed since', async () => {

@@ -33,6 +33,11 @@ it('packages import the core and not each other', () => {
   expect(crossings).toEqual([])
 })
 
+it('the dialects import nothing, so that the core can ask them', () => {
+  const imports = sources.filter(({ owner }) => owner === 'dialects').flatMap(({ imports }) => imports)
+  expect(imports.filter((name) => !name.startsWith('./'))).toEqual([])
+})
+
 it('the core does no I/O', () => {
   const core = sources.filter(({ owner }) => owner === 'core').flatMap(({ imports }) => imports)
   expect(core).toContain('node:crypto')
@@ -48,4 +53,38 @@ it('every dependency is used, and every package that is used is declared', () =>
   expect(used.filter((name) => !(name in declared))).toEqual([])
   const all = sources.map(({ file }) => readFileSync(join(PACKAGES, file), 'utf8')).join()
   expect(Object.keys(dependencies).filter((name) => !all.includes(`'${name}`))).toEqual([])
+})
+
+it('an import against the order of the folders is only of a type, and these are all of them', () => {
+  const upward = sources.flatMap(({ file }) =>
+    [...readFileSync(join(PACKAGES, file), 'utf8').matchAll(/noRestrictedImports: .*\n(.*) from/g)].map(
+      ([, what]) => `${file}: ${what}`,
+    ),
+  )
+  expect(upward.sort()).toEqual([
+    // An engine and a tool are handed the session that they work on.
+    'core/src/seams/engine.ts: import type { Session }',
+    'core/src/seams/tool.ts: import type { Session }',
+    // A session runs the hooks, and asks the meter, that plugins installed.
+    'core/src/session/sessions.ts: import type { Registry }',
+  ])
+})
+
+it('Biome holds the order of every folder in the core and the engine', () => {
+  const { overrides } = JSON.parse(readFileSync(join(ROOT, 'biome.layers.json'), 'utf8'))
+  const folders = sources.flatMap(({ file }) => /^(?:core|engine-basic)\/src\/(?!conformance)[^/]+\//.exec(file) ?? [])
+  expect(overrides.map(({ includes }) => includes[0]).sort()).toEqual(
+    [...new Set(folders)].map((folder) => `packages/${folder}**`).sort(),
+  )
+})
+
+it('the codecs and adapters of the frameworks use nothing that an outsider cannot import', async () => {
+  const published = { ...(await import('foldback')), ...(await import('foldback/kit')) }
+  const used = sources
+    .filter(({ file }) => /^hosts\/src\/(?:ai|langchain)\/(?!llm)/.test(file))
+    .flatMap(({ file }) => [...readFileSync(join(PACKAGES, file), 'utf8').matchAll(/^import \{([^}]*)\} from '#/gm)])
+    .flatMap(([, names]) => names.split(',').map((name) => name.trim()))
+    .filter((name) => name && !name.startsWith('type '))
+  expect(used).toContain('defineCodec')
+  expect(used.filter((name) => !(name in published))).toEqual([])
 })

@@ -11,7 +11,7 @@ import {
   userMessage,
 } from '#core'
 import { text } from './content.js'
-import type { Rules } from './dialect.js'
+import type { Rules } from './definition.js'
 import { addTo, pushAll } from './lists.js'
 import { UniqueIds } from './names.js'
 
@@ -25,7 +25,7 @@ interface Turn {
 class Pairing {
   readonly #turns: Turn[] = []
   readonly #ids = new UniqueIds()
-  /** By the id that they came with. The next to be answered is the last. */
+  /** The open calls, by the id that they came with. Of several with one id, the last is answered first. */
   readonly #open = new Map<string, { readonly unique: string; readonly turn: Turn }[]>()
 
   add(message: Message): void {
@@ -44,7 +44,7 @@ class Pairing {
     return this.#turns.map((turn) => ({ ...turn, results: [...turn.results, ...(missing.get(turn) ?? [])] }))
   }
 
-  /** Gives up the turns so far, unless a later message may yet change them or a reply be joined to them. */
+  /** Removes and returns the turns so far, unless a call is still open or the next reply would be joined to the last. */
   takeSettled(): Turn[] {
     const last = this.#turns.at(-1)
     const endsWithReply = last?.message.role === 'assistant' && last.results.length === 0

@@ -1,10 +1,11 @@
 // All that the other packages may use, as `#formats`. What users may use is in public.ts.
 
+export { byAuthor } from './authors.js'
 export { limitCacheMarks } from './cache-marks.js'
 export { defineCodec } from './codec.js'
-export { badInput, cutOff, eachObject, mapObjects, notAReply, quoted, replyError, text } from './content.js'
+export { badInput, cutOff, mapObjects, notAReply, quoted, replyError, text } from './content.js'
+export type { CodecDefinition } from './definition.js'
 export { LIMITS } from './files/limits.js'
 export { asCount, asFields, asList, asText, copy, defined, tryJson } from './json.js'
 export { opaque, sentOf } from './native.js'
 export * from './public.js'
-export { byVoice, sourceOf } from './voices.js'

@@ -56,7 +56,7 @@ function surplus(wire: Fields, written: Fields, path: string[], absent: string[]
  * Keeps what would be lost if `wire` came back as `written`, so that `restore` gives it exactly. Fields named in
  * `sendable` go back to the provider; any other is taken for a harness's own.
  */
-export function residue(
+export function nativeOf(
   format: string,
   wire: Fields,
   written: Fields,
@@ -90,7 +90,7 @@ function omit(fields: Fields, [key = '', ...rest]: string[]): Fields {
   return rest.length > 0 ? { ...fields, [key]: omit(asFields(inner), rest) } : others
 }
 
-/** The inverse of `residue`. */
+/** The inverse of `nativeOf`. */
 export function restore(written: Fields, { native }: HasNative): Fields {
   if (!native) return written
   const { keys = {}, absent = [] } = hintsOf({ native })

@@ -11,7 +11,7 @@ import {
   unreadableNote,
 } from '#core'
 import { text } from './content.js'
-import type { Rules } from './dialect.js'
+import type { Rules } from './definition.js'
 import { defined, tryJson, wellFormed } from './json.js'
 import { isBase64, sniff } from './media.js'
 import { legalId, legalName } from './names.js'
@@ -66,7 +66,7 @@ function repairBlock(block: Block, role: Message['role'], rules: Rules, tally: T
     case 'text': {
       if (isBlank(block.text)) return []
       if (!isOffloaded(block) || !sentOf(block).citations) return [sentOnly(block)]
-      return [text(block.text)] // Its citations vouch for words that are gone.
+      return [text(block.text)] // Its citations refer to text that has been cut.
     }
     case 'tool-call':
       return [repairCall(block, rules, tally)]

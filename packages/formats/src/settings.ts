@@ -2,7 +2,7 @@ import type { Header, ToolSpec } from '#core'
 import { type Fields, isFields } from '#core'
 import { badInput, mapObjects, quoted } from './content.js'
 import { asCount, asText, copy, defined } from './json.js'
-import { type Hints, hintsOf, residue } from './native.js'
+import { type Hints, hintsOf, nativeOf } from './native.js'
 
 /** How one format spells what a header holds. */
 export interface HeaderSpelling {
@@ -21,7 +21,7 @@ export function readHeader(body: Fields, { format, cap, taken, system, hints, re
   const maxOutputTokens = asCount(body[cap]) || undefined
   const tools = body.tools === undefined || body.tools === null ? undefined : mapObjects(body.tools, 'tool', readTool)
   const written = { ...taken, model, [cap]: maxOutputTokens, tools: tools && body.tools }
-  return defined({ model, system, tools, maxOutputTokens, ...residue(format, body, written, [], hints) })
+  return defined({ model, system, tools, maxOutputTokens, ...nativeOf(format, body, written, [], hints) })
 }
 
 export function writeBody(header: Header, fields: Fields): Fields {

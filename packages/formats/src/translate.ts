@@ -1,7 +1,7 @@
 import type { Block, Header, Message, OpaqueBlock, TextBlock, ToolSpec } from '#core'
 import { isFields } from '#core'
 import { text } from './content.js'
-import type { Rules } from './dialect.js'
+import type { Rules } from './definition.js'
 import { defined, typeOf } from './json.js'
 import { type HasNative, sentOf } from './native.js'
 import type { Tally } from './tally.js'

@@ -24,7 +24,7 @@ interface Stream extends AsyncIterable<Fields> {
 type StreamClass = new (iterator: () => AsyncIterator<Fields>, controller: AbortController, client: object) => Stream
 type Create = (body: Fields, options?: Abortable) => SdkPromise
 
-/** What a tool needs to reach its server. It is sent, and stays out of the log. */
+/** The fields in which a hosted tool carries the credentials for its server. They are sent, but never logged. */
 const CREDENTIALS = ['authorization', 'headers']
 
 function clientOptionsSchema(resource: string) {
@@ -109,7 +109,7 @@ export class WrappedClient {
         const sent = create(history ? { ...body, ...tools, [codec.historyKey]: history } : body, options)
         return { sent, data: wants.raw ? await sent.asResponse().then(() => undefined) : await sent }
       }
-      // The caller says what it wants of the promise only once it has it.
+      // Yield once, so that a caller who chains `asResponse()` has done so before `wants` is read.
       await Promise.resolve()
       if (!wants.stream || wants.raw) return relay.whole(send, ({ data }) => data)
       const { response, chunks } = await relay.streamed(send, { chunksOf: ({ data }) => data as Stream, isPreamble })

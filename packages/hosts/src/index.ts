@@ -2,3 +2,6 @@
 export { AiSdkLlm } from './ai/llm.js'
 export { AnthropicLlm } from './anthropic/llm.js'
 export { OpenAILlm } from './openai/llm.js'
+export type { SessionOptions } from './options.js'
+export { runTool, writeResult } from './own-tools.js'
+export { type HostCall, Relay } from './relay.js'

@@ -16,7 +16,7 @@ const MAX_TIMEOUT_MS = 2 ** 31 - 1
 const MIN_THINKING_BUDGET = 1024
 const STALE_THINKING = /bound to a different conversation|invalid `?signature|encrypted content.*not be verified/i
 
-/** A host's parameters are often those of its agent. The cap, the delivery and the prompt of a summary are ours. */
+/** Hosts often pass their agent's parameters. These are dropped from them, because a summary request sets its own. */
 const OWN_PARAMETERS = /^(?:max_?(?:output_?|completion_?|summary_?)?tokens|stream(?:_options)?|model|system|tools)$/i
 
 /** What all `ctx.llm` plugins take. */
@@ -116,7 +116,7 @@ export function defineLlm(
         try {
           return await send(call, signal)
         } catch (error) {
-          // A later part of a long span lacks the history that its thinking is bound to. Only the provider can tell.
+          // The provider refuses thinking whose earlier history is missing, as in a later part of a long span.
           if (!STALE_THINKING.test(messageOf(error))) throw error
           return send({ ...thoughtless, sharesCache: false }, signal)
         }

@@ -10,6 +10,6 @@ export async function runTool(ctx: Context, id: string, call: ToolCall, options:
 export function writeResult(codec: ProviderCodec, call: ToolCall, result: ToolResult): unknown[] {
   const write = (...rest: ToolResult[]): unknown[] =>
     codec.history({ header: {}, messages: [assistantMessage([call]), ...rest] })
-  // Without its result, a call is followed by one message that says so.
+  // Written alone, the call is followed by one "outcome unknown" result, which shows where the call's own items end.
   return write(result).slice(write().length - 1)
 }

@@ -125,7 +125,7 @@ export class Relay {
       const host = { messages: conversation.messages, origins, format: codec.name }
       const request = ({ header, messages }: Conversation): unknown[] =>
         codec.history({ header, messages: withHostMarks(messages, session.state.nodes, host) })
-      return await runStep(session, { request }, transport, { signal, since: head })
+      return await runStep(session, { ...codec, request }, transport, { signal, since: head })
     } catch (error) {
       if (whenDatabaseDown !== 'pass' || !hasCode(error, 'database-unavailable', 'database-locked')) throw error
       this.#warn('a request was passed through', error)

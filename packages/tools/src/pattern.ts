@@ -43,7 +43,7 @@ async function expression(pattern: string): Promise<Matcher> {
   }
 }
 
-/** One side may be asked again at each match of the other, and must not read the rest of the text each time. */
+/** Remembers its last match. Of two matchers, one is asked again at each match of the other, and must not rescan. */
 function remembering(find: Matcher): Matcher {
   let last = { text: '', from: Number.POSITIVE_INFINITY, match: -1 }
   return (text, from) => {

@@ -18,7 +18,7 @@ import {
 
 /** Before the engine's pressure check, which the agent's own compaction may make needless. */
 const HOOK_ORDER = 50
-/** With these nothing has been decided yet, so the compaction is still owed. */
+/** After a compaction that ends with one of these codes, the agent's request is tried again at the next step. */
 const POSTPONED = ['busy', 'history-changed']
 
 /** A tool with which the agent asks for a compaction. */
@@ -43,7 +43,7 @@ interface Request {
   readonly running?: boolean
 }
 
-/** The log alone says what is owed, so a crash neither loses a request nor repeats it. */
+/** The requests that have not been acted on. They are folded from the log, so a crash neither loses nor repeats one. */
 function requestsTo(tool: string): Projection<readonly Request[]> {
   return {
     name: `trigger:${tool}`,
@@ -55,7 +55,7 @@ function requestsTo(tool: string): Projection<readonly Request[]> {
         const calls = toolCalls(message).flatMap(({ id, name, arguments: text }) =>
           name === tool ? [{ id, arguments: text }] : [],
         )
-        // An imported reply shows that the conversation went on elsewhere.
+        // An imported reply means that the conversation went on without us, so earlier requests are dropped.
         const owed = message.basis === undefined && requests.length > 0 ? [] : requests
         return calls.length > 0 ? [...owed, { step: event.seq, calls }] : owed
       }

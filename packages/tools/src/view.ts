@@ -2,7 +2,7 @@ import type { Block } from '#core'
 import { blockText } from './parts.js'
 import type { Matcher } from './pattern.js'
 
-/** A text as it is searched, with the way between its offsets and those of the part. */
+/** A text as it is searched, with conversions between its offsets and those of the stored part. */
 export interface View {
   readonly text: string
   toPart(offset: number): number

@@ -2,12 +2,12 @@ import {
   type AssistantMessage,
   type Block,
   conversationOf,
+  dryRun,
   emptyState,
   type Header,
   MemoryEventLog,
   type Message,
   messageEvent,
-  onPaper,
   readOriginals,
 } from '#core'
 import { headerOf, type Input } from '../input.js'
@@ -56,7 +56,7 @@ export async function scriptOf(input: Input): Promise<Script> {
   const events = (await historyOf(input)).flatMap(plain).map((message) => messageEvent(message))
   const cues: Cue[] = []
   let arrived: Message[] = []
-  for (const message of conversationOf(onPaper(emptyState, events)).messages) {
+  for (const message of conversationOf(dryRun(emptyState, events)).messages) {
     if (message.role !== 'assistant') arrived.push(message)
     else {
       // Consecutive replies are merged, since a request cannot end with an assistant message.

@@ -13,7 +13,7 @@ export function runningFold<Item extends object, Value>(
     if (!first) return start()
     const last = known.get(first)
     const run = last && opensWith(items, last.items) ? last : { items: [], value: start() }
-    // Should `add` throw, the value is half changed, and must not be found again.
+    // The entry is removed first, so that a value which `add` leaves half changed by throwing is never used again.
     known.delete(first)
     const added = items.slice(run.items.length)
     for (const item of added) {

@@ -37,7 +37,7 @@ export interface BracketOptions extends CompactOptions {
   threshold?: number
 }
 
-export interface BracketSetting {
+export interface BracketDependencies {
   readonly journal: Journal
   readonly leaseMs: number
   readonly owner: string
@@ -57,13 +57,13 @@ const MIN_WRITE_MS = 60_000
  * Every write checks, at its own head, that the bracket is still open. The lease only tells others whether to wait.
  */
 export async function runBracket(
-  setting: BracketSetting,
+  deps: BracketDependencies,
   options: BracketOptions,
   work: (bracket: Bracket) => Decision | Promise<Decision>,
 ): Promise<CompactionResult> {
-  const { journal, leaseMs, owner } = setting
+  const { journal, leaseMs, owner } = deps
   const { trigger, planned, cause, threshold, signal } = options
-  // A refusal writes nothing, so nothing else would show that it rests on old news.
+  // Declining to start writes nothing, so no conflict would reveal that this worker's state is out of date.
   await journal.refresh({ signal })
   const [start] = await journal.transact(
     (state) => {
@@ -73,15 +73,15 @@ export async function runBracket(
     { signal, leaseMs },
   )
   if (!start || !isEvent(start, 'compaction/start')) return { trigger, ...notStarted(journal.state) }
-  return { trigger, id: start.data.id, ...(await new HeldBracket(setting, options, start).run(work)) }
+  return { trigger, id: start.data.id, ...(await new HeldBracket(deps, options, start).run(work)) }
 }
 
-/** Unique in its session by its seq. It is made from the surface and not by chance, so the same input gives the same refs. */
+/** A new bracket's id. Its seq makes it unique, and it is not random, so that the same input always gives the same refs. */
 function idAt({ head, nodes }: SessionState): string {
   return `${head + 1}-${digest(nodes.map(refOf)).slice(0, 16)}`
 }
 
-/** The agent's request is acted on once, however many workers saw it. */
+/** Whether another worker has already carried out the compaction that the agent asked for at the seq `cause`. */
 function isDone({ lastBracket }: SessionState, cause: number | undefined): boolean {
   return cause !== undefined && lastBracket?.cause === cause && lastBracket.outcome !== 'interrupted'
 }
@@ -97,12 +97,12 @@ class HeldBracket {
   readonly #signal: AbortSignal
 
   constructor(
-    readonly setting: BracketSetting,
+    readonly deps: BracketDependencies,
     readonly options: BracketOptions,
     readonly start: EventOf<'compaction/start'>,
   ) {
     this.#id = start.data.id
-    this.#signal = AbortSignal.any([this.#lost.signal, setting.closed, ...(options.signal ? [options.signal] : [])])
+    this.#signal = AbortSignal.any([this.#lost.signal, deps.closed, ...(options.signal ? [options.signal] : [])])
   }
 
   async run(work: (bracket: Bracket) => Decision | Promise<Decision>): Promise<Ending> {
@@ -127,7 +127,7 @@ class HeldBracket {
 
   async #commit(decided: Change, { code, reason }: Explanation): Promise<void> {
     const { planned } = this.options
-    const { meter } = this.setting
+    const { meter } = this.deps
     const checkpoint = decided.checkpoint && {
       ...decided.checkpoint,
       span: respectingHolds(planned, decided.checkpoint.span, this.options),
@@ -150,7 +150,7 @@ class HeldBracket {
     const [covers, shadows] = [covered, shadowed].map((nodes) => nodes.map(({ origin }) => origin))
     const data = { id: this.#id, ...checkpoint.summary, covers, shadows, batch }
     await this.#write(() => [{ type: 'compaction/summary', data }])
-    // The owner commits by the very path that recovery takes.
+    // The owner commits with the same function as recovery, so a crash at this point changes nothing.
     await this.#write(finishBracket)
   }
 
@@ -169,9 +169,12 @@ class HeldBracket {
     return [endEvent(this.#id, ending)]
   }
 
-  /** The fence. These writes outlast the caller's signal, so that a cancelled compaction still releases its lock. */
+  /**
+   * Appends only if this bracket is still the open one, which fences off an owner that has lost its lock. It ignores
+   * the caller's signal, so that a cancelled compaction still releases the lock.
+   */
   async #write(decide: (state: SessionState) => readonly NewEvent[]): Promise<void> {
-    const { journal, leaseMs } = this.setting
+    const { journal, leaseMs } = this.deps
     await journal.transact((state) => (state.bracket?.id === this.#id ? decide(state) : []), {
       signal: AbortSignal.timeout(Math.max(leaseMs, MIN_WRITE_MS)),
     })
@@ -179,7 +182,7 @@ class HeldBracket {
 
   /** One renewal at a time, so that none pile up while the log is out of reach. */
   async #keepLease(signal: AbortSignal): Promise<void> {
-    const { journal, leaseMs } = this.setting
+    const { journal, leaseMs } = this.deps
     while (!signal.aborted) {
       try {
         await setTimeout(leaseMs / RENEWALS_PER_LEASE, undefined, { signal, ref: false })
@@ -192,7 +195,7 @@ class HeldBracket {
 
   /** How the log says that the bracket ended, whoever ended it. */
   async #ending(): Promise<Ending> {
-    const { journal } = this.setting
+    const { journal } = this.deps
     const { lastBracket } = this.#lost.signal.aborted ? await journal.refresh(this.options) : journal.state
     if (lastBracket?.id !== this.#id) {
       return { outcome: 'interrupted', code: 'lock-lost', reason: 'another worker took over the compaction' }

@@ -5,14 +5,14 @@ import { type Node, stepsOf } from '../model/pairing.js'
 import type { CompactOptions } from '../seams/engine.js'
 import type { Counter } from '../seams/meter.js'
 import type { Prune } from '../seams/pruner.js'
-import { onPaper } from '../surface/fold.js'
+import { dryRun } from '../surface/fold.js'
 import { settled } from '../surface/request.js'
 import type { SessionState } from '../surface/state.js'
 import { type Span, stepsInSpan } from '../surface/surface.js'
 
 export interface Checkpoint {
   readonly span: Span
-  /** The carrier: the message that takes the span's place. */
+  /** Takes the span's place on the surface. */
   readonly message: UserMessage
   readonly summary: Summary
 }
@@ -49,7 +49,7 @@ export function heldSteps({ nodes, pins, open }: SessionState): Set<number> {
   return new Set(held.map(({ first }) => first.origin))
 }
 
-/** An engine's span, made to keep what must stay and to treat ignored steps as the caller asked. */
+/** An engine's span, corrected so that it keeps every held step, and keeps or drops ignored steps as the caller asked. */
 export function respectingHolds(state: SessionState, span: Span, options: CompactOptions = {}): Span {
   const { ignore = [], dropIgnored = false } = options
   const own = new Set(stepsInSpan(state.nodes, span).map(({ first }) => first.seq))
@@ -119,7 +119,7 @@ export function changeEvents(state: SessionState, change: Change, id: string, co
 
 /** The state after a change, with nothing written. */
 export function withChange(state: SessionState, change: Change): SessionState {
-  return onPaper(state, [...checkpointEvents(change), ...copiesOf(state, change).map(copyEvent)])
+  return dryRun(state, [...checkpointEvents(change), ...copiesOf(state, change).map(copyEvent)])
 }
 
 /** The state from which a request would be derived after a change. */

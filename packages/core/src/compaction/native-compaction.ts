@@ -20,7 +20,7 @@ function spanOf(
   const within = steps.map(({ nodes }) =>
     nodes.every(({ origin, message }) => {
       const entry = entries.get(origin) ?? from
-      // An earlier checkpoint was written after the messages that stand behind it.
+      // An earlier checkpoint has no entry of its own. It belongs to any span that begins at the start.
       return (from === 0 && message.source === 'checkpoint') || (entry >= from && entry <= through)
     }),
   )

@@ -3,7 +3,7 @@ import type { Abortable } from '../base/waiting.js'
 import type { Journal } from '../log/journal.js'
 import { hasCode } from '../model/errors.js'
 import { type EventData, isEvent, type NewEvent } from '../model/events.js'
-import { onPaper } from '../surface/fold.js'
+import { dryRun } from '../surface/fold.js'
 import type { SessionState } from '../surface/state.js'
 import { nodesInSpan } from './change.js'
 
@@ -30,7 +30,7 @@ export function endEvent(
 export function canCommit(state: SessionState, { batch, covers }: Pick<LoggedSummary, 'batch' | 'covers'>): boolean {
   if (!state.bracket || state.editedAt > state.bracket.seq) return false
   try {
-    onPaper(state, batch)
+    dryRun(state, batch)
     const first = batch[0]
     if (covers.length === 0 || !first || !('surfaceOp' in first) || first.surfaceOp === 'append') return true
     const origins = nodesInSpan(state.nodes, first.surfaceOp).covered.map(({ origin }) => origin)

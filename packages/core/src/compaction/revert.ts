@@ -10,15 +10,15 @@ export const HOST_EDITED = 'the host has changed its history from here'
 
 type Start = EventOf<'compaction/start'>
 
-interface Standing {
+interface InForce {
   /** The start of the last committed compaction that the surface still shows. */
   readonly last: Start | undefined
   /** Results that were shortened before they were first sent, by origin. The model never saw more of them. */
   readonly shortenedOnArrival: Map<number, Node>
 }
 
-async function readStanding(log: LogReader, to: number, { signal }: Abortable): Promise<Standing> {
-  // A revert brings back what stood then, even if it has been undone since.
+async function readInForce(log: LogReader, to: number, { signal }: Abortable): Promise<InForce> {
+  // After each seq in this list, `last` was the newest compaction in force. A revert restores the one of its target.
   const changes: { seq: number; last: Start | undefined }[] = []
   const lastAt = (at: number): Start | undefined => changes.findLast(({ seq }) => seq <= at)?.last
   const shortenedOnArrival = new Map<number, Node>()
@@ -32,8 +32,8 @@ async function readStanding(log: LogReader, to: number, { signal }: Abortable): 
         start = undefined
       } else if (isEvent(event, 'surface/revert')) {
         const { to, later, surface } = event.data
-        const leftStanding = later === 'drop' && surface.some((seq) => seq > to)
-        if (!leftStanding) changes.push({ seq: event.seq, last: lastAt(to) })
+        const keptCompaction = later === 'drop' && surface.some((seq) => seq > to)
+        if (!keptCompaction) changes.push({ seq: event.seq, last: lastAt(to) })
       } else if (onArrival && isMessageEvent(event) && event.surfaceOp !== 'append') {
         const copy = nodeOf(event)
         shortenedOnArrival.set(copy.origin, copy)
@@ -58,11 +58,11 @@ export async function undoEvent(
   state: SessionState,
   options: Abortable,
 ): Promise<NewEventOf<'surface/revert'>> {
-  const { last: start, shortenedOnArrival } = await readStanding(log, state.head, options)
+  const { last: start, shortenedOnArrival } = await readInForce(log, state.head, options)
   if (!start) throw new FoldbackError('not-found', 'there is no compaction to undo')
   const to = start.seq - 1
   const originals = await readOriginals(log, { ...options, to: state.head })
-  // A rewind since may have taken messages back and left the compaction.
+  // A later rewind may have taken back some of that surface's messages, and those must not return.
   const held = new Set(originals.map(({ origin }) => origin))
   const { nodes } = await stateAt(log, to, options)
   const surface = new SurfaceEditor(

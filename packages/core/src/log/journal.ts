@@ -28,11 +28,11 @@ const SNAPSHOT_EVERY = 256
 export type Decide = (state: SessionState) => readonly NewEvent[] | Promise<readonly NewEvent[]>
 
 export interface WriteOptions extends Abortable {
-  /** For a bracket that the events leave open. Without it, that bracket is an orphan at once. */
+  /** The lease of a bracket that the events leave open. Without one, any worker may recover that bracket at once. */
   leaseMs?: number
 }
 
-export interface JournalSetting {
+export interface JournalDependencies {
   readonly logger: Logger
   /** Aborts when the context is disposed. */
   readonly closed: AbortSignal
@@ -56,24 +56,24 @@ export class Journal {
   readonly events$: Observable<Event>
   readonly #committed = new Subject<Event>()
   readonly #queue = new Queue()
-  readonly #setting: JournalSetting
+  readonly #deps: JournalDependencies
   #state = emptyState
   #projections: readonly Projection[] = []
   #snapshot = { key: '', head: -1 }
 
   constructor(
     readonly log: SessionLog,
-    setting: JournalSetting,
+    deps: JournalDependencies,
   ) {
-    this.#setting = setting
+    this.#deps = deps
     const following = log.changes$.pipe(
       startWith(undefined),
       auditTime(0),
-      // Signals that come during a slow read make one more read, not a queue of them ahead of the next append.
+      // Notifications that come during a slow read cause one more read, so that reads do not queue up before an append.
       throttle(() => this.#follow(), { trailing: true }),
       ignoreElements(),
     )
-    const events = merge(this.#committed, following).pipe(takeUntil(fromEvent(setting.closed, 'abort')), share())
+    const events = merge(this.#committed, following).pipe(takeUntil(fromEvent(deps.closed, 'abort')), share())
     this.events$ = new GuardedObservable(events, (error) => this.#warn('a subscriber of events$ failed', error))
   }
 
@@ -110,7 +110,7 @@ export class Journal {
   }
 
   async #catchUp(signal: AbortSignal | undefined): Promise<SessionState> {
-    const projections = this.#setting.projections()
+    const projections = this.#deps.projections()
     const key = snapshotKey(projections)
     if (key !== this.#snapshot.key) await this.#restore(key, projections, signal)
     for await (const page of this.log.read({ from: this.#state.head + 1, signal })) {
@@ -151,9 +151,9 @@ export class Journal {
     )
   }
 
-  /** An outage does not end the stream: the log signals again, and the next read leaves no gap. */
+  /** Reads what other writers appended. An outage does not end `events$`: the next notification reads what was missed. */
   async #follow(): Promise<void> {
-    const { closed } = this.#setting
+    const { closed } = this.#deps
     try {
       await this.refresh({ signal: closed })
     } catch (error) {
@@ -162,6 +162,6 @@ export class Journal {
   }
 
   #warn(what: string, error: unknown): void {
-    this.#setting.logger.warn({ error: kindOf(error) }, what)
+    this.#deps.logger.warn({ error: kindOf(error) }, what)
   }
 }

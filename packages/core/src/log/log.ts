@@ -19,7 +19,7 @@ export interface ReadOptions extends Abortable {
 
 export interface Lease {
   readonly compaction: string
-  /** Read on the log's own clock. */
+  /** False once it has run out, by the log's own clock and not the worker's. */
   readonly live: boolean
 }
 

@@ -2,7 +2,7 @@ import { digest } from '../base/json.js'
 import type { Abortable } from '../base/waiting.js'
 import { FORMAT_VERSION } from '../model/events.js'
 import type { Projection, SessionState } from '../surface/state.js'
-import { belowWatermark } from '../surface/thinking.js'
+import { withoutReasoningThrough } from '../surface/thinking.js'
 import type { SessionLog } from './log.js'
 import { freeze, loadNodes } from './replay.js'
 
@@ -10,7 +10,7 @@ import { freeze, loadNodes } from './replay.js'
 const SNAPSHOT_VERSION = 1
 const CHECKSUM_LENGTH = 16
 
-/** Messages stay in the log, so a snapshot is small. */
+/** A snapshot names its nodes by seq and leaves their messages in the log, so it is small. */
 type Snapshot = Omit<SessionState, 'nodes'> & { seqs: number[] }
 
 /** Workers with different plugins fold different state, so each set of projections has its own snapshot. */
@@ -23,7 +23,7 @@ function checksum(json: string): string {
   return digest(json).slice(0, CHECKSUM_LENGTH)
 }
 
-/** A value as the text of a snapshot, behind its checksum. */
+/** The text to store for a snapshot: a checksum, and then the value's JSON. */
 export function sealed(value: unknown): string {
   const json = JSON.stringify(value)
   return checksum(json) + json
@@ -53,5 +53,5 @@ export async function loadSnapshot(
   const found = await loadNodes(log, seqs, options)
   const nodes = seqs.flatMap((seq) => found.get(seq) ?? [])
   if (nodes.length !== seqs.length) return undefined
-  return { ...rest, nodes: nodes.map((node) => belowWatermark(node, rest.reasoningDroppedThrough)) }
+  return { ...rest, nodes: nodes.map((node) => withoutReasoningThrough(node, rest.reasoningDroppedThrough)) }
 }

@@ -9,7 +9,7 @@ export type Verification =
   | { readonly ok: true; readonly events: number; readonly openCompaction?: string | undefined }
   | { readonly ok: false; readonly seq: number; readonly problem: string }
 
-/** What the fold lets pass, though it breaks a promise. */
+/** Why an event breaks one of Foldback's promises, though the fold can apply it. */
 function brokenPromise(before: SessionState, event: Event): string | undefined {
   if (isEvent(event, 'assistant/message') && event.surfaceOp === 'append') {
     const { basis = before.answeredAt } = event.data

@@ -65,7 +65,7 @@ const summarySchema = z.strictObject({
   summarizer: z.string(),
   model: z.string().optional(),
   usage: usageSchema.optional(),
-  /** Names the summarizer and its instruction, so that the text is used again only for the same question. */
+  /** A hash of the summarizer and its instruction. A draft is used only by a pass that has the same recipe. */
   recipe: z.string().optional(),
   /** The draft from which the text was taken, which holds its usage. */
   draft: z.string().optional(),

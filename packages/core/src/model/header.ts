@@ -36,7 +36,7 @@ export const headerSchema = z.strictObject({
 export type ToolSpec = z.infer<typeof toolSpecSchema>
 export type Header = z.infer<typeof headerSchema>
 
-/** The fields of the header that a host's request states. What it leaves out is cleared, and its cap is reserved. */
+/** The header fields that a host's request sets. One that it omits is cleared, and its output cap becomes the reserve. */
 export function statedBy({ model, system, tools, maxOutputTokens }: Header): Header {
   return { model, system, tools, maxOutputTokens, outputReserve: maxOutputTokens }
 }

@@ -3,7 +3,7 @@ import { z } from 'zod'
 export const count = z.int().nonnegative()
 const fields = z.record(z.string(), z.unknown())
 
-/** What a format said that we have no word for. Only the codec of `format` reads it. */
+/** The provider's fields that our messages have no place for. Only the codec of `format` reads them. */
 export const nativeSchema = z.strictObject({
   format: z.string(),
   /** Goes back to the provider with each request, and so is counted. */
@@ -89,7 +89,7 @@ export const assistantMessageSchema = z.strictObject({
   model: z.string().optional(),
   stop: z.enum(['end', 'tool-call', 'length', 'window', 'refusal', 'aborted', 'error']).optional(),
   usage: usageSchema.optional(),
-  /** The head from which its request was derived. An imported reply has none: its usage is of another request. */
+  /** The head from which its request was derived. An imported reply has none, as this log did not make its request. */
   basis: count.optional(),
   /** The meter's `estimate` of that request. Beside `usage`, it shows how far off the meter is. */
   estimate: count.optional(),

@@ -1,6 +1,7 @@
 // Every text that Foldback writes into a request in its own name. A host may hand such a request back with all
 // metadata gone, so each row both writes its text and recognises it. Stored logs hold these words: add rows, but
 // reword none.
+import type { MediaBlock, TextBlock } from './message.js'
 
 /** One text, with `{name}` for each part that varies. */
 export class Note<Name extends string = never> {
@@ -53,11 +54,16 @@ export const CHECKPOINT_OPENING = new Note(
 )
 
 /** Stands for a picture or file that the provider cannot read. `url` is empty, or reads `: https://…`. */
-export const UNREADABLE = new Note('[{mediaType} that cannot be shown here{url}]', { mediaType: ANY, url: ANY })
+const UNREADABLE = new Note('[{mediaType} that cannot be shown here{url}]', { mediaType: ANY, url: ANY })
 
 /** The source of a regular expression that matches any row of a table. */
 export function anyOf(notes: Record<string, { readonly pattern: string }>): string {
   return `(?:${Object.values(notes)
     .map(({ pattern }) => pattern)
     .join('|')})`
+}
+
+/** What stands in a request for a picture or file that its provider cannot read. */
+export function unreadableNote({ mediaType, url }: MediaBlock): TextBlock {
+  return { type: 'text', text: UNREADABLE.write({ mediaType, url: url ? `: ${url.slice(0, 200)}` : '' }) }
 }

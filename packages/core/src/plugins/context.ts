@@ -46,8 +46,12 @@ export class Context implements Lookup {
     this.#installer = parent ? parent.#installer : new Installer()
     this.#registry = new Registry(this.logger, parent ? parent.#registry : undefined)
     this.#tools = new Tools(this.#registry)
-    const [registry, tools, closed] = [this.#registry, this.#tools, this.#closed]
-    this.#sessions = new Sessions({ ...sessionOptions, registry, tools, closed })
+    this.#sessions = new Sessions({
+      ...sessionOptions,
+      registry: this.#registry,
+      declareTools: (header) => this.#tools.declareIn(header),
+      closed: this.#closed,
+    })
   }
 
   get sessions(): Sessions {

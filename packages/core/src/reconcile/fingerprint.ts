@@ -4,17 +4,8 @@
 import { hash } from 'node:crypto'
 import { isCacheMark } from '#dialects'
 import { isFields } from '../base/json.js'
-import {
-  type AssistantMessage,
-  type Block,
-  isTextBlock,
-  type MediaBlock,
-  type Message,
-  type TextBlock,
-  textOf,
-  toolCalls,
-} from '../model/message.js'
-import { anyOf, FILLERS, NOTES, UNREADABLE } from '../model/notes.js'
+import { type AssistantMessage, type Block, isTextBlock, type Message, textOf, toolCalls } from '../model/message.js'
+import { anyOf, FILLERS, NOTES, unreadableNote } from '../model/notes.js'
 
 const NOTE = new RegExp(`^${anyOf(NOTES)}$`)
 const FILLER = new RegExp(`^${anyOf(FILLERS)}$`, 'gm')
@@ -87,11 +78,6 @@ export function partsOf(message: Message): Part[] {
 
 function fingerprintsOf(message: Message): string[] {
   return partsOf(message).map((part) => part.fingerprint)
-}
-
-/** What stands in a request for a picture or file that its provider cannot read. */
-export function unreadableNote({ mediaType, url }: MediaBlock): TextBlock {
-  return { type: 'text', text: UNREADABLE.write({ mediaType, url: url ? `: ${url.slice(0, 200)}` : '' }) }
 }
 
 /** The fingerprints with which a message may come back: as it is, or from a request that could not show its media. */

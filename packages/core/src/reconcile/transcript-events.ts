@@ -4,7 +4,7 @@ import { finishBracket } from '../compaction/recovery.js'
 import { messageEvent, type NewEvent } from '../model/events.js'
 import { type Header, updateHeader } from '../model/header.js'
 import type { Transcript } from '../model/transcript.js'
-import { onPaper } from '../surface/fold.js'
+import { dryRun } from '../surface/fold.js'
 import type { SessionState } from '../surface/state.js'
 import { markedUnavailable } from './handed-back.js'
 
@@ -15,17 +15,17 @@ export interface Held {
   /** The ids of the harness's compactions. */
   readonly compactions: ReadonlySet<string>
   /** A header as the session would hold it, had it declared the tools of plugins. */
-  declared(header: Header): Header
+  declareTools(header: Header): Header
 }
 
-/** What a file may say anew above its old messages. The model and the limits stay as the session has them. */
+/** The fields that a file may change above messages that are already stored. The session keeps its model and limits. */
 function promptOf({ system, tools, native }: Header): Header {
   return { system, tools, native }
 }
 
 /**
  * The events that bring a state up to date with a transcript, in groups that must each land whole.
- * All of them have been folded on paper, so a transcript that cannot be stored fails before anything is.
+ * All of them have been folded in a dry run, so a transcript that cannot be stored fails before anything is.
  */
 export function transcriptEvents(start: SessionState, { entries, format }: Transcript, held: Held): NewEvent[][] {
   const groups: NewEvent[][] = []
@@ -46,12 +46,12 @@ export function transcriptEvents(start: SessionState, { entries, format }: Trans
   let pending: Header = {}
   const catchUp = (time?: number): void => {
     const data = updateHeader(header, pending)
-    if (![data, held.declared(data)].some((form) => isDeepStrictEqual(form, header))) setHeader(pending, time)
+    if (![data, held.declareTools(data)].some((form) => isDeepStrictEqual(form, header))) setHeader(pending, time)
     pending = {}
   }
   // Folding waits until a state is needed, since each fold copies the surface.
   const current = (): SessionState => {
-    state = onPaper(state, groups.slice(folded).flat())
+    state = dryRun(state, groups.slice(folded).flat())
     folded = groups.length
     return state
   }
@@ -67,7 +67,7 @@ export function transcriptEvents(start: SessionState, { entries, format }: Trans
       if (held.origins.length === 0 || origins.size > held.origins.length) setHeader(entry.header, entry.time)
       else pending = updateHeader(pending, isNew ? entry.header : promptOf(entry.header))
     } else {
-      // One that had only started changed nothing, so it does not stand for the same one finished.
+      // A compaction that had only started gets another id, so that a later import still stores it once it has finished.
       const kind = entry.torn === 'started' ? 'started' : 'native'
       const id = `${kind}-${position}-after-${[...origins.values()].at(-1) ?? 'start'}`
       const isHeld = held.compactions.has(id)

@@ -1,6 +1,7 @@
 import type { Abortable } from '../base/waiting.js'
 import type { EventData } from '../model/events.js'
 import type { Node } from '../model/pairing.js'
+// biome-ignore lint/style/noRestrictedImports: an engine is handed the session that it compacts
 import type { Session } from '../session/session.js'
 
 /**
@@ -12,7 +13,7 @@ export type Trigger = 'pressure' | 'context-overflow' | 'manual' | 'agent' | 'ar
 export interface CompactOptions extends Abortable {
   /** What this one summary should dwell on. */
   focus?: string | undefined
-  /** Origins of the first nodes of steps to leave out of account: they are not summarized or shortened, and fill no retained tail. */
+  /** Origins of the first nodes of steps to ignore: they are not summarized or shortened, and fill no retained tail. */
   ignore?: readonly number[] | undefined
   /** Lets the ignored steps go behind the checkpoint, if there is one. */
   dropIgnored?: boolean | undefined

@@ -14,14 +14,14 @@ export interface Prune {
 
 export interface PruneView {
   readonly state: SessionState
-  /** The nodes that may be shortened: none is pinned or left out of account. */
+  /** The nodes that may be shortened: none is pinned or ignored. */
   readonly candidates: readonly Node[]
   readonly counter: Counter
   /** The size of the request over the window. */
   readonly utilization: number
 }
 
-/** Shrinks nodes on paper. Pruners run one after another, each on what the one before left. */
+/** Proposes shorter copies of nodes, and writes nothing. Pruners run one after another, each on what the one before left. */
 export interface Pruner {
   readonly name: string
   prune(view: PruneView): readonly Prune[]

@@ -4,9 +4,9 @@ import { rewindEvent } from '../compaction/revert.js'
 import { advance, readOriginals } from '../log/replay.js'
 import { FoldbackError, sessionMismatch } from '../model/errors.js'
 import { type Event, isEvent, type NewEvent, stamp } from '../model/events.js'
+import type { Header } from '../model/header.js'
 import type { Message } from '../model/message.js'
 import type { LogExport, Transcript } from '../model/transcript.js'
-import type { Tools } from '../plugins/tools.js'
 import { fingerprint } from '../reconcile/fingerprint.js'
 import { inOnePiece, reconcile } from '../reconcile/reconcile.js'
 import { transcriptEvents } from '../reconcile/transcript-events.js'
@@ -69,7 +69,7 @@ function hasGrown(was: Message | undefined, next: Message | undefined): boolean 
 export async function importTranscript(
   session: Session,
   transcript: Transcript,
-  tools: Tools,
+  declareTools: (header: Header) => Header,
   options: Abortable,
 ): Promise<ImportReport> {
   const before = session.state
@@ -96,7 +96,7 @@ export async function importTranscript(
   const groups = transcriptEvents(state, transcript, {
     origins,
     compactions: await compactionIds(session, options),
-    declared: (header) => tools.declareIn(header),
+    declareTools,
   })
   const added = await appendGroups(session, before.head, [rewind, ...groups], options)
   return { added, held: shared, rewound: stored.length - shared }

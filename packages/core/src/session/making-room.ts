@@ -6,7 +6,7 @@ import { FoldbackError } from '../model/errors.js'
 import { settle } from '../surface/request.js'
 import type { SessionState } from '../surface/state.js'
 import type { Session } from './session.js'
-import type { SessionSetting } from './sessions.js'
+import type { SessionDependencies } from './sessions.js'
 
 const LOCK_POLL_MS = 50
 
@@ -20,7 +20,7 @@ async function lockReleased(session: Session, deadline: number, signal: AbortSig
   return true
 }
 
-/** Fails if another step has overtaken the one that began at `head`. The calls of that reply are not this one's to close. */
+/** Fails if a reply or a rewind has landed since `head`. Going on would close that reply's calls as if they had failed. */
 export function checkUnanswered(id: string, { answeredAt }: SessionState, head: number): void {
   if (answeredAt <= head) return
   const what = `session "${id}" was answered or rewound by another worker at event ${answeredAt}`
@@ -30,7 +30,7 @@ export function checkUnanswered(id: string, { answeredAt }: SessionState, head: 
 /** Runs the `agent/pre-step` hooks until the state's request fits, or nothing more can make it. */
 export async function readyState(
   session: Session,
-  { registry, lockWaitMs }: SessionSetting,
+  { registry, lockWaitMs }: SessionDependencies,
   signal: AbortSignal | undefined,
 ): Promise<SessionState> {
   const deadline = Date.now() + lockWaitMs
@@ -53,7 +53,7 @@ export async function readyState(
       const what = `session "${session.id}" is being compacted by ${state.bracket.owner}`
       throw new FoldbackError('compaction-busy', `${what}; wait, or run foldback recover --force`)
     }
-    // The hooks may have been shut out by a bracket, overtaken by a change, or lost their lock in a stall.
+    // The hooks get another turn if they found the lock taken, if the surface changed under them, or if they lost the lock.
     const interruptedAt = state.lastBracket?.outcome === 'interrupted' ? state.lastBracket.seq : -1
     const worthAnother = before.bracket || Math.max(state.changedAt, state.editedAt, interruptedAt) > before.head
     if (!worthAnother || Date.now() > deadline) throw doesNotFit(session.id, meter, state)
@@ -64,7 +64,7 @@ export async function readyState(
 export async function shrinksAfter(
   error: unknown,
   session: Session,
-  { registry, lockWaitMs }: SessionSetting,
+  { registry, lockWaitMs }: SessionDependencies,
   signal: AbortSignal | undefined,
 ): Promise<boolean> {
   const before = session.state

@@ -18,7 +18,7 @@ import type { SessionState } from '../surface/state.js'
 import { type ImportReport, importLog, importTranscript } from './import.js'
 import { checkUnanswered, readyState, shrinksAfter } from './making-room.js'
 import { type Send, type StepOptions, sending } from './send.js'
-import type { SessionSetting } from './sessions.js'
+import type { SessionDependencies } from './sessions.js'
 import type { PreparedRequest } from './step-loop.js'
 import { runStep } from './step-loop.js'
 import { type SyncOptions, type SyncReport, sync } from './sync.js'
@@ -33,16 +33,16 @@ function asEvent(item: Message | NewEvent): NewEvent {
 /** One conversation. Any number of workers may have it open at once. */
 export class Session {
   readonly #journal: Journal
-  readonly #setting: SessionSetting
+  readonly #deps: SessionDependencies
   readonly #historyIndex: HistoryIndex
 
   constructor(
     readonly id: string,
     journal: Journal,
-    setting: SessionSetting,
+    deps: SessionDependencies,
   ) {
     this.#journal = journal
-    this.#setting = setting
+    this.#deps = deps
     this.#historyIndex = new HistoryIndex(journal.log)
   }
 
@@ -82,8 +82,8 @@ export class Session {
   /** Sets fields of the header from here on, and declares the tools of plugins. It logs nothing if nothing changes. */
   async setHeader(changes: Header, options?: Abortable): Promise<void> {
     const given = parse(headerSchema, changes, 'bad-options', `the header of session "${this.id}"`)
-    const { tools } = this.#setting
-    await this.transact(({ header }) => headerEvents(header, tools.declareIn(updateHeader(header, given))), options)
+    const { declareTools } = this.#deps
+    await this.transact(({ header }) => headerEvents(header, declareTools(updateHeader(header, given))), options)
   }
 
   /**
@@ -91,7 +91,7 @@ export class Session {
    * edited or dropped. The array may be one that Foldback rendered. It fails with `session-mismatch` on another conversation.
    */
   sync(messages: readonly Message[], options: SyncOptions = {}): Promise<SyncReport> {
-    return sync(this, { index: this.#historyIndex, tools: this.#setting.tools }, messages, options)
+    return sync(this, { index: this.#historyIndex, declareTools: this.#deps.declareTools }, messages, options)
   }
 
   /** Compacts if need be, sends the request, and appends the reply. After an overflow it compacts and tries again. */
@@ -100,8 +100,8 @@ export class Session {
   }
 
   /** The first part of a step: closes open calls, runs the `agent/pre-step` hooks, and derives a request that fits. */
-  async prepare<Body>(codec: Pick<Codec<Body>, 'request'>, { signal }: Abortable = {}): Promise<PreparedRequest<Body>> {
-    const state = await readyState(this, this.#setting, signal)
+  async prepare<Body>(codec: Codec<Body>, { signal }: Abortable = {}): Promise<PreparedRequest<Body>> {
+    const state = await readyState(this, this.#deps, signal)
     const conversation = conversationOf(state)
     const endsWithReply = (conversation.messages.at(-1)?.role ?? 'assistant') === 'assistant'
     return { body: codec.request(conversation), basis: state.head, endsWithReply }
@@ -110,10 +110,10 @@ export class Session {
   /** The last part of a step. It fails with `reply-conflict` if another reply has landed since `basis`. */
   async appendReply(reply: AssistantMessage, basis: number, options?: Abortable): Promise<AssistantMessage> {
     const message = { ...reply, basis }
-    const meter = this.#setting.registry.optional('tokenMeter')
+    const meter = this.#deps.registry.optional('tokenMeter')
     await this.transact((state) => {
       checkUnanswered(this.id, state, basis)
-      // Once the surface has moved on, it is no longer the request that the usage is of.
+      // The estimate must be of the request that was sent, so there is none if the surface has changed since.
       const estimate = reply.usage && state.changedAt <= basis ? meter?.estimate?.(state) : undefined
       return [messageEvent({ ...message, estimate })]
     }, options)
@@ -128,8 +128,8 @@ export class Session {
     error: unknown,
     { signal, retries = 0 }: Abortable & { retries?: number } = {},
   ): Promise<boolean> {
-    if (retries >= this.#setting.overflowRetries || signal?.aborted) return false
-    return shrinksAfter(error, this, this.#setting, signal)
+    if (retries >= this.#deps.overflowRetries || signal?.aborted) return false
+    return shrinksAfter(error, this, this.#deps, signal)
   }
 
   /** The state as of the event `at`, by default the last. */
@@ -156,7 +156,7 @@ export class Session {
     await this.refresh(options)
     return 'events' in source
       ? importLog(this, source, options)
-      : importTranscript(this, source, this.#setting.tools, options)
+      : importTranscript(this, source, this.#deps.declareTools, options)
   }
 
   /** For engines: runs `work` under the session's lock, and commits what it decides. */
@@ -164,8 +164,8 @@ export class Session {
     options: BracketOptions,
     work: (bracket: Bracket) => Decision | Promise<Decision>,
   ): Promise<CompactionResult> {
-    const { registry, ...setting } = this.#setting
-    return runBracket({ ...setting, journal: this.#journal, meter: registry.optional('tokenMeter') }, options, work)
+    const { registry, ...deps } = this.#deps
+    return runBracket({ ...deps, journal: this.#journal, meter: registry.optional('tokenMeter') }, options, work)
   }
 
   /** Finishes a compaction that a crash left half done. Opening and stepping do this by themselves. */

@@ -7,8 +7,8 @@ import { Journal } from '../log/journal.js'
 import type { EventLog, SessionInfo, SessionLog } from '../log/log.js'
 import { hasCode, messageOf, noSuchSession, parse } from '../model/errors.js'
 import { type Header, headerSchema } from '../model/header.js'
+// biome-ignore lint/style/noRestrictedImports: a session runs the hooks and asks the meter that plugins installed
 import type { Registry } from '../plugins/registry.js'
-import type { Tools } from '../plugins/tools.js'
 import { Session } from './session.js'
 
 export const sessionOptionsSchema = z.strictObject({
@@ -28,9 +28,10 @@ export const sessionOptionsSchema = z.strictObject({
   idleSessionMs: z.int().positive().default(60_000),
 })
 
-export interface SessionSetting extends z.output<typeof sessionOptionsSchema> {
+export interface SessionDependencies extends z.output<typeof sessionOptionsSchema> {
   readonly registry: Registry
-  readonly tools: Tools
+  /** A header with the tools of plugins after the host's own. */
+  readonly declareTools: (header: Header) => Header
   readonly closed: AbortSignal
 }
 
@@ -46,18 +47,18 @@ export function checkSessionId(id: unknown): string {
 
 /** The way to sessions. It keeps recent ones in memory; one that has left is opened again from its snapshot. */
 export class Sessions {
-  readonly #setting: SessionSetting
+  readonly #deps: SessionDependencies
   readonly #recent: LRUCache<string, { log: EventLog; session: Session }>
 
-  constructor(setting: SessionSetting) {
-    this.#setting = setting
-    const { maxIdleSessions: max, idleSessionMs: ttl, closed } = setting
+  constructor(deps: SessionDependencies) {
+    this.#deps = deps
+    const { maxIdleSessions: max, idleSessionMs: ttl, closed } = deps
     this.#recent = new LRUCache({ max, ttl, ttlAutopurge: true })
     closed.addEventListener('abort', () => this.#recent.clear())
   }
 
   get #log(): EventLog {
-    return this.#setting.registry.get('log')
+    return this.#deps.registry.get('log')
   }
 
   /** Opens a session, creating it if need be. It finishes an orphaned compaction, and applies the header's fields. */
@@ -119,11 +120,11 @@ export class Sessions {
   }
 
   async #load(id: string, log: SessionLog, options: Abortable): Promise<Session> {
-    const { registry, closed } = this.#setting
+    const { registry, closed } = this.#deps
     const logger = registry.logger.child({ session: id })
     const journal = new Journal(log, { logger, closed, projections: () => registry.all('projection') })
     await journal.refresh(options)
-    const session = new Session(id, journal, this.#setting)
+    const session = new Session(id, journal, this.#deps)
     this.#recent.set(id, { log: this.#log, session })
     return session
   }

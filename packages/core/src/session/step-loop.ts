@@ -35,7 +35,7 @@ export function refusedWith(error: unknown): Answer<never> {
  */
 export async function runStep<Body, Result>(
   session: Session,
-  codec: Pick<Codec<Body>, 'request'>,
+  codec: Codec<Body>,
   transport: Transport<Body, Result>,
   { signal, since }: Abortable & { since?: number | undefined },
 ): Promise<Result> {

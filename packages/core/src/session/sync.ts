@@ -12,7 +12,6 @@ import {
   toolResultSchema,
   userMessageSchema,
 } from '../model/message.js'
-import type { Tools } from '../plugins/tools.js'
 import { asHandedBack, markedRefs } from '../reconcile/handed-back.js'
 import type { HistoryIndex } from '../reconcile/history-index.js'
 import type { HostArray, HostMessage } from '../reconcile/host-array.js'
@@ -116,7 +115,7 @@ function withBlocksOf(original: Message, copy: Message): Message {
 /** Makes the log agree with a host's whole history, in one atomic batch. */
 export async function sync(
   session: Session,
-  { index, tools }: { index: HistoryIndex; tools: Tools },
+  { index, declareTools }: { index: HistoryIndex; declareTools: (header: Header) => Header },
   messages: readonly Message[],
   { header, signal }: SyncOptions,
 ): Promise<SyncReport> {
@@ -127,7 +126,7 @@ export async function sync(
   await session.transact(
     async (state) => {
       await index.catchUp(state.head, { signal })
-      const next = given ? tools.declareIn({ ...updateHeader(state.header, given), ...given }) : state.header
+      const next = given ? declareTools({ ...updateHeader(state.header, given), ...given }) : state.header
       const planning = new Sync(session, index, lineUp(index, messages), { signal })
       const { events, ...planned } = await planning.plan(state, headerEvents(state.header, next))
       report = planned

@@ -17,7 +17,7 @@ import { isOffloaded, refOf } from './placeholder.js'
 export interface Removal {
   /** The middle of its text, across all text blocks. */
   readonly text?: Ends | undefined
-  /** Stands before the marker, for the text that went. It is part of the preview, so a later cut may take it too. */
+  /** A summary of the removed text, shown before the marker. It counts as part of the preview, so a later cut may take it. */
   readonly gist?: string | undefined
   /** The middle of each long string in the arguments of the calls that `only` accepts. */
   readonly arguments?: (Ends & { only?: (call: ToolCall) => boolean }) | undefined
@@ -31,9 +31,9 @@ export interface Removal {
 
 /** A cut that frees less than this is not worth its marker. */
 const MIN_REMOVED = 80
-/** Arguments that stay this many times longer than one string may be have their bulk in structure, not in strings. */
+/** If cutting each string leaves arguments this many times the length of one cut string, nested values are cut too. */
 const MAX_STRINGS = 4
-/** With one marker each, thousands of pictures in one message would still fill a window. */
+/** The most markers in one message. With a marker each, thousands of pictures would still fill a window. */
 const MAX_MARKERS = 16
 
 function marker(what: string, ref: string): string {
@@ -77,7 +77,7 @@ function cutText(blocks: readonly Block[], ends: Ends, gist: string | undefined,
   if (textSize({ blocks }) - ends.head - ends.tail - codePoints(gist ?? '') < MIN_REMOVED) return blocks
   const slices = sliceMiddle(texts.map(originalText), withinGap(texts, ends))
   const removed = slices.reduce((sum, slice) => sum + slice.removed, 0)
-  // What went earlier is not known here, so a second cut gives no figure rather than a wrong one.
+  // How much an earlier cut removed is not known here, so a second cut's marker gives no number of characters.
   const note = marker(texts.some((block) => gapOf(block) !== undefined) ? 'text' : `${removed} characters`, ref)
   let marked = false
   return blocks.flatMap((block): Block[] => {

@@ -16,7 +16,10 @@ export function placeholderRef({ blocks }: { blocks: readonly Block[] }): string
 
 const hashes = new WeakMap<object, string>()
 
-/** Names the event at `seq`. The hash of its data, less who wrote it, makes a ref from another log resolve to nothing. */
+/**
+ * The ref of the event at `seq`. It holds a hash of the event's data, so that a ref from another log resolves to
+ * nothing. A bracket's owner is left out of the hash, so that every worker gives the same refs.
+ */
 export function refTo(seq: number, data: object): string {
   const hash = hashes.get(data) ?? digest({ ...data, owner: undefined }).slice(0, 5)
   hashes.set(data, hash)

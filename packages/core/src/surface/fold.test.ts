@@ -3,11 +3,11 @@ import { history, prose } from '../conformance/history.js'
 import {
   checkEvent,
   conversationOf,
+  dryRun,
   emptyState,
   fold,
   messageEvent,
   offload,
-  onPaper,
   textOf,
   toolCalls,
   toolResult,
@@ -16,15 +16,15 @@ import {
 } from '../index.js'
 
 const stateOf = ({ messages }) =>
-  onPaper(
+  dryRun(
     emptyState,
     messages.map((message) => messageEvent(message)),
   )
 const seqs = ({ nodes }) => nodes.map(({ seq }) => seq)
 const replace = (state, span) =>
-  onPaper(state, [messageEvent(userMessage('summary', 'checkpoint'), { op: 'replace', ...span })])
+  dryRun(state, [messageEvent(userMessage('summary', 'checkpoint'), { op: 'replace', ...span })])
 const shorten = (state, seq, message) =>
-  onPaper(state, [messageEvent(message, { op: 'replace', start: seq, end: seq, origin: seq })])
+  dryRun(state, [messageEvent(message, { op: 'replace', start: seq, end: seq, origin: seq })])
 const shown = (state) => conversationOf(state).messages.map((message) => `${message.role}: ${textOf(message)}`)
 
 describe('pairing', () => {
@@ -87,7 +87,7 @@ describe('a replace', () => {
   })
 
   it('refuses to shadow a pinned node', () => {
-    const pinned = onPaper(state, [{ type: 'surface/pin', data: { origin: 2, pinned: true } }])
+    const pinned = dryRun(state, [{ type: 'surface/pin', data: { origin: 2, pinned: true } }])
     expect(() => replace(pinned, { start: 0, end: 3 })).toThrow('node 2 is pinned')
   })
 })
@@ -115,7 +115,7 @@ describe('a shortened copy', () => {
     expect(shorten(state, 2, short).rewrittenAt).toBe(-1)
     expect(
       shorten(
-        onPaper(
+        dryRun(
           state,
           history()
             .says('seen')

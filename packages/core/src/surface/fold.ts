@@ -15,7 +15,7 @@ import type { Header } from '../model/header.js'
 import type { Node } from '../model/pairing.js'
 import { type Draft, type OpenBracket, type Projection, projected, type SessionState } from './state.js'
 import { nodeOf, SurfaceEditor } from './surface.js'
-import { belowWatermark } from './thinking.js'
+import { withoutReasoningThrough } from './thinking.js'
 
 const MAX_DRAFTS = 64
 
@@ -39,12 +39,12 @@ export function fold(state: SessionState, events: readonly Event[], options: Fol
   return folding.result()
 }
 
-/** The state that `events` would give, with nothing written. */
-export function onPaper(state: SessionState, events: readonly NewEvent[]): SessionState {
+/** The state that `events` would give. Nothing is written to the log. */
+export function dryRun(state: SessionState, events: readonly NewEvent[]): SessionState {
   return events.length === 0 ? state : fold(state, stamp(events, state.head, 0))
 }
 
-/** What the model reads of a header. A cache mark is no part of that. */
+/** The system prompt and the tools as the model reads them, which is without cache marks. */
 function promptOf({ system = [], tools = [] }: Header): unknown {
   const specs = tools.map(({ native, ...spec }) => [
     spec,
@@ -106,7 +106,7 @@ class Folding {
         break
       case 'compaction/summary': {
         state.bracket = { ...this.#bracket(event.data.id), summary: event.data }
-        // Should the bracket be interrupted, its text is not paid for again.
+        // The summary is also kept as a draft, so that it is not paid for again if the bracket is interrupted.
         const { batch: _batch, ...draft } = event.data
         this.#addDraft({ ...draft, purpose: 'ahead' })
         break
@@ -133,7 +133,7 @@ class Folding {
       case 'surface/drop-reasoning':
         state.reasoningDroppedThrough = Math.max(state.reasoningDroppedThrough, event.data.through)
         state.changedAt = state.rewrittenAt = event.seq
-        this.#surface.reset(this.#surface.nodes.map((node) => this.#shown(node)))
+        this.#surface.reset(this.#surface.nodes.map((node) => this.#withoutDroppedReasoning(node)))
         break
       case 'assistant/chunk':
         break
@@ -143,11 +143,11 @@ class Folding {
   #place(event: MessageEvent): void {
     const state = this.#state
     const { seq, data, surfaceOp } = event
-    const node = this.#shown(nodeOf(event))
+    const node = this.#withoutDroppedReasoning(nodeOf(event))
     if (surfaceOp === 'append') {
       this.#surface.append(node)
       if (data.role === 'assistant') {
-        // It stands behind something that its request did not hold.
+        // The surface changed while this reply was being written, so its usage and thinking are of another history.
         if (data.basis !== undefined && data.basis < state.changedAt) state.rewrittenAt = seq
         state.answeredAt = seq
       }
@@ -182,10 +182,10 @@ class Folding {
     const nodes = data.surface.map((wanted) => {
       const node = wanted < seq && this.#options.recalled?.get(wanted)
       if (!node) throw new FoldbackError('invalid-event', `event ${wanted} is not an earlier message`)
-      return this.#shown(node)
+      return this.#withoutDroppedReasoning(node)
     })
     this.#surface.reset(nodes)
-    // Only taking messages off the end leaves the rest as its replies saw it.
+    // A revert that only takes messages off the end changes nothing that the remaining replies saw.
     if (nodes.some((node, position) => node.seq !== before[position]?.seq)) state.rewrittenAt = seq
     if (data.later === 'drop') state.answeredAt = seq
     else state.undoneAt = seq
@@ -193,8 +193,8 @@ class Folding {
     state.drafts = []
   }
 
-  #shown(node: Node): Node {
-    return belowWatermark(node, this.#state.reasoningDroppedThrough)
+  #withoutDroppedReasoning(node: Node): Node {
+    return withoutReasoningThrough(node, this.#state.reasoningDroppedThrough)
   }
 
   #addDraft(draft: Draft): void {

@@ -12,7 +12,7 @@ import {
 } from '../model/message.js'
 import { NOTES } from '../model/notes.js'
 import type { Node } from '../model/pairing.js'
-import { onPaper } from './fold.js'
+import { dryRun } from './fold.js'
 import type { SessionState } from './state.js'
 import { hasReasoning } from './thinking.js'
 
@@ -47,7 +47,7 @@ export function settle(state: SessionState): NewEvent[] {
 
 /** The state from which the next request will be derived, whether or not its settling has been logged. */
 export function settled(state: SessionState): SessionState {
-  return onPaper(state, settle(state))
+  return dryRun(state, settle(state))
 }
 
 /** No provider takes a result that no call waits for, so it is shown as a labelled message from the harness. */

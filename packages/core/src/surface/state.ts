@@ -6,7 +6,7 @@ import type { Surface } from './surface.js'
 export interface OpenBracket extends EventData<'compaction/start'> {
   readonly seq: number
   readonly summary?: EventData<'compaction/summary'> | undefined
-  /** Its replacement has landed without its end. We write the two together, so only a log from elsewhere has this. */
+  /** Set if the log has its replacement but no end. We write those two in one batch, so only an imported log has this. */
   readonly replaced?: true | undefined
 }
 
@@ -18,11 +18,11 @@ export interface EndedBracket extends EventData<'compaction/end'>, Pick<OpenBrac
 /** Summary text that has been paid for and is not on the surface. */
 export type Draft = EventOf<'compaction/draft'>['data']
 
-/** All that the events up to `head` amount to. Every field ending in `At` is a seq, or -1 for never. */
+/** The fold of a session's events up to `head`. Every field ending in `At` is a seq, or -1 for never. */
 export interface SessionState extends Surface {
   readonly head: number
   readonly header: Header
-  /** Origins. */
+  /** The origins of the pinned nodes. */
   readonly pins: readonly number[]
   readonly bracket?: OpenBracket | undefined
   readonly lastBracket?: EndedBracket | undefined
@@ -39,7 +39,7 @@ export interface SessionState extends Surface {
   readonly answeredAt: number
   /** The last undo, unless a compaction has been committed since. */
   readonly undoneAt: number
-  /** By name. */
+  /** The value of each plugin's projection, by its name. */
   readonly projections: Readonly<Record<string, unknown>>
 }
 

@@ -54,7 +54,7 @@ function pairingOf(message: Message): string {
 export class SurfaceEditor implements Surface {
   nodes: Node[]
   open: OpenCall[]
-  /** Where the last copy went. Copies come in order, so the next search starts here. */
+  /** The position of the last shortened node. A batch shortens nodes in order, so the next search starts here. */
   #cursor = 0
 
   constructor({ nodes, open }: Surface) {
@@ -107,7 +107,7 @@ export class SurfaceEditor implements Surface {
     if (pinned) throw invalid(`node ${pinned.seq} is pinned`)
 
     const from = this.#find(span.start, 0)
-    // Providers want a user's message first.
+    // The checkpoint follows the kept steps, unless the request would then not open with a user's message.
     const leads = from === 0 && kept[0]?.message.role !== 'user'
     const middle = leads ? [checkpoint, ...kept] : [...kept, checkpoint]
     this.reset([...this.nodes.slice(0, from), ...middle, ...this.nodes.slice(from + covered.length)])

@@ -3,13 +3,13 @@ import {
   type AssistantMessage,
   abortable,
   conversationOf,
+  dryRun,
   emptyState,
   FoldbackError,
   type Header,
   type Llm,
   type Message,
   messageEvent,
-  onPaper,
   textOf,
   toolCalls,
   type Usage,
@@ -61,7 +61,7 @@ export async function summarizeMessages(
   const instruction = userMessage(buildInstruction({ aimTokens: summaryAim(maxSummaryTokens), ...parts }), 'engine')
   // Folding pairs the results and closes open calls, just as for the conversation's own requests.
   const paired = conversationOf(
-    onPaper(
+    dryRun(
       emptyState,
       messages.map((message) => messageEvent(message)),
     ),

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto'
 import type { Abortable, Draft, Node, PricedStep, Session, Summarizer, Summary } from '#core'
-import { abortable, belowWatermark, FoldbackError, settled } from '#core'
+import { abortable, FoldbackError, settled, withoutReasoningThrough } from '#core'
 import { classifyOverflow } from '#dialects'
 import type { Options } from '../deciding/options.js'
 import type { PassInput } from '../deciding/pass-input.js'
@@ -56,7 +56,9 @@ function nodesOf(part: readonly PricedStep[], capacity: number, { counter, state
     emergencyCut(nodes, { wanted: excess, needed: excess }, counter).map(({ origin, message }) => [origin, message]),
   )
   // Providers refuse thinking whose history has changed, and a later or shortened part is such a history.
-  return nodes.map((node) => belowWatermark({ ...node, message: cuts.get(node.origin) ?? node.message }, state.head))
+  return nodes.map((node) =>
+    withoutReasoningThrough({ ...node, message: cuts.get(node.origin) ?? node.message }, state.head),
+  )
 }
 
 /** Resumes after the longest part that is logged. With none, it starts from the summaries of the range's checkpoints. */

@@ -35,7 +35,7 @@ export type AnthropicBody = {
   tools?: { name: string; description?: string; input_schema: { type: 'object'; [key: string]: unknown } }[]
 }
 
-/** Every Claude can write this much. */
+/** The API requires `max_tokens`, and no Claude's limit is below this. */
 const DEFAULT_MAX_TOKENS = 4096
 /** The output reserve is by default at most this part of the window. */
 const RESERVE_SHARE = 8
@@ -81,6 +81,7 @@ export const anthropic: ProviderCodec<AnthropicBody> = defineCodec({
   opensWithUser: true,
   mediaInResults: true,
   flagsErrors: true,
+  takesAnyMedia: false,
   takesReasoning: ({ signature }) => Boolean(signature),
   takesOpaque,
   takesMedia,

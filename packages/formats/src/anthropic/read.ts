@@ -10,14 +10,14 @@ import {
   type ToolResult,
   type ToolSpec,
 } from '#core'
+import { byAuthor } from '../authors.js'
 import { badInput, eachObject, quoted, readContent, readOutput, text } from '../content.js'
 import { asFields, asText, defined } from '../json.js'
 import { pushAll } from '../lists.js'
 import { ANY_IMAGE, PDF } from '../media.js'
-import { type Hints, opaque, residue, withHints } from '../native.js'
+import { type Hints, nativeOf, opaque, withHints } from '../native.js'
 import { readHeader, specFields, toolSpec } from '../settings.js'
 import { liftSystem, SYSTEM_ROLES } from '../system.js'
-import { byVoice } from '../voices.js'
 
 export const FORMAT = 'anthropic'
 const SENT_OF_TEXT = ['cache_control', 'citations']
@@ -26,7 +26,7 @@ const SENT_OF_CALL = ['cache_control', 'caller', 'toolset_name']
 
 function readMedia(wire: Fields): ContentBlock | undefined {
   const { type, media_type: mediaType, data, url } = asFields(wire.source)
-  const kept = (kind: string, source: Fields) => residue(FORMAT, wire, { type: kind, source }, SENT_OF_MEDIA)
+  const kept = (kind: string, source: Fields) => nativeOf(FORMAT, wire, { type: kind, source }, SENT_OF_MEDIA)
   if (type === 'base64' && typeof mediaType === 'string' && typeof data === 'string') {
     const kind = mediaType.startsWith('image/') ? 'image' : 'document'
     return { type: 'media', mediaType, data, ...kept(kind, { type, media_type: mediaType, data }) }
@@ -44,7 +44,7 @@ export function readPart(part: unknown): ContentBlock {
   const wire = asFields(part)
   const { type } = wire
   if (type === 'text' && typeof wire.text === 'string') {
-    return { ...text(wire.text), ...residue(FORMAT, wire, { type, text: wire.text }, SENT_OF_TEXT) }
+    return { ...text(wire.text), ...nativeOf(FORMAT, wire, { type, text: wire.text }, SENT_OF_TEXT) }
   }
   return (type === 'image' || type === 'document' ? readMedia(wire) : undefined) ?? opaque(FORMAT, part)
 }
@@ -55,16 +55,16 @@ export function readReplyBlock(part: unknown): Block {
   const own = { native: { format: FORMAT } }
   if (type === 'tool_use') {
     if (typeof id !== 'string' || typeof name !== 'string') throw badInput('a tool_use block needs an id and a name')
-    const native = residue(FORMAT, wire, { type, id, name, input: input === undefined ? {} : input }, SENT_OF_CALL)
+    const native = nativeOf(FORMAT, wire, { type, id, name, input: input === undefined ? {} : input }, SENT_OF_CALL)
     return { type: 'tool-call', id, name, arguments: JSON.stringify(input) ?? '{}', ...native }
   }
   if (type === 'thinking' && typeof thinking === 'string') {
     const signature = asText(wire.signature)
-    const native = residue(FORMAT, wire, { type, thinking, signature })
+    const native = nativeOf(FORMAT, wire, { type, thinking, signature })
     return defined({ type: 'reasoning', text: thinking, signature, ...own, ...native })
   }
   if (type === 'redacted_thinking' && typeof data === 'string') {
-    return { type: 'reasoning', text: '', signature: data, ...residue(FORMAT, wire, { data }, ['type']) }
+    return { type: 'reasoning', text: '', signature: data, ...nativeOf(FORMAT, wire, { data }, ['type']) }
   }
   return readPart(part)
 }
@@ -75,15 +75,15 @@ function readResult(wire: Fields): ToolResult {
   const { blocks, hints } = readOutput(content, readPart)
   const isError = typeof is_error === 'boolean' ? is_error : undefined
   const written = { type, tool_use_id: callId, content: blocks.length > 0 ? content : undefined, is_error: isError }
-  const native = residue(FORMAT, wire, written, ['cache_control', 'toolset_name', 'status'], hints)
+  const native = nativeOf(FORMAT, wire, written, ['cache_control', 'toolset_name', 'status'], hints)
   return defined({ role: 'tool', source: 'harness', callId, isError, blocks, ...native })
 }
 
 /** What a message holds beside its blocks. We write its content as a list. */
-function envelope(wire: Fields, role: string): ReturnType<typeof residue> {
+function envelope(wire: Fields, role: string): ReturnType<typeof nativeOf> {
   const { content } = wire
   const hints: Hints | undefined = typeof content === 'string' ? { form: 'string' } : undefined
-  return residue(FORMAT, wire, { role, content: content ?? [] }, [], hints)
+  return nativeOf(FORMAT, wire, { role, content: content ?? [] }, [], hints)
 }
 
 export function readReply(wire: Fields): AssistantMessage {
@@ -93,18 +93,18 @@ export function readReply(wire: Fields): AssistantMessage {
 
 /** The content of a user's message, as its results and the runs of blocks between them. */
 export function readUserSide(content: unknown): Message[] {
-  if (!Array.isArray(content)) return byVoice(FORMAT, readContent(content, readPart))
+  if (!Array.isArray(content)) return byAuthor(FORMAT, readContent(content, readPart))
   const messages: Message[] = []
   let run: ContentBlock[] = []
   for (const part of content) {
     if (asFields(part).type !== 'tool_result') run.push(readPart(part))
     else {
-      if (run.length > 0) pushAll(messages, byVoice(FORMAT, run))
+      if (run.length > 0) pushAll(messages, byAuthor(FORMAT, run))
       messages.push(readResult(asFields(part)))
       run = []
     }
   }
-  return run.length > 0 || messages.length === 0 ? [...messages, ...byVoice(FORMAT, run)] : messages
+  return run.length > 0 || messages.length === 0 ? [...messages, ...byAuthor(FORMAT, run)] : messages
 }
 
 /** Whatever follows a result shares its message, and nothing else does, unless a hint says otherwise. */
@@ -132,7 +132,7 @@ function readSystem(system: unknown): Header['system'] {
 
 function readTool(wire: Fields): ToolSpec {
   const spec = toolSpec(wire, 'input_schema', wire.type)
-  return { ...spec, ...residue(FORMAT, wire, specFields(wire, 'input_schema', spec, wire.type), Object.keys(wire)) }
+  return { ...spec, ...nativeOf(FORMAT, wire, specFields(wire, 'input_schema', spec, wire.type), Object.keys(wire)) }
 }
 
 export function read(body: Fields): Conversation {

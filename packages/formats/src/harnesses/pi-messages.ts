@@ -8,6 +8,7 @@ import {
   userMessage,
 } from '#core'
 import { FORMAT as ANTHROPIC } from '../anthropic/read.js'
+import { byAuthor } from '../authors.js'
 import { badInput, readContent, text } from '../content.js'
 import { asFields, asText, defined, tryJson } from '../json.js'
 import { ANY_IMAGE } from '../media.js'
@@ -15,7 +16,6 @@ import { opaque } from '../native.js'
 import { FORMAT as CHAT, REASONING_KEYS } from '../openai-chat/read.js'
 import { FORMAT as RESPONSES } from '../openai-responses/items.js'
 import { readReplyItem } from '../openai-responses/read.js'
-import { byVoice } from '../voices.js'
 import { disjointUsage } from './harness.js'
 
 export const FORMAT = 'pi'
@@ -103,6 +103,6 @@ export function readMessage(wire: Fields): Message[] {
   const blocks = readContent(content ?? summary, readPart)
   if (role === 'toolResult')
     return [toolResult(splitId(wire.toolCallId)[0] ?? '', blocks, { isError: wire.isError === true })]
-  if (role === 'user' && !wire.synthetic && wire.attribution !== 'agent') return byVoice(FORMAT, blocks)
+  if (role === 'user' && !wire.synthetic && wire.attribution !== 'agent') return byAuthor(FORMAT, blocks)
   return blocks.length > 0 ? [userMessage(blocks, role === 'compactionSummary' ? 'checkpoint' : 'harness')] : []
 }

@@ -70,6 +70,7 @@ export const openaiChat: ProviderCodec<OpenAiChatBody> = defineCodec({
   opensWithUser: false,
   mediaInResults: false,
   flagsErrors: false,
+  takesAnyMedia: false,
   takesReasoning: (block) => sentOf(block).key !== undefined,
   takesOpaque: ({ value }, role) => role === 'user' && asFields(asFields(value).file).file_id !== undefined,
   takesMedia: (block) => isImage(block) || (block.data !== undefined && [PDF, ...AUDIO].includes(block.mediaType)),

@@ -10,6 +10,7 @@ import type {
   ToolSpec,
 } from '#core'
 import { type Fields, isFields } from '#core'
+import { byAuthor } from '../authors.js'
 import {
   badInput,
   eachObject,
@@ -24,10 +25,9 @@ import {
 import { asFields, asText } from '../json.js'
 import { pushAll } from '../lists.js'
 import { ANY_IMAGE, mediaAt } from '../media.js'
-import { type Hints, opaque, residue, withHints } from '../native.js'
+import { type Hints, nativeOf, opaque, withHints } from '../native.js'
 import { readHeader, specFields, toolSpec } from '../settings.js'
 import { liftSystem, lowerSystem, SYSTEM_ROLES } from '../system.js'
-import { byVoice } from '../voices.js'
 
 export const FORMAT = 'openai-chat'
 /** Where compatible servers put a reply's reasoning, which some of them need back. */
@@ -40,7 +40,7 @@ const PLAIN_SYSTEM = JSON.stringify({ format: FORMAT, sent: { role: 'system' } }
 function readPart(part: unknown): ContentBlock {
   const wire = asFields(part)
   const { type } = wire
-  const kept = (written: Fields, hints?: Hints) => residue(FORMAT, wire, { type, ...written }, SENT_OF_PART, hints)
+  const kept = (written: Fields, hints?: Hints) => nativeOf(FORMAT, wire, { type, ...written }, SENT_OF_PART, hints)
   if (type === 'text' && typeof wire.text === 'string') return { ...text(wire.text), ...kept({ text: wire.text }) }
   if (type === 'refusal' && typeof wire.refusal === 'string') {
     return { ...text(wire.refusal), ...kept({ refusal: wire.refusal }, { as: 'refusal part' }) }
@@ -73,7 +73,7 @@ function readCall(wire: Fields): ToolCall {
   const written = isParsed ? JSON.stringify(given) : (asText(given) ?? '')
   const base = { id, type: 'function', [kind]: { name, [key]: isParsed ? given : written } }
   const sendable = kind === 'custom' ? ['type'] : ['extra_content']
-  const native = residue(FORMAT, wire, base, sendable, isParsed ? { as: 'object' } : undefined)
+  const native = nativeOf(FORMAT, wire, base, sendable, isParsed ? { as: 'object' } : undefined)
   return { type: 'tool-call', id, name, arguments: written, ...native }
 }
 
@@ -106,7 +106,7 @@ export function readReply(wire: Fields): AssistantMessage {
     written.refusal = wire.refusal
     blocks.push(withHints(FORMAT, text(wire.refusal), { as: 'refusal' }))
   }
-  const native = residue(FORMAT, wire, written, SENT_OF_REPLY, listHint(wire.content))
+  const native = nativeOf(FORMAT, wire, written, SENT_OF_REPLY, listHint(wire.content))
   return { role: 'assistant', source: 'model', blocks: [...blocks, ...calls], ...native }
 }
 
@@ -116,7 +116,7 @@ function readResult(wire: Fields): ToolResult {
   const callId = role === 'function' ? legacyId(name) : (asText(tool_call_id ?? listed) ?? '')
   const { blocks, hints } = readOutput(content, readPart)
   const written = { role: 'tool', tool_call_id: callId, content: blocks.length > 0 ? content : null }
-  const native = residue(FORMAT, wire, written, [], hints)
+  const native = nativeOf(FORMAT, wire, written, [], hints)
   return { role: 'tool', source: 'harness', callId, blocks, ...native }
 }
 
@@ -129,11 +129,11 @@ function readMessage(wire: Fields): Message[] {
   }
   const blocks = readContent(content, readPart)
   const written = { role: 'user', content: blocks.length > 0 ? content : null }
-  const native = residue(FORMAT, wire, written, ['role', 'name'], listHint(content))
+  const native = nativeOf(FORMAT, wire, written, ['role', 'name'], listHint(content))
   if (role !== 'user') {
     return [{ role: 'user', source: 'harness', blocks, ...native }]
   }
-  const [first, ...rest] = byVoice(FORMAT, blocks)
+  const [first, ...rest] = byAuthor(FORMAT, blocks)
   return [{ ...first, ...native }, ...rest]
 }
 
@@ -147,7 +147,10 @@ function readTool(wire: Fields): ToolSpec {
     type: 'function',
     [kind]: isBuiltIn ? undefined : specFields(inner, 'parameters', spec, 'function'),
   }
-  return { ...spec, ...residue(FORMAT, wire, written, isBuiltIn ? Object.keys(wire) : ['type', kind, 'cache_control']) }
+  return {
+    ...spec,
+    ...nativeOf(FORMAT, wire, written, isBuiltIn ? Object.keys(wire) : ['type', kind, 'cache_control']),
+  }
 }
 
 export function read(body: Fields): Conversation {

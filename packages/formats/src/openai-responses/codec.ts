@@ -76,6 +76,7 @@ export const openaiResponses: ProviderCodec<OpenAiResponsesBody> = defineCodec({
   opensWithUser: false,
   mediaInResults: true,
   flagsErrors: false,
+  takesAnyMedia: false,
   takesReasoning: (block) => block.native !== undefined && Boolean(block.signature || sentOf(block).id),
   takesOpaque,
   takesMedia: (block) => isImage(block) || block.mediaType === PDF,

@@ -1,13 +1,13 @@
 import type { Block, ContentBlock, Conversation, Message, ReasoningBlock, ToolCall, ToolResult, ToolSpec } from '#core'
 import { type Fields, isFields } from '#core'
+import { byAuthor } from '../authors.js'
 import { badInput, eachObject, listHint, quoted, readContent, readOutput, text } from '../content.js'
 import { asFields, asList, asText, defined } from '../json.js'
 import { pushAll } from '../lists.js'
 import { ANY_IMAGE, isImage, mediaAt, PDF } from '../media.js'
-import { type Hints, opaque, residue, withHints } from '../native.js'
+import { type Hints, nativeOf, opaque, withHints } from '../native.js'
 import { readHeader, specFields, toolSpec } from '../settings.js'
 import { liftSystem, SYSTEM_ROLES } from '../system.js'
-import { byVoice } from '../voices.js'
 import {
   CALLS,
   type CallKind,
@@ -26,7 +26,7 @@ function readPart(part: unknown): ContentBlock {
   const wire = asFields(part)
   const { type, image_url, file_data, file_url } = wire
   if (isHostItem(part)) throw badInput(`an item of type ${quoted(type)} stands inside a message`)
-  const kept = (written: Fields) => residue(FORMAT, wire, written, SENT_OF_PART)
+  const kept = (written: Fields) => nativeOf(FORMAT, wire, written, SENT_OF_PART)
   if (typeof wire.text === 'string') return { ...text(wire.text), ...kept({ type: 'input_text', text: wire.text }) }
   const image = type === 'input_image' && typeof image_url === 'string' ? mediaAt(image_url, ANY_IMAGE) : undefined
   if (image && isImage(image)) return { ...image, ...kept({ type, image_url, detail: 'auto' }) }
@@ -38,17 +38,17 @@ function readPart(part: unknown): ContentBlock {
   return opaque(FORMAT, part)
 }
 
-/** A block for each part. The first holds the item's fields; an item with any part that is not text stays whole. */
+/** A block for each part. The first holds the item's own fields. An item with a part that is not text is one opaque block. */
 function readSaid(wire: Fields): Block[] {
   const { role, content } = wire
-  const item = (hints: Hints | undefined) => residue(FORMAT, wire, { role, content }, ['id', 'phase'], hints)
+  const item = (hints: Hints | undefined) => nativeOf(FORMAT, wire, { role, content }, ['id', 'phase'], hints)
   if (typeof content === 'string') return [{ ...text(content), ...item(wire.id ? { form: 'string' } : undefined) }]
   const parts = asList(content).map(asFields)
   const keyOf = (part: Fields): string => (part.type === 'refusal' ? 'refusal' : 'text')
   if (parts.length === 0 || parts.some((part) => typeof part[keyOf(part)] !== 'string')) return [opaque(FORMAT, wire)]
   return parts.map((part, index) => {
     const key = keyOf(part)
-    const inner = residue(FORMAT, part, { type: 'output_text', [key]: part[key] }).native
+    const inner = nativeOf(FORMAT, part, { type: 'output_text', [key]: part[key] }).native
     const hints: Hints = defined({ form: 'parts', inner, as: key === 'text' ? undefined : key })
     const block = text(`${part[key]}`)
     return index === 0 ? { ...block, ...item(hints) } : withHints(FORMAT, block, { ...hints, joins: true })
@@ -65,7 +65,7 @@ function readReasoning(wire: Fields): ReasoningBlock {
   const signature = asText(wire.encrypted_content)
   const summary = isPlain && Array.isArray(wire.summary) ? wire.summary : []
   const written = { type: 'reasoning', summary, encrypted_content: signature }
-  const { native = { format: FORMAT } } = residue(FORMAT, wire, written, ['id', 'content', 'summary'])
+  const { native = { format: FORMAT } } = nativeOf(FORMAT, wire, written, ['id', 'content', 'summary'])
   if (texts.length > 1) native.sent = { ...native.sent, lengths: texts.map(({ length }) => length) }
   return defined({ type: 'reasoning', text: texts.join(PARAGRAPH), signature, native })
 }
@@ -79,7 +79,7 @@ function readCall(wire: Fields, { key, name: builtIn }: CallKind): ToolCall {
   const written = isParsed ? (JSON.stringify(given) ?? '') : (asText(given) ?? '')
   const base = { type: FUNCTION_CALL, call_id: id, name: builtIn ? undefined : name, [key]: isParsed ? given : written }
   const hints = isParsed && !builtIn ? { as: 'object' } : undefined
-  const native = residue(FORMAT, wire, base, builtIn ? Object.keys(wire) : SENT_OF_CALL, hints)
+  const native = nativeOf(FORMAT, wire, base, builtIn ? Object.keys(wire) : SENT_OF_CALL, hints)
   return { type: 'tool-call', id, name, arguments: written, ...native }
 }
 
@@ -102,15 +102,15 @@ function readResult(wire: Fields, call: string): ToolResult {
   if (call === FUNCTION_CALL || call === CUSTOM_CALL) {
     const { blocks, hints } = readOutput(output, readPart)
     const base = { ...written, type: undefined, output: blocks.length > 0 ? output : '' }
-    return { ...result, blocks, ...residue(FORMAT, wire, base, ['caller'], hints) }
+    return { ...result, blocks, ...nativeOf(FORMAT, wire, base, ['caller'], hints) }
   }
   const { type, image_url } = asFields(output)
   if (type === 'computer_screenshot' && typeof image_url === 'string') {
-    const native = residue(FORMAT, wire, { ...written, output: { image_url } }, Object.keys(wire))
+    const native = nativeOf(FORMAT, wire, { ...written, output: { image_url } }, Object.keys(wire))
     return { ...result, blocks: [mediaAt(image_url, ANY_IMAGE)], ...native }
   }
   const isText = typeof written.output === 'string'
-  const { native } = residue(FORMAT, wire, written, Object.keys(wire))
+  const { native } = nativeOf(FORMAT, wire, written, Object.keys(wire))
   const blocks = [text(isText ? `${written.output}` : JSON.stringify(output))]
   return {
     ...result,
@@ -132,9 +132,9 @@ export function readHostItem(wire: Fields): Message[] {
   }
   const blocks = readContent(content, readPart)
   const written = { role: 'user', content: blocks.length > 0 ? content : null }
-  const native = residue(FORMAT, wire, written, ['role'], listHint(content))
+  const native = nativeOf(FORMAT, wire, written, ['role'], listHint(content))
   if (role !== 'user') return [{ role: 'user', source: 'harness', blocks, ...native }]
-  const [first, ...rest] = byVoice(FORMAT, blocks)
+  const [first, ...rest] = byAuthor(FORMAT, blocks)
   return [{ ...first, ...native }, ...rest]
 }
 
@@ -142,7 +142,7 @@ export function readTool(wire: Fields): ToolSpec {
   const spec = toolSpec(wire, 'parameters', wire.type)
   const written = { ...specFields(wire, 'parameters', spec, wire.type), type: 'function' }
   const strict = (wire.type ?? 'function') === 'function' && { strict: false }
-  return { ...spec, ...residue(FORMAT, wire, { ...written, ...strict }, Object.keys(wire)) }
+  return { ...spec, ...nativeOf(FORMAT, wire, { ...written, ...strict }, Object.keys(wire)) }
 }
 
 export function read(body: Fields): Conversation {

@@ -137,7 +137,7 @@ class ItemWriter {
 function writeTool(tool: ToolSpec): Fields {
   const { name, description, parameters } = tool
   const { type } = sentOf(tool)
-  // Left unsaid, `strict` is on, and few schemas meet its terms.
+  // The provider's default is `strict: true`, which refuses most ordinary schemas.
   const strict = type === undefined ? false : undefined
   return restore(copy({ type: 'function', name: nameBeside(name, type), description, parameters, strict }), tool)
 }

@@ -1,6 +1,5 @@
 import type { LanguageModel } from 'ai'
 import { defineCodec, type ProviderCodec } from '#formats'
-import { FRAMEWORK_DIALECT } from '../framework-dialect.js'
 import { FORMAT, read } from './read.js'
 import { reply, streamedReply } from './reply.js'
 import { write } from './write.js'
@@ -14,8 +13,8 @@ export type AiSdkBody = Pick<AiSdkCallOptions, 'prompt' | 'tools' | 'maxOutputTo
  * returns, and the chunks of a streamed one are the parts of `doStream`.
  */
 export const aiSdk: ProviderCodec<AiSdkBody> = defineCodec({
-  ...FRAMEWORK_DIALECT,
   name: FORMAT,
+  opensWithUser: true,
   historyKey: 'prompt',
   takesFreeText: ({ native }) => native?.sent?.input !== undefined,
   read,

@@ -17,20 +17,17 @@ import {
   asList,
   asText,
   badInput,
-  byVoice,
+  byAuthor,
   copy,
   defined,
-  eachObject,
   mapObjects,
   opaque,
-  quoted,
-  sourceOf,
   text,
 } from '#formats'
 
 export const FORMAT = 'ai-sdk'
 
-/** All that we have no word for goes back to the SDK as it came, `providerOptions` above all. */
+/** Keeps fields that our messages have no place for, such as `providerOptions`, so that they go back to the SDK. */
 function keeping(fields: Fields): { native?: Native } {
   const sent = copy(fields)
   return Object.keys(sent).length > 0 ? { native: { format: FORMAT, sent } } : {}
@@ -106,9 +103,9 @@ function readToolMessage({ content, providerOptions }: Fields): Message[] {
 
 function readUser({ content, providerOptions }: Fields): Message[] {
   const blocks = mapObjects(content, 'part', readPart)
-  if (!providerOptions) return byVoice(FORMAT, blocks)
-  // The options are of the whole message, so it is not divided by voice.
-  const isHuman = blocks.some((block) => block.type !== 'text' || sourceOf(block.text) === 'human')
+  if (!providerOptions) return byAuthor(FORMAT, blocks)
+  // The options are of the whole message, so it is not divided by author.
+  const isHuman = byAuthor(FORMAT, blocks).some(({ source }) => source === 'human')
   return [{ role: 'user', source: isHuman ? 'human' : 'harness', blocks, ...keeping({ providerOptions }) }]
 }
 
@@ -129,12 +126,13 @@ function readTool({ type, name, description, inputSchema, ...rest }: Fields): To
 export function read({ prompt, tools, maxOutputTokens }: Fields): Conversation {
   const system: TextBlock[] = []
   const messages: Message[] = []
-  eachObject(prompt, 'message', (wire) => {
+  mapObjects(prompt, 'message', (wire) => {
     const { role, content, providerOptions } = wire
     if (role === 'user') messages.push(...readUser(wire))
     else if (role === 'assistant') messages.push(readAssistant(wire))
     else if (role === 'tool') messages.push(...readToolMessage(wire))
-    else if (role !== 'system') throw badInput(`its role must be system, user, assistant or tool, not ${quoted(role)}`)
+    else if (role !== 'system')
+      throw badInput(`its role must be system, user, assistant or tool, not ${JSON.stringify(role)}`)
     else if (messages.length === 0) system.push({ ...text(String(content)), ...keeping({ providerOptions }) })
     else {
       const blocks = [text(String(content))]

@@ -10,7 +10,7 @@ import {
   type ToolSpec,
   textOf,
   toolCalls,
-  UNREADABLE,
+  unreadableNote,
 } from '#core'
 import { asFields, asList, copy, defined, sentOf, text, tryJson } from '#formats'
 
@@ -19,8 +19,7 @@ function writePart(block: Block): unknown {
   const sent = copy(sentOf(block))
   if (block.type === 'media') {
     const { mediaType, data, url = '' } = block
-    if (data === undefined && !URL.canParse(url))
-      return { type: 'text', text: UNREADABLE.write({ mediaType, url: '' }) }
+    if (data === undefined && !URL.canParse(url)) return unreadableNote({ type: 'media', mediaType })
     return { ...sent, type: 'file', mediaType, data: data ?? new URL(url) }
   }
   if (block.type !== 'tool-call') return { ...sent, type: block.type, text: block.text }

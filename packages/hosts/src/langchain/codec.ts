@@ -1,7 +1,6 @@
 import { AIMessage, type AIMessageChunk, type BaseMessage } from '@langchain/core/messages'
 import type { AssistantMessage } from '#core'
 import { asCount, asFields, asText, cutOff, defineCodec, defined, notAReply, type ProviderCodec } from '#formats'
-import { FRAMEWORK_DIALECT } from '../framework-dialect.js'
 import { FORMAT, read, readReply } from './read.js'
 import { write } from './write.js'
 
@@ -40,8 +39,8 @@ function streamedReply(chunks: readonly unknown[]): AssistantMessage {
 
 /** LangChain's messages. */
 export const langChain: ProviderCodec<{ messages: BaseMessage[] }> = defineCodec({
-  ...FRAMEWORK_DIALECT,
   name: FORMAT,
+  opensWithUser: true,
   historyKey: 'messages',
   takesFreeText: () => false,
   read,

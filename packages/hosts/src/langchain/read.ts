@@ -10,7 +10,7 @@ import type {
   TextBlock,
   ToolSpec,
 } from '#core'
-import { asFields, asText, byVoice, copy, defined, mapObjects, opaque, text } from '#formats'
+import { asFields, asText, byAuthor, copy, defined, mapObjects, opaque, text } from '#formats'
 
 export const FORMAT = 'langchain'
 /** Providers' own records of a call. Each integration writes them again from `tool_calls`. */
@@ -97,7 +97,7 @@ function readMessage(message: BaseMessage): Message[] {
   const own = { name: message.name, additional_kwargs }
   if (message.type === 'system')
     return [{ role: 'user', source: 'harness', blocks, ...keeping({ ...own, type: 'system' }) }]
-  return byVoice(FORMAT, blocks).map((voice) => ({ ...voice, ...keeping(own) }))
+  return byAuthor(FORMAT, blocks).map((author) => ({ ...author, ...keeping(own) }))
 }
 
 /** Tools come in OpenAI's form, into which LangChain converts any. A provider's built-in one has only a type. */

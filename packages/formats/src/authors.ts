@@ -51,18 +51,18 @@ function cutsIn(said: string): number[] {
   return cuts
 }
 
-/** Cuts a text where its speaker changes. Every piece but the last is marked as going on in the next. */
+/** Cuts a text where its author changes. Every piece but the last is marked as going on in the next. */
 function piecesOf(format: string, block: ContentBlock): ContentBlock[] {
   if (block.type !== 'text' || !block.text.includes('</')) return [block]
   const said = block.text
   const cuts = [0, ...cutsIn(said), said.length]
   const starts: number[] = []
-  let speaker: Source | undefined
+  let author: Source | undefined
   for (const [index, start] of cuts.slice(0, -1).entries()) {
     const piece = said.slice(start, cuts[index + 1])
-    if (!/\S/.test(piece) || sourceOf(piece) === speaker) continue
-    starts.push(speaker ? start : 0)
-    speaker = sourceOf(piece)
+    if (!/\S/.test(piece) || sourceOf(piece) === author) continue
+    starts.push(author ? start : 0)
+    author = sourceOf(piece)
   }
   if (starts.length < 2 || sourceOf(said) === 'checkpoint') return [block]
   return starts.map((start, index) => {
@@ -73,17 +73,17 @@ function piecesOf(format: string, block: ContentBlock): ContentBlock[] {
 }
 
 /** A person may paste a picture, but a block that we do not know is a harness's doing, such as a file that it read. */
-function speakerOf(block: ContentBlock): Source | undefined {
+function authorOf(block: ContentBlock): Source | undefined {
   if (block.type === 'text') return /\S/.test(block.text) ? sourceOf(block.text) : undefined
   return block.type === 'media' ? 'human' : 'harness'
 }
 
-/** Divides the content of a user's message wherever the speaker changes. Blank text goes with what it follows. */
-export function byVoice(format: string, blocks: readonly ContentBlock[]): [UserMessage, ...UserMessage[]] {
+/** Divides the content of a user's message wherever the author changes. Blank text goes with what it follows. */
+export function byAuthor(format: string, blocks: readonly ContentBlock[]): [UserMessage, ...UserMessage[]] {
   const runs: UserMessage[] = []
   for (const block of blocks.flatMap((whole) => piecesOf(format, whole))) {
     const last = runs.at(-1)
-    const source = speakerOf(block) ?? last?.source
+    const source = authorOf(block) ?? last?.source
     if (last && last.source === source) last.blocks.push(block)
     else runs.push({ role: 'user', source: source ?? 'human', blocks: [block] })
   }
@@ -98,8 +98,8 @@ function glue(blocks: ContentBlock[], block: ContentBlock): void {
   else blocks[blocks.length - 1] = { ...block, text: piece.text + block.text }
 }
 
-/** The inverse of `byVoice`. */
-export function rejoinVoices(messages: readonly Message[]): Message[] {
+/** The inverse of `byAuthor`. */
+export function rejoinAuthors(messages: readonly Message[]): Message[] {
   const joined: Message[] = []
   for (const message of messages) {
     const last = joined.at(-1)

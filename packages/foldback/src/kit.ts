@@ -1,0 +1,25 @@
+// `foldback/kit`: what our own codecs, adapters and keep rules are written with, beyond `foldback/core`.
+
+export { type Fields, isFields, isTextBlock, type Native, originalText, parse, parseJson, unreadableNote } from '#core'
+export { fileEffects } from '#engine-basic'
+export {
+  asCount,
+  asFields,
+  asList,
+  asText,
+  badInput,
+  byAuthor,
+  type CodecDefinition,
+  copy,
+  cutOff,
+  defineCodec,
+  defined,
+  mapObjects,
+  notAReply,
+  opaque,
+  replyError,
+  sentOf,
+  text,
+  tryJson,
+} from '#formats'
+export { type HostCall, Relay, runTool, type SessionOptions, writeResult } from '#hosts'

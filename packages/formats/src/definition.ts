@@ -1,0 +1,64 @@
+import type {
+  AssistantMessage,
+  Conversation,
+  Fields,
+  Header,
+  MediaBlock,
+  Message,
+  OpaqueBlock,
+  ReasoningBlock,
+  ToolCall,
+} from '#core'
+
+/** What a provider accepts. A request is repaired to these rules before it is written. */
+export interface Rules {
+  readonly name: string
+  /** A call id that does not match is respelled. */
+  readonly callId: RegExp
+  /** If set, a note is put in front of a history that opens with the assistant. */
+  readonly opensWithUser: boolean
+  /** If not set, a result's pictures and files move to a user message after it. */
+  readonly mediaInResults: boolean
+  /** Whether the format can mark a result as an error. */
+  readonly flagsErrors: boolean
+  /** If set, media is passed on unchecked: for an SDK that itself knows what each of its providers can read. */
+  readonly takesAnyMedia: boolean
+  /** Whether reasoning can be sent back. Another format's reasoning has been left out before this is asked. */
+  takesReasoning(block: ReasoningBlock): boolean
+  /** Whether an opaque block of this format can be sent. If not, its readable fields are sent as text. */
+  takesOpaque(block: OpaqueBlock, role: Message['role']): boolean
+  /** Whether the provider reads this kind of media. Its address or base64 has been checked already. */
+  takesMedia(block: MediaBlock): boolean
+  /** Whether the call's arguments may be other than a JSON object. */
+  takesFreeText(call: ToolCall): boolean
+  /** Repairs that only this provider needs. Running it twice changes nothing more. */
+  mend(message: Message): Message
+}
+
+/** One provider's format. A rule that is left out accepts anything. */
+export interface CodecDefinition extends Partial<Rules> {
+  readonly name: string
+  /** The field of a body that holds the history. */
+  readonly historyKey: string
+  read(body: Fields): Conversation
+  /** The inverse of `read`. Every `native` and opaque block that it meets is of this format. */
+  write(conversation: Conversation): Fields
+  /** Applies the rules that look at the whole written body, such as a limit on cache marks. */
+  finish?(body: Fields, header: Header): Fields
+  reply(response: unknown): AssistantMessage
+  /** Leave it out if the provider does not stream. */
+  streamedReply?(chunks: readonly unknown[]): AssistantMessage
+}
+
+export const ACCEPTS_ANYTHING: Omit<Rules, 'name'> = {
+  callId: /./,
+  opensWithUser: false,
+  mediaInResults: true,
+  flagsErrors: true,
+  takesAnyMedia: true,
+  takesReasoning: ({ native }) => native !== undefined,
+  takesOpaque: () => true,
+  takesMedia: () => true,
+  takesFreeText: () => true,
+  mend: (message) => message,
+}
