@@ -120,9 +120,9 @@ describe.each(Object.entries(WAYS))('%s', (_, ask) => {
     expect(await typesOf(await host.session())).toEqual(['request/header', 'user/message', 'assistant/message'])
   })
 
-  it('refuses a missing session id, and a second conversation under one id', async () => {
+  it('refuses a missing session id and, if asked to, a second conversation under one id', async () => {
     expect(await failureOf(ask(await rig({}, { session: undefined }), hi))).toContain('a session id is missing')
-    const host = await rig()
+    const host = await rig({}, { onMismatch: 'fail' })
     await ask(host, hi)
     expect(await failureOf(ask(host, [user('another')]))).toContain('session-mismatch')
   })

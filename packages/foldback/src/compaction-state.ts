@@ -61,7 +61,7 @@ export function resume(state: unknown, key: string, messages: readonly Message[]
   if (saved.key !== key) return AFRESH
   // The past is compared as one piece, since the state keeps only one fingerprint for all of it.
   const recent = shown.filter(({ index }) => index >= past.count)
-  const { relation, shared } = reconcile(
+  const { shared } = reconcile(
     [{ origin: -1, print: past.digest }, ...recent].map(({ origin, print }) => ({ origin, forms: [[print]] })),
     [messages.slice(0, past.count), ...recent.map(({ index }) => messages.slice(index, index + 1))].map((piece) => ({
       fingerprint: fingerprintOf(piece),
@@ -82,7 +82,7 @@ export function resume(state: unknown, key: string, messages: readonly Message[]
     events: [...originals, ...written.map((event) => checkEvent(structuredClone(event), 'the state'))],
     indexes: new Map(shown.map(({ origin, index }) => [origin, index])),
     held: past.count + shared - 1,
-    edited: relation.kind === 'extends' ? undefined : relation.at.origin,
+    edited: recent[shared - 1]?.origin,
   }
 }
 

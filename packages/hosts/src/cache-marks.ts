@@ -1,4 +1,4 @@
-import type { Block, Message, Native, Node } from '#core'
+import type { Block, Message, Native } from '#core'
 import { type Fields, isFields } from '#core'
 import { isCacheMark } from '#dialects'
 import { asFields } from '#formats'
@@ -45,26 +45,10 @@ function markedLike<T extends Message | Block>(item: T, model: Message | Block |
   return { ...item, native }
 }
 
-/**
- * The messages of a request with cache marks where the host has them now, and nowhere else. The log keeps each mark
- * where it first stood. `origins` pairs the host's messages with the nodes.
- */
-export function withHostMarks(
-  messages: readonly Message[],
-  nodes: readonly Node[],
-  host: { messages: readonly Message[]; origins: readonly (number | undefined)[]; format: string },
-): Message[] {
-  const marked = new Map(
-    host.messages.flatMap((message, at) => (hasMarks(message) ? [[host.origins[at], message]] : [])),
-  )
-  const models = new Map(nodes.map(({ origin, message }) => [message, marked.get(origin)]))
-  return messages.map((message) => {
-    const model = models.get(message)
-    if (!model && !hasMarks(message)) return message
-    // Blocks pair up from the end, since what a host drops, its reasoning, stands first.
-    const blocks = message.blocks.map((block, at, { length }) =>
-      markedLike(block, model?.blocks.at(at - length), host.format),
-    )
-    return { ...markedLike(message, model, host.format), blocks } as Message
-  })
+/** A message from the log, with cache marks where the host's version has them now. The log keeps them where they first stood. */
+export function withHostMarks(ours: Message, theirs: Message | undefined, format: string): Message {
+  if (!hasMarks(ours) && !(theirs && hasMarks(theirs))) return ours
+  // Blocks pair up from the end, since what a host drops, its reasoning, stands first.
+  const blocks = ours.blocks.map((block, at, { length }) => markedLike(block, theirs?.blocks.at(at - length), format))
+  return { ...markedLike(ours, theirs, format), blocks } as Message
 }

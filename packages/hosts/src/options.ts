@@ -6,6 +6,8 @@ export const adapterShape = {
   window: z.int().positive().optional(),
   /** The tokens kept free for the reply. By default the request's own cap, if it has one. */
   outputReserve: z.int().nonnegative().optional(),
+  /** What another conversation under the same id gets: a linked session of its own, or `session-mismatch`. */
+  onMismatch: z.enum(['link', 'fail']).default('link'),
   /** `pass` sends the host's request as it is. The next call that reaches the database stores what was missed. */
   whenDatabaseDown: z.enum(['fail', 'pass']).default('fail'),
 }

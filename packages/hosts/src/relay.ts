@@ -1,4 +1,4 @@
-import type { Transport } from '#core'
+import type { HostHistory, SessionState, Transport } from '#core'
 import {
   type Abortable,
   type Answer,
@@ -9,9 +9,11 @@ import {
   type Header,
   hasCode,
   kindOf,
+  prepareHosted,
   refusedWith,
   runStep,
   statedBy,
+  withHostMessages,
 } from '#core'
 import { defined, type ProviderCodec } from '#formats'
 import { withHostMarks } from './cache-marks.js'
@@ -103,8 +105,12 @@ export class Relay {
 
   async #run<Result>(exchange: (history: unknown[] | undefined) => Promise<Answer<Result>>): Promise<Result> {
     const { codec, conversation, signal } = this.#call
-    const { window, outputReserve, whenDatabaseDown } = this.#options
-    const header = { ...statedBy(conversation.header), ...defined({ ...this.#call.header, window, outputReserve }) }
+    const { session: id, window, outputReserve, whenDatabaseDown, onMismatch = 'link' } = this.#options
+    const header = {
+      ...statedBy(conversation.header),
+      ...defined({ ...this.#call.header, window, outputReserve }),
+      hostOwned: true,
+    }
     /** The provider's last answer, unless the step loop has discarded it. */
     let standing: Answer<Result> | undefined
     const transport: Transport<unknown[], Result> = async ({ body }) => {
@@ -119,13 +125,15 @@ export class Relay {
         accept: (record) => answer.accept((reply) => record(reply).catch((error) => this.#unrecorded(reply, error))),
       }
     }
+    const write = (state: SessionState, history: HostHistory): unknown[] =>
+      codec.history({
+        header: { ...state.header, system: conversation.header.system },
+        messages: withHostMessages(state.nodes, history, (ours, theirs) => withHostMarks(ours, theirs, codec.name)),
+      })
+    const prepare = () =>
+      prepareHosted(this.#ctx, id, conversation.messages, write, { codec, header, onMismatch, signal })
     try {
-      const session = await this.#ctx.sessions.open(this.#options.session, undefined, { signal })
-      const { origins, head } = await session.sync(conversation.messages, { header, signal })
-      const host = { messages: conversation.messages, origins, format: codec.name }
-      const request = ({ header, messages }: Conversation): unknown[] =>
-        codec.history({ header, messages: withHostMarks(messages, session.state.nodes, host) })
-      return await runStep(session, { ...codec, request }, transport, { signal, since: head })
+      return await runStep(prepare, transport, { signal })
     } catch (error) {
       if (whenDatabaseDown !== 'pass' || !hasCode(error, 'database-unavailable', 'database-locked')) throw error
       this.#warn('a request was passed through', error)

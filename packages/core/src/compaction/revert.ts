@@ -11,36 +11,28 @@ export const HOST_EDITED = 'the host has changed its history from here'
 type Start = EventOf<'compaction/start'>
 
 interface InForce {
-  /** The start of the last committed compaction that the surface still shows. */
+  /** The start of the last compaction of which the surface still shows a checkpoint or a shortened copy. */
   readonly last: Start | undefined
   /** Results that were shortened before they were first sent, by origin. The model never saw more of them. */
   readonly shortenedOnArrival: Map<number, Node>
 }
 
-async function readInForce(log: LogReader, to: number, { signal }: Abortable): Promise<InForce> {
-  // After each seq in this list, `last` was the newest compaction in force. A revert restores the one of its target.
-  const changes: { seq: number; last: Start | undefined }[] = []
-  const lastAt = (at: number): Start | undefined => changes.findLast(({ seq }) => seq <= at)?.last
+async function readInForce(log: LogReader, { head, nodes }: SessionState, { signal }: Abortable): Promise<InForce> {
+  const shown = new Set(nodes.map(({ seq }) => seq))
   const shortenedOnArrival = new Map<number, Node>()
-  let start: Start | undefined
-  for await (const page of log.read({ to, signal })) {
+  let [open, last]: (Start | undefined)[] = []
+  for await (const page of log.read({ to: head, signal })) {
     for (const event of page) {
-      const onArrival = start?.data.trigger === 'arrival'
-      if (isEvent(event, 'compaction/start')) start = event
-      else if (isEvent(event, 'compaction/end')) {
-        if (start && !onArrival && event.data.outcome === 'committed') changes.push({ seq: event.seq, last: start })
-        start = undefined
-      } else if (isEvent(event, 'surface/revert')) {
-        const { to, later, surface } = event.data
-        const keptCompaction = later === 'drop' && surface.some((seq) => seq > to)
-        if (!keptCompaction) changes.push({ seq: event.seq, last: lastAt(to) })
-      } else if (onArrival && isMessageEvent(event) && event.surfaceOp !== 'append') {
-        const copy = nodeOf(event)
-        shortenedOnArrival.set(copy.origin, copy)
+      if (isEvent(event, 'compaction/start')) open = event
+      else if (isEvent(event, 'compaction/end')) open = undefined
+      else if (open && isMessageEvent(event) && event.surfaceOp !== 'append') {
+        const node = nodeOf(event)
+        if (open.data.trigger === 'arrival') shortenedOnArrival.set(node.origin, node)
+        else if (shown.has(node.seq)) last = open
       }
     }
   }
-  return { last: lastAt(to), shortenedOnArrival }
+  return { last, shortenedOnArrival }
 }
 
 export function revertEvent(
@@ -58,7 +50,7 @@ export async function undoEvent(
   state: SessionState,
   options: Abortable,
 ): Promise<NewEventOf<'surface/revert'>> {
-  const { last: start, shortenedOnArrival } = await readInForce(log, state.head, options)
+  const { last: start, shortenedOnArrival } = await readInForce(log, state, options)
   if (!start) throw new FoldbackError('not-found', 'there is no compaction to undo')
   const to = start.seq - 1
   const originals = await readOriginals(log, { ...options, to: state.head })
@@ -73,21 +65,25 @@ export async function undoEvent(
 }
 
 /**
- * The checkpoints after the seq `to`, if all were made only from what came up to there. Undefined if one was not, or if
- * an undo has come since: the surface must then be folded again.
+ * For each checkpoint after the seq `to`: `true` if it was made only from what came up to there, or else the seq of
+ * the first checkpoint behind it that was not. Undefined if an undo has come since.
  */
-async function laterCheckpoints(log: LogReader, to: number, { signal }: Abortable): Promise<Set<number> | undefined> {
-  const checkpoints = new Set<number>()
-  let isOfEarlier = false
-  for await (const page of log.read({ from: to + 1, signal })) {
+async function laterCheckpoints(
+  log: LogReader,
+  range: { to: number; head: number },
+  { signal }: Abortable,
+): Promise<Map<number, true | number> | undefined> {
+  const checkpoints = new Map<number, true | number>()
+  let covers: readonly number[] | undefined
+  for await (const page of log.read({ from: range.to + 1, to: range.head, signal })) {
     for (const event of page) {
       if (isEvent(event, 'surface/revert') && event.data.later === 'keep') return undefined
-      if (isEvent(event, 'compaction/start')) isOfEarlier = false
-      else if (isEvent(event, 'compaction/summary')) {
-        isOfEarlier = event.data.covers.every((origin) => origin <= to || checkpoints.has(origin))
-      } else if (isMessageEvent(event) && event.surfaceOp !== 'append' && event.surfaceOp.origin === undefined) {
-        if (!isOfEarlier) return undefined
-        checkpoints.add(event.seq)
+      if (isEvent(event, 'compaction/start')) covers = undefined
+      else if (isEvent(event, 'compaction/summary')) covers = event.data.covers
+      else if (isMessageEvent(event) && event.surfaceOp !== 'append' && event.surfaceOp.origin === undefined) {
+        const later = (covers ?? [event.seq]).filter((origin) => origin > range.to)
+        const spoilt = later.map((origin) => checkpoints.get(origin) ?? event.seq).filter((seq) => seq !== true)
+        checkpoints.set(event.seq, spoilt.length === 0 || spoilt.reduce((a, b) => Math.min(a, b)))
       }
     }
   }
@@ -95,9 +91,23 @@ async function laterCheckpoints(log: LogReader, to: number, { signal }: Abortabl
 }
 
 /**
- * Takes back every message after the seq `to`, for a host that edits or regenerates a turn. Compactions stay unless one
- * has summarized such a message, so a host that rewrites its last message at every step does not pay for them again.
+ * The surface without the messages after the seq `to`, for a host that edits or regenerates a turn. A checkpoint stays
+ * unless it has summarized such a message, so a host that rewrites its last message at every step pays for none again.
  */
+export async function surfaceUpTo(
+  log: LogReader,
+  state: SessionState,
+  to: number,
+  options: Abortable,
+): Promise<readonly Node[]> {
+  const later = state.editedAt > to ? await laterCheckpoints(log, { to, head: state.head }, options) : new Map()
+  if (!later) return (await stateAt(log, to, options)).nodes
+  const spoilt = state.nodes.map(({ origin }) => later.get(origin)).filter((seq) => typeof seq === 'number')
+  const { nodes } = spoilt.length > 0 ? await stateAt(log, Math.min(...spoilt) - 1, options) : state
+  return nodes.filter(({ origin }) => origin <= to || later.get(origin) === true)
+}
+
+/** The event that takes back every message after the seq `to`. */
 export async function rewindEvent(
   log: LogReader,
   state: SessionState,
@@ -105,9 +115,5 @@ export async function rewindEvent(
   reason: string,
   options: Abortable,
 ): Promise<NewEventOf<'surface/revert'>> {
-  const later = state.editedAt > to ? await laterCheckpoints(log, to, options) : new Set<number>()
-  const nodes = later
-    ? state.nodes.filter(({ origin }) => origin <= to || later.has(origin))
-    : (await stateAt(log, to, options)).nodes
-  return revertEvent(to, 'drop', reason, nodes)
+  return revertEvent(to, 'drop', reason, await surfaceUpTo(log, state, to, options))
 }

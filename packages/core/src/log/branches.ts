@@ -12,6 +12,19 @@ interface Link<Item> {
   readonly length: number
 }
 
+/** The newest link of a branch whose seq is at most `seq`. */
+function upTo<Item>(last: Link<Item> | undefined, seq: number): Link<Item> | undefined {
+  let link = last
+  while (link && link.seq > seq) link = link.previous
+  return link
+}
+
+/** The items that counted at the seq `head`, just before a rewind left them. */
+export interface Branch<Item> {
+  readonly head: number
+  readonly items: readonly Item[]
+}
+
 /**
  * Items that were taken from a log's events, with the log's rewinds applied to them. This is the one place that knows
  * which messages still count: a rewind returns to the history as it was at an earlier seq, and leaves a branch behind.
@@ -34,8 +47,7 @@ export class Branches<Item> {
   /** Applies the rewind at `seq`. */
   rewind(seq: number, to: number): void {
     this.#left.push({ seq, last: this.#last })
-    let last = this.#left[this.#left.findLastIndex((left) => left.seq <= to) + 1]?.last
-    while (last && last.seq > to) last = last.previous
+    const last = upTo(this.#left[this.#left.findLastIndex((left) => left.seq <= to) + 1]?.last, to)
     // Only the part that the two branches do not share is written again.
     let [mine, theirs] = [this.#last, last]
     while (theirs && mine !== theirs) {
@@ -47,6 +59,15 @@ export class Branches<Item> {
     }
     this.#current.length = last?.length ?? 0
     this.#last = last
+  }
+
+  /** The branch that last held the item from the event `seq`. Undefined if no rewind has left one that did. */
+  leftWith(seq: number): Branch<Item> | undefined {
+    const left = this.#left.findLast(({ last }) => upTo(last, seq)?.seq === seq)
+    if (!left) return undefined
+    const items: Item[] = []
+    for (let link = left.last; link; link = link.previous) items.push(link.item)
+    return { head: left.seq - 1, items: items.reverse() }
   }
 
   /** Takes in the next events of the log. `pick` gives the items of one event. */

@@ -4,6 +4,7 @@ import type { Node } from '../model/pairing.js'
 import { fold } from '../surface/fold.js'
 import { emptyState, type Projection, type SessionState } from '../surface/state.js'
 import { nodeOf } from '../surface/surface.js'
+import { lostReasoning } from '../surface/thinking.js'
 import { Branches } from './branches.js'
 import type { ReadOptions, SessionLog } from './log.js'
 
@@ -43,8 +44,15 @@ export async function advance(
 ): Promise<SessionState> {
   const wanted = events.flatMap((event) => (isEvent(event, 'surface/revert') ? event.data.surface : []))
   if (wanted.length === 0) return fold(state, events, { projections })
-  const earlier = wanted.filter((seq) => seq <= state.head)
-  const recalled = new Map([...(await loadNodes(log, earlier, { signal })), ...nodesBySeq(events)])
+  // A rewind mostly keeps what is on the surface already, and that is not read again.
+  const restoresReasoning = events.some(
+    (event) => isEvent(event, 'surface/revert') && 'reasoningDroppedThrough' in event.data,
+  )
+  const shown = new Map(
+    state.nodes.filter((node) => !(restoresReasoning && lostReasoning(node))).map((node) => [node.seq, node]),
+  )
+  const earlier = wanted.filter((seq) => seq <= state.head && !shown.has(seq))
+  const recalled = new Map([...shown, ...(await loadNodes(log, earlier, { signal })), ...nodesBySeq(events)])
   return fold(state, events, { projections, recalled })
 }
 

@@ -113,7 +113,14 @@ const knownSchema = z.discriminatedUnion('type', [
   logOnly(
     'surface/revert',
     /** `surface` is the outcome, so that a fold needs no state from the past. */
-    z.strictObject({ to: z.int().min(-1), later: z.enum(['keep', 'drop']), reason: z.string(), surface: seqs }),
+    z.strictObject({
+      to: z.int().min(-1),
+      later: z.enum(['keep', 'drop']),
+      reason: z.string(),
+      surface: seqs,
+      /** On a return to an earlier branch: how far that branch had lost its reasoning, if that differs. */
+      reasoningDroppedThrough: z.int().min(-1).optional(),
+    }),
   ),
   logOnly('surface/drop-reasoning', z.strictObject({ through: seq, reason: z.string() })),
 ])

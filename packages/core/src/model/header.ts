@@ -26,6 +26,10 @@ export const headerSchema = z.strictObject({
   outputReserve: count.optional(),
   /** Whether editing history invalidates the thinking after it. By default the model's name decides. */
   boundThinking: z.boolean().optional(),
+  /** Set by adapters. The host owns the history, so only Foldback's own edits make it drop thinking. */
+  hostOwned: z.boolean().optional(),
+  /** The names of those of `tools` that plugins offer. Each leaves the list when its plugin does. */
+  pluginTools: z.array(z.string()).optional(),
   /** The format in which the conversation was recorded. Commands print the nearest one by default. */
   format: z.string().optional(),
   /** The directory against which the agent's relative paths are read. */
@@ -46,7 +50,9 @@ export function updateHeader(header: Header, changes: Header): Header {
   const given = Object.entries(changes).filter(([, value]) => value !== undefined)
   const { learnedWindow: _, ...unlearned } = header
   const sameModel = changes.model === undefined || changes.model === header.model
-  return { ...(sameModel ? header : unlearned), ...Object.fromEntries(given) }
+  // A new list of tools is all the host's.
+  const tools = changes.tools && header.pluginTools && { pluginTools: [] }
+  return { ...(sameModel ? header : unlearned), ...tools, ...Object.fromEntries(given) }
 }
 
 /** A header and its messages: what a codec reads and writes. */

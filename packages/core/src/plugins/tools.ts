@@ -40,11 +40,14 @@ export class Tools {
     }
   }
 
-  /** The header with our tools after the host's own. */
+  /** The header with the tools of the installed plugins after the host's own, and none of a plugin that has gone. */
   declareIn(header: Header): Header {
-    const { tools = [] } = header
-    const missing = this.list().filter(({ name }) => !tools.some((tool) => tool.name === name))
-    return missing.length === 0 ? header : { ...header, tools: [...tools, ...missing] }
+    const { tools = [], pluginTools = [], ...rest } = header
+    const hosts = tools.filter(({ name }) => !pluginTools.includes(name))
+    const ours = this.list().filter(({ name }) => !hosts.some((tool) => tool.name === name))
+    if (ours.length > 0) return { ...rest, tools: [...hosts, ...ours], pluginTools: ours.map(({ name }) => name) }
+    if (pluginTools.length === 0) return header
+    return hosts.length > 0 ? { ...rest, tools: hosts } : rest
   }
 
   #find(name: string): Tool | undefined {

@@ -44,9 +44,22 @@ function canonicalArguments(written: string): string {
   }
 }
 
+function saidBy(reply: Message): string {
+  return textOf(reply).replace(FILLER, '').replace(/\s+/g, '')
+}
+
+/**
+ * A fingerprint of a reply's text and call ids alone. Hosts rewrite the arguments, and even the names, of the calls
+ * that they echo. The provider chose the ids, so they still tell the reply.
+ */
+export function echoOf(message: Message): string | undefined {
+  const ids = toolCalls(message).map(({ id }) => id)
+  return ids.length > 0 && ids.every(Boolean) ? `echo:${hashOf([saidBy(message), ...ids].join('\0'))}` : undefined
+}
+
 function replyPart(reply: AssistantMessage): Part {
   const calls = toolCalls(reply).map((call) => `\0${call.name}\0${canonicalArguments(call.arguments)}`)
-  const words = textOf(reply).replace(FILLER, '').replace(/\s+/g, '') + calls.join('')
+  const words = saidBy(reply) + calls.join('')
   return { fingerprint: replyFingerprint(words), blocks: reply.blocks, words }
 }
 

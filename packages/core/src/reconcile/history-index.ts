@@ -1,4 +1,6 @@
+import { z } from 'zod'
 import type { Abortable } from '../base/waiting.js'
+import type { Branch } from '../log/branches.js'
 import { Branches, rewoundTo } from '../log/branches.js'
 import type { SessionLog } from '../log/log.js'
 import { readSealed, sealed } from '../log/snapshot.js'
@@ -6,18 +8,16 @@ import type { Event, MessageEvent } from '../model/events.js'
 import { isEvent, isMessageEvent } from '../model/events.js'
 import { toolCalls } from '../model/message.js'
 import { isOffloaded } from '../shorten/placeholder.js'
-import { EMPTY_REPLY, formsOf, partsOf } from './fingerprint.js'
-import type { Logged } from './reconcile.js'
+import { EMPTY_REPLY, echoOf, formsOf, partsOf } from './fingerprint.js'
+import type { Logged } from './walk.js'
 
 /** Raise the number when a fingerprint or the shape of `Contents` changes. */
-const SNAPSHOT_KEY = 'sync@2'
+const SNAPSHOT_KEY = 'sync@3'
 const SNAPSHOT_EVERY = 256
 
 /** One of the host's messages, as the log holds it. */
 export interface Original extends Logged {
   readonly forms: string[][]
-  /** The ids of its calls. */
-  readonly calls: readonly string[]
 }
 
 export interface KnownCheckpoint {
@@ -29,12 +29,27 @@ export interface KnownCheckpoint {
   readonly through: number
 }
 
+/** The event by which a session records that another conversation came under its id, and went to a session of its own. */
+export const LINK_EVENT = 'session/link'
+
+const linkSchema = z.object({
+  session: z.string(),
+  /** The fingerprint of that conversation's messages before its first reply. */
+  opening: z.string(),
+})
+export type Link = z.infer<typeof linkSchema>
+
+export function linkOf(event: Event): Link | undefined {
+  return event.type === LINK_EVENT ? linkSchema.safeParse(event.data).data : undefined
+}
+
 /** What a snapshot holds. */
 interface Contents {
   head: number
   /** Originals and rewinds, in the order of the log. */
   readonly entries: (Original | { readonly seq: number; readonly to: number })[]
-  checkpoints: KnownCheckpoint[]
+  readonly checkpoints: KnownCheckpoint[]
+  readonly links: Link[]
   /** The origin behind each part that holds a placeholder, by its fingerprint. */
   readonly copies: Record<string, number>
   /** What the checkpoint of the open bracket will shadow. */
@@ -48,7 +63,9 @@ interface Contents {
 export class HistoryIndex {
   readonly #log: SessionLog
   readonly #branches = new Branches<Original>()
-  #contents: Contents = { head: -1, entries: [], checkpoints: [], copies: {}, shadows: [] }
+  #contents: Contents = { head: -1, entries: [], checkpoints: [], links: [], copies: {}, shadows: [] }
+  /** The originals of all branches, oldest first, by the first fingerprint of each form in which they arrived. */
+  readonly #byFingerprint = new Map<string, Original[]>()
   #savedAt = -1
 
   constructor(log: SessionLog) {
@@ -60,8 +77,34 @@ export class HistoryIndex {
     return this.#branches.current
   }
 
+  /** Those of all branches. */
   get checkpoints(): readonly KnownCheckpoint[] {
     return this.#contents.checkpoints
+  }
+
+  get links(): readonly Link[] {
+    return this.#contents.links
+  }
+
+  /** Whether the original that arrived at `origin` is one of `originals`. */
+  counts(origin: number): boolean {
+    return this.originals.findLast((original) => original.origin <= origin)?.origin === origin
+  }
+
+  /** The originals, on any branch, that open with this fingerprint. Oldest first. */
+  alike(fingerprint: string): readonly Original[] {
+    return this.#byFingerprint.get(fingerprint) ?? []
+  }
+
+  /** The newest reply, on any branch, that made a call with this id. */
+  callerOf(id: string): number | undefined {
+    const entry = this.#contents.entries.findLast((each) => 'origin' in each && each.calls?.includes(id))
+    return entry && 'origin' in entry ? entry.origin : undefined
+  }
+
+  /** The branch that last held an original which a rewind has taken back. */
+  leftWith(origin: number): Branch<Original> | undefined {
+    return this.#branches.leftWith(origin)
   }
 
   originOfCopy(fingerprint: string): number | undefined {
@@ -89,21 +132,27 @@ export class HistoryIndex {
 
   #apply(event: Event): void {
     const contents = this.#contents
-    const to = rewoundTo(event)
+    const [to, link] = [rewoundTo(event), linkOf(event)]
     contents.head = event.seq
     if (isMessageEvent(event)) this.#add(event)
     else if (isEvent(event, 'compaction/summary')) contents.shadows = event.data.shadows
     else if (isEvent(event, 'compaction/end')) contents.shadows = []
-    else if (to !== undefined) {
-      this.#enter({ seq: event.seq, to })
-      contents.checkpoints = contents.checkpoints.filter(({ through }) => through <= to)
-    }
+    else if (link) contents.links.push(link)
+    else if (to !== undefined) this.#enter({ seq: event.seq, to })
   }
 
   #enter(entry: Contents['entries'][number]): void {
     this.#contents.entries.push(entry)
-    if ('to' in entry) this.#branches.rewind(entry.seq, entry.to)
-    else this.#branches.add(entry.origin, entry)
+    if ('to' in entry) {
+      this.#branches.rewind(entry.seq, entry.to)
+      return
+    }
+    this.#branches.add(entry.origin, entry)
+    for (const [first = ''] of entry.forms) {
+      const alike = this.#byFingerprint.get(first) ?? []
+      alike.push(entry)
+      this.#byFingerprint.set(first, alike)
+    }
   }
 
   #add({ seq, data: message, surfaceOp }: MessageEvent): void {
@@ -114,7 +163,11 @@ export class HistoryIndex {
     if (surfaceOp === 'append') {
       if (message.source === 'engine' || fingerprints.length === 0) return
       const isReply = message.role === 'assistant' && fingerprints[0] !== EMPTY_REPLY
-      this.#enter({ origin: seq, isReply, forms, calls: toolCalls(message).map(({ id }) => id) })
+      // Only a reply that we received ourselves has ids that the provider chose.
+      const echo = message.role === 'assistant' && message.basis !== undefined && echoOf(message)
+      const calls = isReply ? toolCalls(message).map(({ id }) => id) : undefined
+      const answers = message.role === 'tool' ? message.callId : undefined
+      this.#enter({ origin: seq, isReply, forms: echo ? [...forms, [echo]] : forms, calls, answers })
     } else if (surfaceOp.origin === undefined) {
       const through = shadows.reduce((last, origin) => Math.max(last, checkpointAt(origin)?.through ?? origin), -1)
       checkpoints.push({ seq, fingerprints, shadows, through })
@@ -125,4 +178,13 @@ export class HistoryIndex {
       for (const part of partsOf(message)) if (part.blocks.some(isOffloaded)) copies[part.fingerprint] = origin
     }
   }
+}
+
+/** These checkpoints, and the origins of all that they stand for, earlier checkpoints included. */
+export function behind(seqs: Iterable<number>, checkpoints: readonly KnownCheckpoint[]): Set<number> {
+  const hidden = new Set(seqs)
+  for (const { seq, shadows } of checkpoints.toReversed()) {
+    if (hidden.has(seq)) for (const origin of shadows) hidden.add(origin)
+  }
+  return hidden
 }

@@ -1,10 +1,14 @@
-import type { Message } from '../model/message.js'
-import { toolCalls } from '../model/message.js'
-import type { Part } from './fingerprint.js'
-import { partsOf } from './fingerprint.js'
-import type { HistoryIndex, KnownCheckpoint, Original } from './history-index.js'
-import type { Relation } from './reconcile.js'
-import { reconcile } from './reconcile.js'
+import type { Branch } from '../log/branches.js'
+import { type Message, toolCalls } from '../model/message.js'
+import { EMPTY_REPLY, echoOf, type Part, partsOf } from './fingerprint.js'
+import { behind, type HistoryIndex, type KnownCheckpoint, type Original } from './history-index.js'
+import { hasSameFirstReply, type Reconciliation, type Relation, reconcile } from './reconcile.js'
+import type { Given } from './walk.js'
+
+/** How many of the branches that hold one of the array's messages are compared with it. */
+const BRANCHES_TRIED = 6
+const TRIED_FOR_ONE_PART = 2
+
 /** One of the host's messages, with the origins that each of its parts was recognised as. A new part has none. */
 export interface HostMessage {
   readonly message: Message
@@ -15,8 +19,21 @@ export interface HostMessage {
 export interface HostArray {
   readonly messages: readonly HostMessage[]
   readonly relation: Relation
-  /** The ids that the log has for the calls of the shared replies, by the host's ids. */
+  /** Set if the array goes on from a branch that the log has left. `relation` is then to that branch. */
+  readonly branch?: Branch<Original> | undefined
+  /** The log's ids for the calls of the shared replies, by the host's ids. */
   readonly callIds: ReadonlyMap<string, string>
+  /** Whether the array's first reply is also the log's. */
+  readonly sharesFirstReply: boolean
+}
+
+function givenParts(message: Message): (Part & Given)[] {
+  const calls = toolCalls(message).map(({ id }) => id)
+  const answers = message.role === 'tool' ? message.callId : undefined
+  return partsOf(message).map((part) => {
+    const mayMove = message.role === 'tool' || part.fingerprint === EMPTY_REPLY || part.blocks[0]?.type === 'media'
+    return { ...part, calls, answers, alias: echoOf(message), mayMove }
+  })
 }
 
 /** The parts that are checkpoints of this log, each with its seq. */
@@ -30,46 +47,57 @@ function checkpointsAmong(parts: readonly Part[], checkpoints: readonly KnownChe
   )
 }
 
-/** These checkpoints, and the origins of all that they stand for. */
-function behind(seqs: Iterable<number>, checkpoints: readonly KnownCheckpoint[]): Set<number> {
-  const hidden = new Set(seqs)
-  for (const { seq, shadows } of checkpoints.toReversed()) {
-    if (hidden.has(seq)) for (const origin of shadows) hidden.add(origin)
+/** The branches that hold a part which `current` did not match. Those of the array's newest parts come first. */
+function* branchesWith(
+  index: HistoryIndex,
+  given: readonly Given[],
+  current: Reconciliation,
+): Iterable<Branch<Original>> {
+  const tried = new Set<number>()
+  // A branch that goes on from the matched messages has only later ones.
+  const matched = current.origins.get(given.findLast((part) => current.origins.has(part)) as Given)?.[0] ?? -1
+  for (const part of given.toReversed()) {
+    if (current.origins.has(part)) return
+    const alike = [...index.alike(part.fingerprint), ...index.alike(part.alias ?? '')]
+    for (const { origin } of alike.slice(-TRIED_FOR_ONE_PART).reverse()) {
+      const branch = origin > matched && !index.counts(origin) ? index.leftWith(origin) : undefined
+      if (!branch || tried.has(branch.head)) continue
+      yield branch
+      if (tried.add(branch.head).size === BRANCHES_TRIED) return
+    }
   }
-  return hidden
 }
 
-/** Call ids are no part of a fingerprint, so the calls of the shared replies pair up by their order. */
-function callIdsOf(messages: readonly HostMessage[], originals: readonly Original[]): Map<string, string> {
-  const replies = messages.filter(({ message, parts }) => message.role === 'assistant' && parts[0]?.origins.length)
-  const shared = new Set(replies.flatMap(({ parts }) => parts[0]?.origins ?? []))
-  const logged = originals.flatMap(({ origin, calls }) => (shared.has(origin) ? calls : []))
-  return new Map(replies.flatMap(({ message }) => toolCalls(message)).map(({ id }, at) => [id, logged[at] ?? id]))
-}
-
-/** Lines up a host's array with the log. The array may be a request that Foldback once wrote, checkpoints and all. */
+/**
+ * Lines up a host's array with the branch of the log that holds most of it. The array may be a request that Foldback
+ * once wrote, checkpoints and all.
+ */
 export function lineUp(index: HistoryIndex, array: readonly Message[]): HostArray {
-  const divided = array.map((message) => ({
-    message,
-    parts: partsOf(message).map((part) => ({ ...part, mayMove: !part.words })),
-  }))
+  const divided = array.map((message) => ({ message, parts: givenParts(message) }))
   const fromUser = divided.flatMap(({ message, parts }) => (message.role === 'user' ? parts : []))
   const checkpoints = checkpointsAmong(fromUser, index.checkpoints)
   const hidden = behind(checkpoints.values(), index.checkpoints)
-  const { relation, origins } = reconcile(
-    index.originals.filter(({ origin }) => !hidden.has(origin)),
-    divided.flatMap(({ parts }) => parts).filter((part) => !checkpoints.has(part)),
-  )
+  const given = divided.flatMap(({ parts }) => parts).filter((part) => !checkpoints.has(part))
+  const against = (originals: readonly Original[]): Reconciliation => {
+    const found = reconcile(
+      originals.filter(({ origin }) => !hidden.has(origin)),
+      given,
+    )
+    // A checkpoint of this log proves whose conversation it is.
+    const isOurs = found.relation.kind === 'unrelated' && checkpoints.size > 0
+    return isOurs ? { ...found, relation: { kind: 'diverges', at: found.relation.at } } : found
+  }
+
+  let best: Reconciliation & Pick<HostArray, 'branch'> = against(index.originals)
+  for (const branch of branchesWith(index, given, best)) {
+    const other = against(branch.items)
+    if (other.relation.kind !== 'unrelated' && other.origins.size > best.origins.size) best = { ...other, branch }
+  }
+  const { relation, origins, callIds, branch } = best
   const originsOf = (part: Part): readonly number[] => origins.get(part) ?? [checkpoints.get(part) ?? []].flat()
   const messages = divided.map(({ message, parts }) => ({
     message,
     parts: parts.map((part) => ({ ...part, origins: originsOf(part) })),
   }))
-  // A checkpoint of this log proves whose conversation it is.
-  const isOurs = relation.kind === 'unrelated' && checkpoints.size > 0
-  return {
-    messages,
-    relation: isOurs ? { ...relation, kind: 'diverges' } : relation,
-    callIds: callIdsOf(messages, index.originals),
-  }
+  return { messages, relation, branch, callIds, sharesFirstReply: hasSameFirstReply(index.originals, given) }
 }

@@ -61,8 +61,8 @@ async function compactionIds(session: Session, options: Abortable): Promise<Set<
  * Whether `next` is `was` with more blocks. A harness may record the result of a reply's first call before the reply's
  * second call, so a file that was imported in between held only the start of that reply.
  */
-function hasGrown(was: Message | undefined, next: Message | undefined): boolean {
-  if (was?.role !== 'assistant' || next?.role !== 'assistant' || was.blocks.length === 0) return false
+function hasGrown(was: Message, next: Message | undefined): boolean {
+  if (was.role !== 'assistant' || next?.role !== 'assistant' || was.blocks.length === 0) return false
   return fingerprint(was) === fingerprint({ ...next, blocks: next.blocks.slice(0, was.blocks.length) })
 }
 
@@ -83,13 +83,14 @@ export async function importTranscript(
   )
   const rewind: NewEvent[] = []
   if (relation.kind !== 'extends') {
+    const at = stored[shared]
     // An older copy of the file takes nothing back.
-    if (shared === messages.length) return { added: 0, held: shared, rewound: 0 }
-    if (relation.kind === 'unrelated' && !(shared > 0 && hasGrown(stored[shared]?.message, messages[shared]))) {
+    if (!at || shared === messages.length) return { added: 0, held: shared, rewound: 0 }
+    if (relation.kind !== 'diverges' && !(shared > 0 && hasGrown(at.message, messages[shared]))) {
       throw sessionMismatch(session.id, `message ${shared + 1} differs`)
     }
     const reason = 'the transcript took another turn here'
-    rewind.push(await rewindEvent(session.log, before, relation.at.origin - 1, reason, options))
+    rewind.push(await rewindEvent(session.log, before, at.origin - 1, reason, options))
   }
   const state = await advance(session.log, before, stamp(rewind, before.head, 0), options)
   const origins = stored.slice(0, shared).map(({ seq }) => seq)

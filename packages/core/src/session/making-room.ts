@@ -3,10 +3,14 @@ import { sleep } from '../base/waiting.js'
 import { doesNotFit, fits } from '../compaction/fit.js'
 import type { Decide } from '../log/journal.js'
 import { FoldbackError } from '../model/errors.js'
+import type { NewEvent } from '../model/events.js'
+import { headerEvents } from '../model/events.js'
+import type { Header } from '../model/header.js'
 import { settle } from '../surface/request.js'
 import type { SessionState } from '../surface/state.js'
 import type { Session } from './session.js'
 import type { SessionDependencies } from './sessions.js'
+import type { DeclareTools } from './sync.js'
 
 const LOCK_POLL_MS = 50
 
@@ -27,10 +31,16 @@ export function checkUnanswered(id: string, { answeredAt }: SessionState, head: 
   throw new FoldbackError('reply-conflict', `${what}; this step stored no reply`)
 }
 
+/** The header event that declares the tools of the plugins that are installed now, if those are others than it names. */
+function followPlugins(header: Header, declareTools: DeclareTools): NewEvent[] {
+  const next = declareTools(header)
+  return String(next.pluginTools ?? []) === String(header.pluginTools ?? []) ? [] : headerEvents(header, next)
+}
+
 /** Runs the `agent/pre-step` hooks until the state's request fits, or nothing more can make it. */
 export async function readyState(
   session: Session,
-  { registry, lockWaitMs }: SessionDependencies,
+  { registry, lockWaitMs, declareTools }: SessionDependencies,
   signal: AbortSignal | undefined,
 ): Promise<SessionState> {
   const deadline = Date.now() + lockWaitMs
@@ -40,6 +50,7 @@ export async function readyState(
     checkUnanswered(session.id, state, head)
     return settle(state)
   }
+  await session.transact(({ header }) => followPlugins(header, declareTools), { signal })
   for (;;) {
     await session.transact(settleOwn, { signal })
     const before = session.state

@@ -10,7 +10,6 @@ import { type Event, headerEvents, messageEvent, type NewEvent } from '../model/
 import { type Header, headerSchema, updateHeader } from '../model/header.js'
 import type { AssistantMessage, Message } from '../model/message.js'
 import type { LogExport, Transcript } from '../model/transcript.js'
-import { HistoryIndex } from '../reconcile/history-index.js'
 import type { Codec } from '../seams/codec.js'
 import type { CompactionResult } from '../seams/engine.js'
 import { conversationOf } from '../surface/request.js'
@@ -34,7 +33,6 @@ function asEvent(item: Message | NewEvent): NewEvent {
 export class Session {
   readonly #journal: Journal
   readonly #deps: SessionDependencies
-  readonly #historyIndex: HistoryIndex
 
   constructor(
     readonly id: string,
@@ -43,7 +41,6 @@ export class Session {
   ) {
     this.#journal = journal
     this.#deps = deps
-    this.#historyIndex = new HistoryIndex(journal.log)
   }
 
   /** As of the last read or write by this process. It is immutable. */
@@ -90,13 +87,21 @@ export class Session {
    * For a host that owns its array: takes the whole history, appends what is new, and takes back what the host has
    * edited or dropped. The array may be one that Foldback rendered. It fails with `session-mismatch` on another conversation.
    */
-  sync(messages: readonly Message[], options: SyncOptions = {}): Promise<SyncReport> {
-    return sync(this, { index: this.#historyIndex, declareTools: this.#deps.declareTools }, messages, options)
+  async sync(messages: readonly Message[], options: SyncOptions = {}): Promise<SyncReport> {
+    const { history, ...report } = await sync(this, this.#deps.declareTools, messages, options)
+    return { ...report, origins: history.map(({ origins }) => origins.at(-1)) }
   }
 
   /** Compacts if need be, sends the request, and appends the reply. After an overflow it compacts and tries again. */
   step<Body>(codec: Codec<Body>, send: Send<Body>, options: StepOptions = {}): Promise<AssistantMessage> {
-    return runStep(this, codec, sending(this, codec, send, options), options)
+    let basis: number | undefined
+    const prepare = async (): Promise<[Session, PreparedRequest<Body>]> => {
+      if (basis !== undefined) checkUnanswered(this.id, this.state, basis)
+      const request = await this.prepare(codec, options)
+      basis = request.basis
+      return [this, request]
+    }
+    return runStep(prepare, sending(this, codec, send, options), options)
   }
 
   /** The first part of a step: closes open calls, runs the `agent/pre-step` hooks, and derives a request that fits. */

@@ -9,6 +9,7 @@ import { hasCode, messageOf, noSuchSession, parse } from '../model/errors.js'
 import { type Header, headerSchema } from '../model/header.js'
 // biome-ignore lint/style/noRestrictedImports: a session runs the hooks and asks the meter that plugins installed
 import type { Registry } from '../plugins/registry.js'
+import { linkedIn } from './links.js'
 import { Session } from './session.js'
 
 export const sessionOptionsSchema = z.strictObject({
@@ -100,10 +101,26 @@ export class Sessions {
     return reports
   }
 
-  /** Erases a whole session. With `idleMs`, only if nothing was appended for that long. False if it erased nothing. */
-  async delete(id: string, options?: Abortable & { idleMs?: number }): Promise<boolean> {
+  /**
+   * Erases a whole session, and those linked to it. With `idleMs` it erases only this one, and only if nothing was
+   * appended for that long: a linked session has an age of its own. False if it erased nothing.
+   */
+  async delete(id: string, options: Abortable & { idleMs?: number } = {}): Promise<boolean> {
     this.#recent.delete(checkSessionId(id))
+    // The links go first, so that after a crash the session that lists them is still there to be erased again.
+    if (options.idleMs === undefined)
+      for (const linked of await this.#linkedTo(id, options)) await this.#log.delete(linked, options)
     return this.#log.delete(id, options)
+  }
+
+  async #linkedTo(id: string, { signal }: Abortable): Promise<string[]> {
+    try {
+      const log = await this.#log.find(id, { signal })
+      return log ? await linkedIn(log, { signal }) : []
+    } catch (error) {
+      if (hasCode(error, 'newer-format', 'invalid-event', 'session-deleted')) return []
+      throw error
+    }
   }
 
   async #recall(id: string, options: Abortable): Promise<Session | undefined> {

@@ -1,7 +1,5 @@
 import type { Abortable } from '../base/waiting.js'
 import type { AssistantMessage } from '../model/message.js'
-import type { Codec } from '../seams/codec.js'
-import { checkUnanswered } from './making-room.js'
 import type { Session } from './session.js'
 export interface PreparedRequest<Body> {
   readonly body: Body
@@ -31,22 +29,19 @@ export function refusedWith(error: unknown): Answer<never> {
 
 /**
  * The one step loop, behind `session.step` and every adapter: derive a request that fits, send it, and after a refusal
- * try again if the surface has shrunk. `since` is the head up to which the caller knows the history.
+ * try again if the surface has shrunk.
  */
 export async function runStep<Body, Result>(
-  session: Session,
-  codec: Codec<Body>,
+  prepare: () => Promise<[Session, PreparedRequest<Body>]>,
   transport: Transport<Body, Result>,
-  { signal, since }: Abortable & { since?: number | undefined },
+  { signal }: Abortable,
 ): Promise<Result> {
-  for (let retries = 0, known = since; ; retries++) {
-    if (known !== undefined) checkUnanswered(session.id, session.state, known)
-    const request = await session.prepare(codec, { signal })
+  for (let retries = 0; ; retries++) {
+    const [session, request] = await prepare()
     const answer = await transport(request)
     if (!answer.refusal || !(await session.requestFailed(answer.refusal.error, { signal, retries }))) {
       return answer.accept((reply) => session.appendReply(reply, request.basis, { signal }))
     }
     await answer.discard?.()
-    known = request.basis
   }
 }

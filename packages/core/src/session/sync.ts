@@ -1,6 +1,6 @@
 import { z } from 'zod'
 import type { Abortable } from '../base/waiting.js'
-import { HOST_EDITED, rewindEvent } from '../compaction/revert.js'
+import { surfaceUpTo } from '../compaction/revert.js'
 import { loadNodes } from '../log/replay.js'
 import { parse, sessionMismatch } from '../model/errors.js'
 import { headerEvents, messageEvent, type NewEvent } from '../model/events.js'
@@ -8,16 +8,20 @@ import { type Header, headerSchema, updateHeader } from '../model/header.js'
 import {
   assistantMessageSchema,
   type Message,
+  textOf,
   toolCalls,
   toolResultSchema,
   userMessageSchema,
 } from '../model/message.js'
 import { asHandedBack, markedRefs } from '../reconcile/handed-back.js'
-import type { HistoryIndex } from '../reconcile/history-index.js'
 import type { HostArray, HostMessage } from '../reconcile/host-array.js'
 import { lineUp } from '../reconcile/host-array.js'
+import type { HostHistory } from '../reconcile/host-messages.js'
+import type { Holdings } from '../reconcile/host-surface.js'
+import { missingFrom, withoutDropped, withRestored } from '../reconcile/host-surface.js'
 import { refTo, seqOfRef } from '../shorten/placeholder.js'
 import type { SessionState } from '../surface/state.js'
+import { HostLog } from './host-log.js'
 import type { Session } from './session.js'
 
 export interface SyncOptions extends Abortable {
@@ -28,7 +32,7 @@ export interface SyncOptions extends Abortable {
 export interface SyncReport {
   /** How many messages were appended. */
   readonly added: number
-  /** How many messages were taken back, because the host has edited or dropped them. */
+  /** How many messages were taken back from the end, because the host has edited them or gone another way. */
   readonly rewound: number
   /** For each of the host's messages, the origin of the node in which it ends. A note of ours has none. */
   readonly origins: readonly (number | undefined)[]
@@ -40,53 +44,110 @@ const messagesSchema = z.array(
   z.discriminatedUnion('role', [userMessageSchema, assistantMessageSchema, toolResultSchema]),
 )
 
+export type DeclareTools = (header: Header) => Header
+
+/** A report, with all the origins of each of the host's messages. */
+export interface Synced extends Omit<SyncReport, 'origins'> {
+  readonly history: HostHistory
+}
+
 /** Plans one sync at one state. */
 class Sync {
+  readonly #host: HostLog
+  readonly #array: HostArray
+
   constructor(
     readonly session: Session,
-    readonly index: HistoryIndex,
-    readonly array: HostArray,
+    readonly state: SessionState,
+    messages: readonly Message[],
     readonly options: Abortable,
-  ) {}
+  ) {
+    this.#host = HostLog.of(session)
+    this.#array = lineUp(this.#host.index, messages)
+  }
 
-  async plan(state: SessionState, header: readonly NewEvent[]): Promise<SyncReport & { events: NewEvent[] }> {
-    const { session, index, array, options } = this
-    const { relation } = array
-    const to = relation.kind === 'extends' ? Number.POSITIVE_INFINITY : relation.at.origin - 1
-    const rewound = index.originals.filter(({ origin }) => origin > to).length
-    if (relation.kind === 'unrelated') {
-      throw sessionMismatch(session.id, `message ${index.originals.length - rewound + 1} differs`)
+  async plan(header: readonly NewEvent[]): Promise<Synced & { events: NewEvent[] }> {
+    const { index } = this.#host
+    const { relation, branch, messages } = this.#array
+    if (relation.kind === 'unrelated' && !(await this.#lostPassages(relation.at.origin))) {
+      const shared = index.originals.filter(({ origin }) => origin < relation.at.origin)
+      throw sessionMismatch(this.session.id, `message ${shared.length + 1} differs`)
     }
-    const events =
-      rewound > 0 ? [await rewindEvent(session.log, state, to, HOST_EDITED, options), ...header] : [...header]
-    const before = events.length
-
+    const base = await this.#host.stateOf(branch, this.state, this.options)
+    const to = relation.at ? relation.at.origin - 1 : base.head
+    const staying = new Set(
+      (branch?.items ?? index.originals).map(({ origin }) => origin).filter((origin) => origin <= to),
+    )
     // The rewind may undo a checkpoint that the array holds. Its text is then stored as a new message.
-    const undone = new Set(index.checkpoints.filter(({ through }) => through > to).map(({ seq }) => seq))
-    const isHeld = ({ origins }: HostMessage['parts'][number]): boolean => origins.some((seq) => !undone.has(seq))
-    const callIds = new Map(array.callIds)
-    const origins: (number | undefined)[] = []
-    for (const { message, parts } of array.messages) {
+    const standing = index.checkpoints.filter(({ through }) => through < 0 || staying.has(through))
+    const counts = new Set([...staying, ...standing.map(({ seq }) => seq)])
+    const fresh = await this.#newMessages(counts)
+
+    const held = new Set(
+      messages.flatMap(({ parts }) => parts.flatMap(({ origins }) => origins)).filter((origin) => counts.has(origin)),
+    )
+    const dropped = new Set(relation.kind === 'overlaps' ? relation.dropped.map(({ origin }) => origin) : [])
+    const answered = new Set(fresh.flat().flatMap((message) => (message.role === 'tool' ? [message.callId] : [])))
+    const events = [...(await this.#rewind(base, to, { held, dropped, answered })), ...header]
+    const before = events.length
+    const history = messages.map(({ message, parts }, position) => {
+      const added = (fresh[position] ?? []).map((original) => this.state.head + events.push(messageEvent(original)))
+      return {
+        message,
+        origins: [...new Set(parts.flatMap(({ origins }) => origins.filter((origin) => held.has(origin)))), ...added],
+      }
+    })
+    const rewound = index.originals.filter(({ origin }) => !staying.has(origin)).length
+    return { events, added: events.length - before, rewound, history, head: this.state.head + events.length }
+  }
+
+  /**
+   * Whether the array differs from the log in its opening only because the host puts retrieved passages in its newest
+   * message alone: the logged message contains the array's, and the model's first reply is the same.
+   */
+  async #lostPassages(origin: number): Promise<boolean> {
+    const { messages, sharesFirstReply } = this.#array
+    const opening = messages.find(({ parts }) => parts.some(({ origins }) => origins.length === 0))?.message
+    if (!sharesFirstReply || opening?.role !== 'user') return false
+    const logged = (await loadNodes(this.session.log, [origin], this.options)).get(origin)?.message
+    return logged?.role === 'user' && textOf(opening).trim() !== '' && textOf(logged).includes(textOf(opening).trim())
+  }
+
+  /** The event that makes the surface agree with the messages that the host holds, unless it does already. */
+  async #rewind(base: SessionState, to: number, holdings: Holdings): Promise<NewEvent[]> {
+    const { session, state, options } = this
+    const { checkpoints } = this.#host.index
+    const rewound = to < base.head ? await surfaceUpTo(session.log, base, to, options) : base.nodes
+    const kept = withoutDropped(rewound, holdings, checkpoints)
+    const missing = await loadNodes(session.log, missingFrom(kept, holdings, checkpoints), options)
+    const isSame = to === state.head && kept.length === state.nodes.length && missing.size === 0
+    return isSame ? [] : [this.#host.rewind(state, base, to, withRestored(kept, [...missing.values()], checkpoints))]
+  }
+
+  /** For each of the host's messages, what is to be appended of it: all that is not among the origins in `counts`. */
+  async #newMessages(counts: ReadonlySet<number>): Promise<Message[][]> {
+    const isHeld = ({ origins }: HostMessage['parts'][number]): boolean => origins.some((origin) => counts.has(origin))
+    const callIds = new Map(this.#array.callIds)
+    const fresh: Message[][] = []
+    for (const { message, parts } of this.#array.messages) {
       if (parts.every(isHeld)) {
-        origins.push(parts.at(-1)?.origins.at(-1))
+        fresh.push([])
         continue
       }
       const held = new Set(parts.filter(isHeld).flatMap(({ blocks }) => blocks))
       const rest = { ...message, blocks: message.blocks.filter((block) => !held.has(block)) } as Message
       if (rest.role === 'tool') rest.callId = callIds.get(rest.callId) ?? rest.callId
       for (const { id } of toolCalls(rest)) callIds.delete(id)
-      const fresh = await this.#asOriginals({ message: rest, parts: parts.filter((part) => !isHeld(part)) })
-      events.push(...fresh.map((original) => messageEvent(original)))
-      origins.push(state.head + events.length)
+      fresh.push(await this.#asOriginals({ message: rest, parts: parts.filter((part) => !isHeld(part)) }))
     }
-    return { events, added: events.length - before, rewound, origins, head: state.head + events.length }
+    return fresh
   }
 
   /** What to store for a new message. A placeholder that the host hands back is never stored as if it were the original. */
   async #asOriginals({ message: given, parts }: HostMessage): Promise<Message[]> {
     // The reply answered a request that this log did not make, so the meter must not learn from its usage.
     const message = given.role === 'assistant' ? { ...given, basis: undefined, estimate: undefined } : given
-    const [origin] = parts.flatMap(({ fingerprint }) => this.index.originOfCopy(fingerprint) ?? [])
+    const [origin] = parts.flatMap(({ fingerprint }) => this.#host.index.originOfCopy(fingerprint) ?? [])
     if (origin === undefined) {
       const own = await this.#ownRefs(markedRefs(message))
       return asHandedBack(message, (ref) => own.has(ref))
@@ -115,24 +176,24 @@ function withBlocksOf(original: Message, copy: Message): Message {
 /** Makes the log agree with a host's whole history, in one atomic batch. */
 export async function sync(
   session: Session,
-  { index, declareTools }: { index: HistoryIndex; declareTools: (header: Header) => Header },
+  declareTools: DeclareTools,
   messages: readonly Message[],
   { header, signal }: SyncOptions,
-): Promise<SyncReport> {
+): Promise<Synced> {
   const given = header && parse(headerSchema, header, 'bad-options', `the header of session "${session.id}"`)
   parse(messagesSchema, messages, 'bad-input', "sync takes Foldback's messages, which a codec's read() gives")
   await session.refresh({ signal })
-  let report!: SyncReport
-  await session.transact(
+  let synced!: Synced
+  await HostLog.of(session).transact(
     async (state) => {
-      await index.catchUp(state.head, { signal })
       const next = given ? declareTools({ ...updateHeader(state.header, given), ...given }) : state.header
-      const planning = new Sync(session, index, lineUp(index, messages), { signal })
-      const { events, ...planned } = await planning.plan(state, headerEvents(state.header, next))
-      report = planned
+      const { events, ...planned } = await new Sync(session, state, messages, { signal }).plan(
+        headerEvents(state.header, next),
+      )
+      synced = planned
       return events
     },
     { signal },
   )
-  return report
+  return synced
 }

@@ -13,11 +13,13 @@ import {
 } from '../model/events.js'
 import type { Header } from '../model/header.js'
 import type { Node } from '../model/pairing.js'
-import { type Draft, type OpenBracket, type Projection, projected, type SessionState } from './state.js'
+import { type Draft, endsOn, type OpenBracket, type Projection, projected, type SessionState } from './state.js'
 import { nodeOf, SurfaceEditor } from './surface.js'
 import { withoutReasoningThrough } from './thinking.js'
 
 const MAX_DRAFTS = 64
+/** A checkpoint outdates the drafts of its own branch. This many of other branches stay, in case the host returns. */
+const MAX_DRAFTS_ELSEWHERE = 4
 
 export interface FoldOptions {
   /** The nodes that a revert among the events brings back, by seq. */
@@ -153,9 +155,10 @@ class Folding {
       }
     } else {
       if (surfaceOp.origin === undefined) {
+        const ofOtherBranches = state.drafts.filter((draft) => !endsOn(this.#surface, draft))
         this.#surface.replace(node, surfaceOp, state.pins)
         state.rewrittenAt = seq
-        state.drafts = []
+        state.drafts = ofOtherBranches.slice(-MAX_DRAFTS_ELSEWHERE)
       } else {
         const position = this.#surface.shorten(node, surfaceOp, state.pins)
         const lastReply = this.#surface.nodes.findLastIndex(({ message }) => message.role === 'assistant')
@@ -179,6 +182,7 @@ class Folding {
   #revert({ seq, data }: EventOf<'surface/revert'>): void {
     const state = this.#state
     const before = this.#surface.nodes
+    state.reasoningDroppedThrough = data.reasoningDroppedThrough ?? state.reasoningDroppedThrough
     const nodes = data.surface.map((wanted) => {
       const node = wanted < seq && this.#options.recalled?.get(wanted)
       if (!node) throw new FoldbackError('invalid-event', `event ${wanted} is not an earlier message`)
@@ -187,10 +191,10 @@ class Folding {
     this.#surface.reset(nodes)
     // A revert that only takes messages off the end changes nothing that the remaining replies saw.
     if (nodes.some((node, position) => node.seq !== before[position]?.seq)) state.rewrittenAt = seq
-    if (data.later === 'drop') state.answeredAt = seq
-    else state.undoneAt = seq
     state.changedAt = state.editedAt = seq
-    state.drafts = []
+    // Drafts outlast a rewind. Each names the messages that it covers, so it is used only on a branch that has them.
+    if (data.later === 'drop') state.answeredAt = seq
+    else [state.undoneAt, state.drafts] = [seq, []]
   }
 
   #withoutDroppedReasoning(node: Node): Node {

@@ -14,7 +14,7 @@ import { NOTES } from '../model/notes.js'
 import type { Node } from '../model/pairing.js'
 import { dryRun } from './fold.js'
 import type { SessionState } from './state.js'
-import { hasReasoning } from './thinking.js'
+import { hasStaleThinking, lostReasoning } from './thinking.js'
 
 /** Gives each open call an error result. The newest goes first, because a result pairs with the nearest call of its id. */
 function closeOpenCalls({ open }: SessionState): NewEvent[] {
@@ -30,14 +30,16 @@ function closeOpenCalls({ open }: SessionState): NewEvent[] {
  * A tool round cannot go on without its thinking, so a note from the user's side ends the round.
  */
 function dropStaleThinking(state: SessionState): NewEvent[] {
-  const { nodes, open, header, head, rewrittenAt } = state
-  const isBound = header.boundThinking ?? bindsThinking(header)
-  if (!isBound || !nodes.some((node) => node.origin <= rewrittenAt && hasReasoning(node))) return []
-  const reason = 'the history before this thinking has changed'
+  const { nodes, open, header, head } = state
+  if (!(header.boundThinking ?? bindsThinking(header))) return []
   const last = nodes.at(-1)
   const midRound = last?.message.role === 'tool' || open.some(({ step }) => step === last?.origin)
   const note = midRound ? [messageEvent(userMessage(NOTES.roundEnded.write(), 'engine'))] : []
-  return [{ type: 'surface/drop-reasoning', data: { through: head, reason } }, ...note]
+  const reason = 'the history before this thinking has changed'
+  if (hasStaleThinking(state)) return [{ type: 'surface/drop-reasoning', data: { through: head, reason } }, ...note]
+  // A rewind may have taken back the note, and left a round whose thinking has gone.
+  const reply = nodes.findLast(({ message }) => message.role === 'assistant')
+  return reply && lostReasoning(reply) ? note : []
 }
 
 /** The events that must be appended before a request can be derived: they close open calls and drop stale thinking. */

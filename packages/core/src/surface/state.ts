@@ -18,6 +18,11 @@ export interface EndedBracket extends EventData<'compaction/end'>, Pick<OpenBrac
 /** Summary text that has been paid for and is not on the surface. */
 export type Draft = EventOf<'compaction/draft'>['data']
 
+/** Whether the last message that a draft covers is on this surface. If not, the draft is of no use on this branch. */
+export function endsOn({ nodes }: Surface, { covers }: Draft): boolean {
+  return nodes.some(({ origin }) => origin === covers.at(-1))
+}
+
 /** The fold of a session's events up to `head`. Every field ending in `At` is a seq, or -1 for never. */
 export interface SessionState extends Surface {
   readonly head: number

@@ -1,5 +1,9 @@
+import type { Message } from '../model/message.js'
 import type { Node } from '../model/pairing.js'
 import { viewOf } from '../shorten/placeholder.js'
+import type { SessionState } from './state.js'
+
+const stripped = new WeakSet<Message>()
 
 export function hasReasoning({ message }: Node): boolean {
   return message.blocks.some((block) => block.type === 'reasoning')
@@ -10,5 +14,33 @@ export function withoutReasoningThrough(node: Node, through: number): Node {
   const { message } = node
   if (node.origin > through || message.role !== 'assistant' || !hasReasoning(node)) return node
   const blocks = message.blocks.filter((block) => block.type !== 'reasoning')
-  return { ...node, message: viewOf(message, { ...message, blocks }) }
+  const view = viewOf(message, { ...message, blocks })
+  stripped.add(view)
+  return { ...node, message: view }
+}
+
+/** Whether the node had reasoning that it is now shown without. */
+export function lostReasoning({ message }: Node): boolean {
+  return stripped.has(message)
+}
+
+/**
+ * Whether a reply's thinking is bound to a history that we have changed since. What a host does to its own history and
+ * prompt is between it and its provider, so only our own edits count: checkpoints, shortened copies and undos.
+ */
+function followsOurEdit({ nodes, undoneAt }: SessionState): boolean {
+  const checkpoints = nodes.filter(({ message }) => message.role === 'user' && message.checkpoint)
+  let editedAt = checkpoints.reduce((last, { seq }) => Math.max(last, seq), undoneAt)
+  return nodes.some((node) => {
+    const { seq, origin, message } = node
+    if (seq !== origin || message.source === 'engine') editedAt = Math.max(editedAt, seq)
+    return message.role === 'assistant' && hasReasoning(node) && (message.basis ?? origin) < editedAt
+  })
+}
+
+/** Whether the provider would refuse some thinking on the surface, because the history before it has changed. */
+export function hasStaleThinking(state: SessionState): boolean {
+  const { header, nodes, rewrittenAt } = state
+  const isStale = nodes.some((node) => node.origin <= rewrittenAt && hasReasoning(node))
+  return isStale && (!header.hostOwned || followsOurEdit(state))
 }

@@ -1,5 +1,5 @@
 import type { Draft, Explanation, PricedStep, Prune, SessionState } from '#core'
-import { heldSteps, withChange } from '#core'
+import { endsOn, heldSteps, withChange } from '#core'
 import { serveKeepRules, type Trim } from '../keeping/serve-rules.js'
 import { floorOf } from '../shared/emergency-cut.js'
 import { isCheckpoint, selectRange, tokensOf } from '../shared/steps.js'
@@ -124,19 +124,22 @@ function expectedSize(input: PassInput, size: number, range: Range): number {
   return size - leavingTokens(range) - trimmed + expectedCheckpoint(input)
 }
 
-/** How many of the oldest steps a draft covers, or -1 if the surface no longer begins with them. */
+/**
+ * How many of the oldest steps a draft covers, or -1 if the surface no longer begins with them. The host may have
+ * dropped some of its oldest messages since, which the draft then covers too.
+ */
 export function stepsCovered({ covers }: Draft, steps: readonly PricedStep[]): number {
-  let matched = 0
-  for (const [index, { nodes }] of steps.entries()) {
-    if (!nodes.every(({ origin }) => origin === covers[matched++])) break
-    if (matched === covers.length) return index + 1
-  }
-  return -1
+  const covered = new Set(covers)
+  const end = steps.findIndex(({ nodes }) => nodes.at(-1)?.origin === covers.at(-1)) + 1
+  const origins = steps.slice(0, end).flatMap(({ nodes }) => nodes.map(({ origin }) => origin))
+  if (end === 0 || !origins.every((origin) => covered.has(origin))) return -1
+  // What is missing may also have gone behind a later checkpoint.
+  return origins.length === covers.length || !steps.slice(end).some(isCheckpoint) ? end : -1
 }
 
 /** The finished drafts that were written with this pass's recipe, oldest first. */
 export function usableDrafts({ state, recipe }: PassInput): Draft[] {
-  return state.drafts.filter((draft) => draft.recipe === recipe && draft.purpose !== 'part')
+  return state.drafts.filter((draft) => draft.recipe === recipe && draft.purpose !== 'part' && endsOn(state, draft))
 }
 
 /** The range of the newest draft that frees enough. */

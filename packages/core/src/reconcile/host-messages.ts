@@ -1,0 +1,73 @@
+import type { Message } from '../model/message.js'
+import { toolCalls } from '../model/message.js'
+import type { Node } from '../model/pairing.js'
+import { stepsOf } from '../model/pairing.js'
+import { lostReasoning } from '../surface/thinking.js'
+/** A host's messages, each with the origins of the nodes that it was logged as. */
+export type HostHistory = readonly { readonly message: Message; readonly origins: readonly number[] }[]
+
+type Entry = HostHistory[number]
+
+/** Whether the surface shows all of a message that the host holds: no copy stands for it, and it has its thinking. */
+function isWhole(node: Node | undefined, { message }: Entry): boolean {
+  if (!node || node.seq !== node.origin) return false
+  return !lostReasoning(node) || !message.blocks.some(({ type }) => type === 'reasoning')
+}
+
+/** The host's messages that can be sent as they are. Those that share a node are sent together or not at all. */
+function wholeEntries(nodes: readonly Node[], entriesOf: ReadonlyMap<number, readonly Entry[]>): Set<Entry> {
+  const byOrigin = new Map(nodes.map((node) => [node.origin, node]))
+  const whole = new Set(nodes.flatMap(({ origin }) => entriesOf.get(origin) ?? []))
+  const broken = [...whole].filter((entry) => !entry.origins.every((origin) => isWhole(byOrigin.get(origin), entry)))
+  for (const entry of broken) {
+    if (whole.delete(entry)) broken.push(...entry.origins.flatMap((origin) => entriesOf.get(origin) ?? []))
+  }
+  return whole
+}
+
+function withCallIds(message: Message, ids: ReadonlyMap<string, string>): Message {
+  if (ids.size === 0 || message.role === 'user') return message
+  if (message.role === 'tool') return { ...message, callId: ids.get(message.callId) ?? message.callId }
+  const blocks = message.blocks.map((block) =>
+    block.type === 'tool-call' ? { ...block, id: ids.get(block.id) ?? block.id } : block,
+  )
+  return { ...message, blocks }
+}
+
+/**
+ * The messages of a request, with the host's own in the place of every node that is whole, so that a codec sends the
+ * host's own items. The other nodes get the host's call ids, and pass through `adjust` with the host's version.
+ */
+export function withHostMessages(
+  nodes: readonly Node[],
+  history: HostHistory,
+  adjust: (ours: Message, theirs: Message | undefined) => Message = (ours) => ours,
+): Message[] {
+  const positions = new Map(history.map((entry, position) => [entry, position]))
+  const entriesOf = new Map<number, Entry[]>()
+  for (const entry of history) {
+    for (const origin of entry.origins) entriesOf.set(origin, [...(entriesOf.get(origin) ?? []), entry])
+  }
+  const whole = wholeEntries(nodes, entriesOf)
+  // A message that was logged as several nodes is sent in the place of the last.
+  const lastNodes = new Map(nodes.flatMap((node) => (entriesOf.get(node.origin) ?? []).map((entry) => [entry, node])))
+
+  return stepsOf(nodes).flatMap((step) => {
+    const theirCalls = (entriesOf.get(step.first.origin) ?? []).flatMap(({ message }) => toolCalls(message))
+    const pairs = step.exchanges.map(({ call }, at) => [call.id, theirCalls[at]?.id ?? call.id] as const)
+    const ids = new Map(pairs.filter(([ours, theirs]) => ours !== theirs))
+    const placed = step.nodes.flatMap((node) => {
+      const entries = entriesOf.get(node.origin) ?? []
+      const [first] = entries
+      if (first && whole.has(first)) {
+        return entries
+          .filter((entry) => lastNodes.get(entry) === node)
+          .map((entry) => ({ ...entry, at: positions.get(entry) }))
+      }
+      const at = node === step.first ? -1 : first && positions.get(first)
+      return [{ message: withCallIds(adjust(node.message, first?.message), ids), at }]
+    })
+    // Hosts reorder the results of parallel calls. One that the host lacks goes last.
+    return placed.sort((a, b) => (a.at ?? history.length) - (b.at ?? history.length)).map(({ message }) => message)
+  })
+}

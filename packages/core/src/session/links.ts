@@ -1,0 +1,59 @@
+// A host's id narrows the search, and the history picks the session. The first conversation under an id has the session
+// of that name. Each other one, such as a title request or a sub-agent, has a linked session, which the first lists.
+
+import { digest } from '../base/json.js'
+import type { Abortable } from '../base/waiting.js'
+import type { LogReader } from '../log/replay.js'
+import type { Message } from '../model/message.js'
+import { fingerprint } from '../reconcile/fingerprint.js'
+import type { Link } from '../reconcile/history-index.js'
+import { LINK_EVENT, linkOf } from '../reconcile/history-index.js'
+import { HostLog } from './host-log.js'
+import type { Session } from './session.js'
+
+/** Beside those with the same opening, how many of the newest links are tried for a history that has lost its opening. */
+const NEWEST_LINKS_TRIED = 8
+/** Leaves room for the hash in a session id of 256 characters. */
+const ID_STEM = 240
+
+function openingOf(messages: readonly Message[]): string {
+  const firstReply = messages.findIndex(({ role }) => role === 'assistant')
+  return digest(messages.slice(0, firstReply < 0 ? undefined : firstReply).map(fingerprint)).slice(0, 16)
+}
+
+export async function linksOf(root: Session, options: Abortable): Promise<readonly Link[]> {
+  const host = HostLog.of(root)
+  await host.transact(() => [], options)
+  return [...host.index.links]
+}
+
+/** The ids of the sessions that may hold a history, likeliest first. Asking past the last makes a new linked session. */
+export async function* candidatesFor(
+  root: Session,
+  messages: readonly Message[],
+  options: Abortable,
+): AsyncIterable<string> {
+  const links = await linksOf(root, options)
+  const opening = links.length > 0 ? openingOf(messages) : undefined
+  const alike = links.filter((link) => link.opening === opening)
+  // Without a reply, a history can be recognised only by its opening.
+  const newest = messages.some(({ role }) => role === 'assistant') ? links.slice(-NEWEST_LINKS_TRIED) : []
+  yield* new Set([...alike.toReversed(), { session: root.id }, ...newest.toReversed()].map(({ session }) => session))
+  for (let count = alike.length; ; count++) yield await addLink(root, openingOf(messages), count, options)
+}
+
+/** The id depends only on the opening and on how many links have it, so workers that race agree on it. */
+async function addLink(root: Session, opening: string, count: number, options: Abortable): Promise<string> {
+  const session = `${root.id.slice(0, ID_STEM).toWellFormed()}~${digest([root.id, opening, count]).slice(0, 12)}`
+  const host = HostLog.of(root)
+  const isListed = (): boolean => host.index.links.some((link) => link.session === session)
+  await host.transact(() => (isListed() ? [] : [{ type: LINK_EVENT, data: { session, opening } }]), options)
+  return session
+}
+
+/** The sessions that a log links to. It is not folded, so that a broken one can still be erased with its links. */
+export async function linkedIn(log: LogReader, options: Abortable): Promise<string[]> {
+  const ids: string[] = []
+  for await (const page of log.read(options)) ids.push(...page.flatMap((event) => linkOf(event)?.session ?? []))
+  return ids
+}
