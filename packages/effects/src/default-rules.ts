@@ -1,4 +1,5 @@
 import type { Interpretation, ToolRule, ToolUse } from '#core'
+import { scriptCall } from './code-mode.js'
 import { isNumbered, numberedListing, plainListing } from './listing.js'
 import { patchEffects } from './patch.js'
 import { shellCall } from './shell.js'
@@ -101,6 +102,7 @@ export const DEFAULT_RULES: readonly ToolRule[] = [
     interpret: (use) => shellCall(use.input.command, use, { framed: use.shortened }),
   },
   { names: ['apply_patch'], interpret: applyPatch },
+  { names: ['exec', 'wait'], interpret: scriptCall },
   // pi
   { names: ['read'], interpret: onFile(piRead) },
   { names: ['edit'], interpret: onFile(change('edit')) },

@@ -26,7 +26,7 @@ const FRAMES: readonly RegExp[] = [
 ]
 
 const TRUNCATED =
-  /…\d+ (?:tokens|chars) truncated…|^\.\.\. \[\d+ \w+ truncated\]|^\[\.\.\. omitted \d+ of|^\[Showing (?:lines|last) \d|^<persisted-output>|<response clipped>/m
+  /…\d+ (?:tokens|chars) truncated…|^Warning: truncated output|^\.\.\. \[\d+ \w+ truncated\]|^\[\.\.\. omitted \d+ of|^\[Showing (?:lines|last) \d|^<persisted-output>|<response clipped>/m
 
 /** Codex's older frame. */
 const jsonFrameSchema = z.object({ output: z.string(), metadata: z.object({ exit_code: z.number() }) })
