@@ -1,84 +1,16 @@
-import {
-  type AssistantMessage,
-  asLateResult,
-  type Block,
-  type ContentBlock,
-  FILLERS,
-  type Message,
-  NOTES,
-  type ToolResult,
-  toolResult,
-  userMessage,
-} from '#core'
+import { type Block, type ContentBlock, FILLERS, type Message, NOTES, type ToolResult, userMessage } from '#core'
 import { text } from './content.js'
 import type { Rules } from './definition.js'
-import { addTo, pushAll } from './lists.js'
-import { UniqueIds } from './names.js'
-
-/** A message, and for a reply the results of its calls. */
-interface Turn {
-  message: Message
-  readonly results: ToolResult[]
-}
-
-/** Pairs calls and results as the fold does, and gives each pair an id of its own. */
-class Pairing {
-  readonly #turns: Turn[] = []
-  readonly #ids = new UniqueIds()
-  /** The open calls, by the id that they came with. Of several with one id, the last is answered first. */
-  readonly #open = new Map<string, { readonly unique: string; readonly turn: Turn }[]>()
-
-  add(message: Message): void {
-    if (message.role === 'user') this.#turns.push({ message, results: [] })
-    else if (message.role === 'tool') this.#answer(message)
-    else if (message.blocks.length > 0) this.#addReply(message)
-  }
-
-  /** The turns, with a result for each call that has none. More messages may still be added. */
-  closed(): readonly Turn[] {
-    if (this.#open.size === 0) return this.#turns
-    const missing = new Map<Turn, ToolResult[]>()
-    for (const { unique, turn } of [...this.#open.values()].flat()) {
-      addTo(missing, turn, toolResult(unique, NOTES.outcomeUnknown.write(), { isError: true }))
-    }
-    return this.#turns.map((turn) => ({ ...turn, results: [...turn.results, ...(missing.get(turn) ?? [])] }))
-  }
-
-  /** Removes and returns the turns so far, unless a call is still open or the next reply would be joined to the last. */
-  takeSettled(): Turn[] {
-    const last = this.#turns.at(-1)
-    const endsWithReply = last?.message.role === 'assistant' && last.results.length === 0
-    return this.#open.size > 0 || endsWithReply ? [] : this.#turns.splice(0)
-  }
-
-  #addReply(reply: AssistantMessage): void {
-    const turn: Turn = { message: reply, results: [] }
-    const blocks = reply.blocks.map((block) => {
-      if (block.type !== 'tool-call') return block
-      const id = this.#ids.claim(block.id)
-      return id === block.id ? block : { ...block, id }
-    })
-    // Backwards, so that of two calls in one reply that share an id, the first is answered first.
-    for (let index = blocks.length - 1; index >= 0; index--) {
-      const [given, call] = [reply.blocks[index], blocks[index]]
-      if (given?.type !== 'tool-call' || call?.type !== 'tool-call') continue
-      addTo(this.#open, given.id, { unique: call.id, turn })
-      if (call !== given && turn.message === reply) turn.message = { ...reply, blocks }
-    }
-    this.#turns.push(turn)
-  }
-
-  #answer(result: ToolResult): void {
-    const calls = this.#open.get(result.callId)
-    const call = calls?.pop()
-    if (calls?.length === 0) this.#open.delete(result.callId)
-    if (call) call.turn.results.push(call.unique === result.callId ? result : { ...result, callId: call.unique })
-    else this.add(asLateResult(result))
-  }
-}
+import { pushAll } from './lists.js'
+import { Pairing, type Turn, type Untouched } from './pairing.js'
 
 function isMedia(block: ContentBlock): boolean {
   return block.type === 'media'
+}
+
+/** A provider's own compaction must be the first thing that it reads. */
+function opensWithCompaction({ blocks: [first] }: Message): boolean {
+  return first?.type === 'opaque' && first.compaction === true
 }
 
 /** The result with a note where its media stood. The media is added to `moved`, under a label. */
@@ -90,12 +22,12 @@ function moveMedia(result: ToolResult, moved: ContentBlock[], rules: Rules): Mes
 }
 
 /** Joins neighbours of one role, unless one has fields of its own to send, such as a name. */
-function joinNeighbours(messages: readonly Message[], rules: Rules): Message[] {
+function joinNeighbours(messages: readonly Message[], rules: Rules, untouched: Untouched): Message[] {
+  const joins = (message?: Message): boolean => message !== undefined && !message.native && !untouched.message(message)
   const joined: Message[] = []
   for (let start = 0, first = messages[0]; first; first = messages[start]) {
     let end = start + 1
-    if (first.role !== 'tool' && !first.native)
-      while (messages[end]?.role === first.role && !messages[end]?.native) end++
+    if (first.role !== 'tool' && joins(first)) while (messages[end]?.role === first.role && joins(messages[end])) end++
     const blocks =
       end > start + 1 ? messages.slice(start, end).flatMap((message): Block[] => message.blocks) : undefined
     joined.push(blocks ? rules.mend({ ...first, blocks } as Message) : first)
@@ -107,11 +39,14 @@ function joinNeighbours(messages: readonly Message[], rules: Rules): Message[] {
 /** Puts repaired messages in an order that the provider accepts, each call with a unique id and one result. */
 export class Arrangement {
   readonly #rules: Rules
-  readonly #pairing = new Pairing()
+  readonly #untouched: Untouched
+  readonly #pairing: Pairing
   /** No later message changes these. */
   readonly #settled: Message[] = []
 
-  constructor(rules: Rules) {
+  constructor(rules: Rules, untouched: Untouched) {
+    this.#untouched = untouched
+    this.#pairing = new Pairing(rules, untouched)
     this.#rules = rules
   }
 
@@ -128,16 +63,19 @@ export class Arrangement {
 
   #inOrder(turns: readonly Turn[]): Message[] {
     const rules = this.#rules
-    const needsOpening = rules.opensWithUser && this.#settled.length === 0 && turns[0]?.message.role === 'assistant'
+    const first = this.#settled.length === 0 ? turns[0]?.message : undefined
+    const needsOpening =
+      rules.opensWithUser && first?.role === 'assistant' && !this.#untouched.opens(first) && !opensWithCompaction(first)
     const arranged: Message[] = needsOpening ? [userMessage(NOTES.opensWithAssistant.write(), 'engine')] : []
     for (const { message, results } of turns) {
       arranged.push(message)
       const moved: ContentBlock[] = []
       for (const result of results) {
-        arranged.push(rules.mediaInResults || !result.blocks.some(isMedia) ? result : moveMedia(result, moved, rules))
+        const stays = rules.mediaInResults || this.#untouched.message(result) || !result.blocks.some(isMedia)
+        arranged.push(stays ? result : moveMedia(result, moved, rules))
       }
       if (moved.length > 0) arranged.push(userMessage(moved, 'engine'))
     }
-    return joinNeighbours(arranged, rules)
+    return joinNeighbours(arranged, rules, this.#untouched)
   }
 }

@@ -4,9 +4,11 @@ import {
   type Fields,
   FoldbackError,
   isFields,
+  type Message,
   type TextBlock,
   type ToolResult,
 } from '#core'
+import type { MarkItem } from './host-items.js'
 import { asFields, tryJson, typeOf } from './json.js'
 import { type Hints, hintsOf } from './native.js'
 
@@ -35,7 +37,7 @@ export function at<T>(place: () => string, read: () => T): T {
 }
 
 /** Visits a list of objects. An error names the one at fault, counting from 1. */
-export function eachObject(list: unknown, noun: string, visit: (wire: Fields) => void): void {
+export function eachObject(list: unknown, noun: string, visit: (wire: Fields, index: number) => void): void {
   if (!Array.isArray(list)) throw badInput(`expected a list of ${noun}s, but it is ${quoted(list)}`)
   let position = 0
   at(
@@ -44,10 +46,26 @@ export function eachObject(list: unknown, noun: string, visit: (wire: Fields) =>
       for (const wire of list) {
         position++
         if (!isFields(wire)) throw badInput(`expected an object, but it is ${quoted(wire)}`)
-        visit(wire)
+        visit(wire, position - 1)
       }
     },
   )
+}
+
+/** Reads a history item by item, and marks each. `read` adds to `messages`, or to the last of them. */
+export function readItems(
+  list: unknown,
+  noun: string,
+  mark: MarkItem,
+  read: (wire: Fields, messages: Message[]) => void,
+): Message[] {
+  const messages: Message[] = []
+  eachObject(list, noun, (wire, position) => {
+    const before = messages.length
+    read(wire, messages)
+    mark(position, messages.slice(before))
+  })
+  return messages
 }
 
 export function mapObjects<T>(list: unknown, noun: string, read: (wire: Fields) => T): T[] {

@@ -8,7 +8,9 @@ import type {
   OpaqueBlock,
   ReasoningBlock,
   ToolCall,
+  ToolResult,
 } from '#core'
+import type { MarkItem } from './host-items.js'
 
 /** What a provider accepts. A request is repaired to these rules before it is written. */
 export interface Rules {
@@ -19,6 +21,8 @@ export interface Rules {
   readonly opensWithUser: boolean
   /** If not set, a result's pictures and files move to a user message after it. */
   readonly mediaInResults: boolean
+  /** If set, nothing may stand between a call and its result. */
+  readonly resultsFollowCalls: boolean
   /** Whether the format can mark a result as an error. */
   readonly flagsErrors: boolean
   /** If set, media is passed on unchecked: for an SDK that itself knows what each of its providers can read. */
@@ -31,6 +35,10 @@ export interface Rules {
   takesMedia(block: MediaBlock): boolean
   /** Whether the call's arguments may be other than a JSON object. */
   takesFreeText(call: ToolCall): boolean
+  /** Whether the provider lets the call go without a result, as one that runs in the background. */
+  staysOpen(call: ToolCall): boolean
+  /** Whether the result says that its call still runs, so that another result may follow. */
+  isInterim(result: ToolResult): boolean
   /** Repairs that only this provider needs. Running it twice changes nothing more. */
   mend(message: Message): Message
 }
@@ -40,11 +48,14 @@ export interface CodecDefinition extends Partial<Rules> {
   readonly name: string
   /** The field of a body that holds the history. */
   readonly historyKey: string
-  read(body: Fields): Conversation
+  /** If it calls `mark` for each item of the history, `history` gives back the host's own items for those messages. */
+  read(body: Fields, mark: MarkItem): Conversation
   /** The inverse of `read`. Every `native` and opaque block that it meets is of this format. */
   write(conversation: Conversation): Fields
   /** Applies the rules that look at the whole written body, such as a limit on cache marks. */
   finish?(body: Fields, header: Header): Fields
+  /** Mends what a compaction broke among the host's own items, which were `given`. It changes none in place. */
+  finishHistory?(items: readonly unknown[], given: readonly unknown[]): readonly unknown[]
   reply(response: unknown): AssistantMessage
   /** Leave it out if the provider does not stream. */
   streamedReply?(chunks: readonly unknown[]): AssistantMessage
@@ -54,11 +65,14 @@ export const ACCEPTS_ANYTHING: Omit<Rules, 'name'> = {
   callId: /./,
   opensWithUser: false,
   mediaInResults: true,
+  resultsFollowCalls: true,
   flagsErrors: true,
   takesAnyMedia: true,
   takesReasoning: ({ native }) => native !== undefined,
   takesOpaque: () => true,
   takesMedia: () => true,
   takesFreeText: () => true,
+  staysOpen: () => false,
+  isInterim: () => false,
   mend: (message) => message,
 }

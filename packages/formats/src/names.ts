@@ -22,6 +22,12 @@ export function legalId(id: string, legal: RegExp): string {
 export class UniqueIds {
   readonly #uses = new Map<string, number>()
 
+  /** Takes an id as it is, even if it has been used. */
+  keep(id: string): string {
+    if (!this.#uses.has(id)) this.#uses.set(id, 1)
+    return id
+  }
+
   claim(id: string): string {
     let uses = this.#uses.get(id) ?? 0
     let unique = id

@@ -14,7 +14,7 @@ import { text } from './content.js'
 import type { Rules } from './definition.js'
 import { defined, tryJson, wellFormed } from './json.js'
 import { isBase64, sniff } from './media.js'
-import { legalId, legalName } from './names.js'
+import { legalName } from './names.js'
 import { type HasNative, sentOf } from './native.js'
 import type { Tally } from './tally.js'
 import { asShown, translate, translateHeader } from './translate.js'
@@ -49,7 +49,7 @@ function repairCall(call: ToolCall, rules: Rules, tally: Tally | undefined): Too
   const name = legalName(call.name)
   if (name !== call.name) tally?.add('calls whose tool name was respelled')
   const written = rules.takesFreeText(call) ? call.arguments : objectArguments(call.arguments, tally)
-  return { ...sentOnly(call), id: legalId(call.id, rules.callId), name, arguments: written }
+  return { ...sentOnly(call), name, arguments: written }
 }
 
 function usableMedia(block: MediaBlock, rules: Rules): MediaBlock | undefined {
@@ -91,9 +91,8 @@ export function repair(original: Message, rules: Rules, tally?: Tally): Message 
   const message = sentOnly(translate(original, rules, tally))
   const blocks = message.blocks.flatMap((block) => repairBlock(block, message.role, rules, tally))
   if (blocks.length === 0 && message.role !== 'assistant') blocks.push(text(NOTHING[message.role]))
-  const id = message.role === 'tool' && { callId: legalId(message.callId, rules.callId) }
   // Each block keeps its type or becomes text, so the message keeps its shape.
-  return rules.mend(wellFormed({ ...message, ...id, blocks } as Message))
+  return rules.mend(wellFormed({ ...message, blocks } as Message))
 }
 
 function repairTool(tool: ToolSpec): ToolSpec {

@@ -5,6 +5,7 @@ import { defineCodec, type ProviderCodec } from '../codec.js'
 import { text } from '../content.js'
 import { asFields, asList, typeOf } from '../json.js'
 import { isImage, PDF } from '../media.js'
+import { sentOf } from '../native.js'
 import { FORMAT, read } from './read.js'
 import { reply, streamedReply } from './reply.js'
 import { showUnpaired } from './server-tools.js'
@@ -68,9 +69,12 @@ function defaultMaxTokens({ outputReserve, learnedWindow, window = learnedWindow
 }
 
 function finish(body: Fields, header: Header): Fields {
-  showUnpaired(asList(body.messages))
   limitCacheMarks(body)
-  return { ...body, max_tokens: body.max_tokens ?? defaultMaxTokens(header) }
+  return {
+    ...body,
+    messages: showUnpaired(asList(body.messages)),
+    max_tokens: body.max_tokens ?? defaultMaxTokens(header),
+  }
 }
 
 /** Anthropic's Messages. */
@@ -86,10 +90,12 @@ export const anthropic: ProviderCodec<AnthropicBody> = defineCodec({
   takesOpaque,
   takesMedia,
   takesFreeText: () => false,
+  isInterim: (result) => sentOf(result).status === 'running',
   mend,
   read,
   write,
   finish,
+  finishHistory: showUnpaired,
   reply,
   streamedReply,
 })

@@ -11,7 +11,8 @@ import {
   type ToolSpec,
 } from '#core'
 import { byAuthor } from '../authors.js'
-import { badInput, eachObject, quoted, readContent, readOutput, text } from '../content.js'
+import { badInput, quoted, readContent, readItems, readOutput, text } from '../content.js'
+import type { MarkItem } from '../host-items.js'
 import { asFields, asText, defined } from '../json.js'
 import { pushAll } from '../lists.js'
 import { ANY_IMAGE, PDF } from '../media.js'
@@ -135,9 +136,8 @@ function readTool(wire: Fields): ToolSpec {
   return { ...spec, ...nativeOf(FORMAT, wire, specFields(wire, 'input_schema', spec, wire.type), Object.keys(wire)) }
 }
 
-export function read(body: Fields): Conversation {
-  const messages: Message[] = []
-  eachObject(body.messages, 'message', (wire) => {
+export function read(body: Fields, mark: MarkItem): Conversation {
+  const messages = readItems(body.messages, 'message', mark, (wire, messages) => {
     if (wire.role === 'assistant') messages.push(readReply(wire))
     else if (wire.role === 'user' || SYSTEM_ROLES.includes(wire.role)) addUserSide(messages, wire)
     else throw badInput(`its role must be user, assistant or system, but it is ${quoted(wire.role)}`)

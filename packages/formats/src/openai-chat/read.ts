@@ -13,15 +13,16 @@ import { type Fields, isFields } from '#core'
 import { byAuthor } from '../authors.js'
 import {
   badInput,
-  eachObject,
   listHint,
   mapObjects,
   quoted,
   readContent,
+  readItems,
   readOutput,
   soleText,
   text,
 } from '../content.js'
+import type { MarkItem } from '../host-items.js'
 import { asFields, asText } from '../json.js'
 import { pushAll } from '../lists.js'
 import { ANY_IMAGE, mediaAt } from '../media.js'
@@ -153,9 +154,8 @@ function readTool(wire: Fields): ToolSpec {
   }
 }
 
-export function read(body: Fields): Conversation {
-  const messages: Message[] = []
-  eachObject(body.messages, 'message', (wire) => pushAll(messages, readMessage(wire)))
+export function read(body: Fields, mark: MarkItem): Conversation {
+  const messages = readItems(body.messages, 'message', mark, (wire, earlier) => pushAll(earlier, readMessage(wire)))
   const lifted = liftSystem(FORMAT, messages)
   const [first, ...others] = lowerSystem(lifted).leading
   const isPlain = others.length === 0 && JSON.stringify(first?.native) === PLAIN_SYSTEM

@@ -1,7 +1,8 @@
 import type { Block, ContentBlock, Conversation, Message, ReasoningBlock, ToolCall, ToolResult, ToolSpec } from '#core'
 import { type Fields, isFields } from '#core'
 import { byAuthor } from '../authors.js'
-import { badInput, eachObject, listHint, quoted, readContent, readOutput, text } from '../content.js'
+import { badInput, listHint, quoted, readContent, readItems, readOutput, text } from '../content.js'
+import type { MarkItem } from '../host-items.js'
 import { asFields, asList, asText, defined } from '../json.js'
 import { pushAll } from '../lists.js'
 import { ANY_IMAGE, isImage, mediaAt, PDF } from '../media.js'
@@ -20,7 +21,7 @@ import {
 } from './items.js'
 
 const SENT_OF_PART = ['detail', 'filename', 'prompt_cache_breakpoint']
-const SENT_OF_CALL = ['type', 'id', 'namespace', 'caller']
+const SENT_OF_CALL = ['type', 'id', 'namespace', 'caller', 'async']
 
 function readPart(part: unknown): ContentBlock {
   const wire = asFields(part)
@@ -145,11 +146,11 @@ export function readTool(wire: Fields): ToolSpec {
   return { ...spec, ...nativeOf(FORMAT, wire, { ...written, ...strict }, Object.keys(wire)) }
 }
 
-export function read(body: Fields): Conversation {
+export function read(body: Fields, mark: MarkItem): Conversation {
   const { input, instructions } = body
-  const messages: Message[] = []
   const isText = typeof input === 'string'
-  eachObject(isText ? [{ role: 'user', content: input }] : input, 'item', (wire) => {
+  const items = isText ? [{ role: 'user', content: input }] : input
+  const messages = readItems(items, 'item', mark, (wire, messages) => {
     const blocks = readReplyItem(wire)
     const last = messages.at(-1)
     if (!blocks) pushAll(messages, readHostItem(wire))

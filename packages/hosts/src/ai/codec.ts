@@ -15,6 +15,7 @@ export type AiSdkBody = Pick<AiSdkCallOptions, 'prompt' | 'tools' | 'maxOutputTo
 export const aiSdk: ProviderCodec<AiSdkBody> = defineCodec({
   name: FORMAT,
   opensWithUser: true,
+  resultsFollowCalls: false,
   historyKey: 'prompt',
   takesFreeText: ({ native }) => native?.sent?.input !== undefined,
   read,

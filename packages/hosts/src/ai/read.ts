@@ -20,8 +20,10 @@ import {
   byAuthor,
   copy,
   defined,
+  type MarkItem,
   mapObjects,
   opaque,
+  readItems,
   text,
 } from '#formats'
 
@@ -123,10 +125,9 @@ function readTool({ type, name, description, inputSchema, ...rest }: Fields): To
   })
 }
 
-export function read({ prompt, tools, maxOutputTokens }: Fields): Conversation {
+export function read({ prompt, tools, maxOutputTokens }: Fields, mark: MarkItem): Conversation {
   const system: TextBlock[] = []
-  const messages: Message[] = []
-  mapObjects(prompt, 'message', (wire) => {
+  const messages = readItems(prompt, 'message', mark, (wire, messages) => {
     const { role, content, providerOptions } = wire
     if (role === 'user') messages.push(...readUser(wire))
     else if (role === 'assistant') messages.push(readAssistant(wire))

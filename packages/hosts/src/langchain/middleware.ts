@@ -68,7 +68,8 @@ export function foldbackMiddleware(ctx: Context, given: MiddlewareOptions = {}):
       const others = request.messages.findIndex(({ type }) => type !== 'system')
       const opening = request.messages.slice(0, others < 0 ? undefined : others)
       const send = async (history: unknown[] | undefined) => {
-        const rest = history?.slice(header.system ? 1 : 0) as BaseMessage[] | undefined
+        const leading = history?.[0] === request.systemMessage ? 1 + opening.length : header.system ? 1 : 0
+        const rest = history?.slice(leading) as BaseMessage[] | undefined
         return handler(rest ? { ...request, messages: [...opening, ...rest] } : request)
       }
       return new Relay(ctx, { ...options, session: sessionOf(options, configurable) }, call).whole(send, replyIn)

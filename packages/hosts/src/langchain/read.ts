@@ -10,7 +10,7 @@ import type {
   TextBlock,
   ToolSpec,
 } from '#core'
-import { asFields, asText, byAuthor, copy, defined, mapObjects, opaque, text } from '#formats'
+import { asFields, asText, byAuthor, copy, defined, type MarkItem, mapObjects, opaque, text } from '#formats'
 
 export const FORMAT = 'langchain'
 /** Providers' own records of a call. Each integration writes them again from `tool_calls`. */
@@ -107,7 +107,7 @@ function readTool(wire: Fields): ToolSpec {
   return defined({ name, description: asText(description), parameters: copy(asFields(parameters)) })
 }
 
-export function read(body: Fields): Conversation {
+export function read(body: Fields, mark: MarkItem): Conversation {
   const given = mapObjects(body.messages, 'message', (wire) => coerceMessageLikeToMessage(wire as never))
   const others = given.findIndex(({ type }) => type !== 'system')
   const opening = given.splice(0, others < 0 ? given.length : others)
@@ -119,6 +119,10 @@ export function read(body: Fields): Conversation {
   const tools = body.tools === undefined ? undefined : mapObjects(body.tools, 'tool', readTool)
   return {
     header: defined({ system: system.length > 0 ? system : undefined, tools }),
-    messages: given.flatMap(readMessage),
+    messages: given.flatMap((message, index) => {
+      const messages = readMessage(message)
+      mark(opening.length + index, messages)
+      return messages
+    }),
   }
 }
