@@ -33,7 +33,9 @@ function findOverlap({ logged, given, position, next }: Walk): { from: number; w
   const lastReply = logged.findLastIndex(({ isReply }) => isReply)
   const replyBeforeLast = logged.findLastIndex(({ isReply }, index) => isReply && index < lastReply)
   let best: { from: number; walk: Walk } | undefined
-  for (let from = position + 1; from < logged.length - (best?.walk.origins.size ?? 0); from++) {
+  // What is missing between an opening and its reply was a note for one call, which is taken back rather than dropped.
+  const earliest = position === 0 ? 1 : logged.findIndex(({ isReply }) => isReply) + 1
+  for (let from = Math.max(earliest, position + 1); from < logged.length - (best?.walk.origins.size ?? 0); from++) {
     if (!logged[from]?.forms.some(([first]) => first === fingerprint || first === alias)) continue
     const walk = new Walk(logged, given, from, next)
     const isProven = walk.replies > 1 || (walk.replies === 1 && walk.position > replyBeforeLast)
