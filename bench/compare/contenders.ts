@@ -1,3 +1,5 @@
+import { resolve } from 'node:path'
+import { pathToFileURL } from 'node:url'
 import type { Needs } from '#cli'
 import { play, repeatable, type Score, Scorer, SUMMARY_TOKENS, scoreAll, standInSummary, uncompacted } from '#cli'
 import type { EngineOptions } from '#engine-basic'
@@ -10,13 +12,24 @@ import type { Recording } from './recordings.js'
 /** Plays one transcript. Without a threshold, it uses its own default. */
 export type Contender = (recording: Recording, window: number, threshold?: number) => Score | Promise<Score>
 
-export async function foldback({ script, needs }: Recording, window: number, engine: EngineOptions): Promise<Score> {
-  const ctx = await createFoldback({ ...repeatable(engine), db: 'memory' })
+export async function foldback(
+  { script, needs }: Recording,
+  window: number,
+  engine: EngineOptions,
+  create = createFoldback,
+): Promise<Score> {
+  const ctx = await create({ ...repeatable(engine), db: 'memory' })
   try {
     return await play(ctx, await ctx.sessions.open('bench'), script, { limits: { window }, needs })
   } finally {
     await ctx.dispose()
   }
+}
+
+/** The Foldback of another built checkout, such as the last release, played and scored by this one. */
+export async function baselineIn(checkout: string): Promise<Contender> {
+  const root = await import(pathToFileURL(resolve(checkout, 'dist/foldback/src/public.js')).href)
+  return (recording, window, thresholdRatio) => foldback(recording, window, { thresholdRatio }, root.createFoldback)
 }
 
 function peer<Request>(start: (setup: Setup) => Agent<Request>): Contender {

@@ -8,6 +8,8 @@ import type { Script } from './script.js'
 export interface Needs {
   /** For each edit in the reply, the lines that it quotes from earlier in the transcript. */
   readonly edits: readonly (readonly string[])[]
+  /** For each other short call in the reply, the names in it that came earlier in the transcript. */
+  readonly names: readonly (readonly string[])[]
   /** The messages that the user has typed since the reply before. */
   readonly typed: readonly string[]
   /** For each file that the reply reads again, what its last read showed. */
@@ -17,6 +19,23 @@ export interface Needs {
 const MIN_LINE = 20
 const TYPED = { least: 20, most: 1000 }
 const OLD_TEXT_KEYS = ['old_string', 'oldText', 'old_text', 'old_str', 'oldString']
+const MAX_CALL_CHARS = 1000
+const RUN = /[\w.-]+/g
+const NAME = /^(?=.*(?:[\d_.]|[a-z][A-Z])).{6,80}$/
+const PATCH = '*** Update File: '
+const STRING_LITERAL = /"(?:[^"\\\n]|\\.)*"/g
+
+/** Ids, paths and identifiers: what a model cannot guess, and so must be shown. */
+function namesIn(text: string): string[] {
+  return (text.match(RUN) ?? []).filter((run) => NAME.test(run))
+}
+
+/** The strings in a call's arguments. Codex may send a patch as a string inside a script, where it is escaped again. */
+function stringsOf(written: string): string[] {
+  return argumentTexts(written).flatMap((text) =>
+    text.includes(`\\n${PATCH}`) ? (text.match(STRING_LITERAL) ?? []).flatMap(argumentTexts) : text,
+  )
+}
 
 /** The old text of a replacement, or the context and the removed lines of a patch. */
 function quotedBy(written: string): string[] {
@@ -24,8 +43,8 @@ function quotedBy(written: string): string[] {
   const replaced = [input, ...asList(input.edits).map(asFields)]
     .flatMap((edit) => OLD_TEXT_KEYS.map((key) => edit[key]))
     .flatMap((text) => (typeof text === 'string' ? text.split('\n') : []))
-  const patched = argumentTexts(written)
-    .filter((text) => text.includes('*** Update File: '))
+  const patched = stringsOf(written)
+    .filter((text) => text.includes(PATCH))
     .flatMap((patch) => patch.match(/(?<=^[ -]).*/gm) ?? [])
   return [...replaced, ...patched].map((line) => line.trim()).filter(({ length }) => length >= MIN_LINE)
 }
@@ -45,13 +64,26 @@ function typedIn(messages: readonly Message[]): string[] {
 export function needsOf({ header, cues, rest }: Script): Needs[] {
   const outcomeOf = effectReader()
   const earlier: string[] = []
+  const known = new Set<string>()
+  const remember = (text: string): void => {
+    earlier.push(text)
+    for (const name of namesIn(text)) known.add(name)
+  }
   const lastRead = new Map<string, string>()
   return cues.map(({ arrived, reply }, index) => {
-    for (const message of arrived) earlier.push(textOf(message))
+    for (const message of arrived) remember(textOf(message))
     const edits = toolCalls(reply)
       .map((call) => quotedBy(call.arguments).filter((line) => earlier.findLast((text) => text.includes(line))))
       .filter((lines) => lines.length > 0)
-    earlier.push(textsOf(reply).join('\n'))
+    const names = toolCalls(reply)
+      .filter((call) => call.arguments.length <= MAX_CALL_CHARS && quotedBy(call.arguments).length === 0)
+      .map((call) =>
+        argumentTexts(call.arguments)
+          .flatMap(namesIn)
+          .filter((name) => known.has(name)),
+      )
+      .filter((used) => used.length > 0)
+    remember(textsOf(reply).join('\n'))
 
     const [step] = stepsOf(
       [reply, ...(cues[index + 1]?.arrived ?? rest)].map((message) => ({ seq: 0, origin: 0, message })),
@@ -65,6 +97,6 @@ export function needsOf({ header, cues, rest }: Script): Needs[] {
     )
     const readBefore = [...reads.keys()].flatMap((path) => lastRead.get(path) ?? [])
     for (const [path, shown] of reads) lastRead.set(path, shown)
-    return { edits, typed: typedIn(arrived), readBefore }
+    return { edits, names, typed: typedIn(arrived), readBefore }
   })
 }

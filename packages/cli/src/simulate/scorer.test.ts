@@ -7,7 +7,7 @@ import { Scorer, totalOf, userWordsShare } from './scorer.js'
 import { scriptOf } from './script.js'
 import { standInSummary } from './stand-in.js'
 
-const NOTHING = { edits: [], typed: [], readBefore: [] }
+const NOTHING = { edits: [], names: [], typed: [], readBefore: [] }
 /** A message of exactly so many tokens. */
 const said = (tokens, word = ' the') => ({ role: 'user', content: word.repeat(tokens) })
 const text = (content) => ({ role: 'user', content })
@@ -60,6 +60,15 @@ describe('the scorer', () => {
     expect(scorer.score).toMatchObject({ edits: 2, missedEdits: 1 })
   })
 
+  it('calls a call blind if one of its names is absent, and counts markers only in arguments', () => {
+    const marker = '[text offloaded; ref 2-abcde]'
+    const edit = { name: 'edit', arguments: JSON.stringify({ old: marker }) }
+    const scorer = new Scorer(1000)
+    scorer.request([text(`order_17 ${marker}`)], { ...NOTHING, names: [['order_17'], ['order_17', 'order_18']] })
+    scorer.request([{ role: 'assistant', content: null, tool_calls: [{ function: edit }] }], NOTHING)
+    expect(scorer.score).toMatchObject({ namedCalls: 2, blindCalls: 1, markedRequests: 1 })
+  })
+
   it("sums the user's words over all requests, and notices those that come back", () => {
     const scorer = new Scorer(1000)
     scorer.request([text('one')], { ...NOTHING, typed: ['one'] }) // 1 of 1
@@ -88,9 +97,16 @@ describe('what a transcript needs', () => {
     ['a replacement', ['Edit', { old_string: `  ${LONG}\nshort()\na line that never came before` }], [[LONG]]],
     ['a batch of replacements', ['edit', { edits: [{ oldText: LONG }, { oldText: OTHER }] }], [[LONG, OTHER]]],
     ['a patch', ['apply_patch', `*** Update File: a.ts\n@@\n ${LONG}\n-${OTHER}\n+${LONG} + 1`], [[LONG, OTHER]]],
+    ['a patch in a script', ['exec', `apply(${JSON.stringify(`\n*** Update File: a.ts\n@@\n-${OTHER}`)})`], [[OTHER]]],
     ['an edit that quotes nothing long', ['Edit', { old_string: 'short()', new_string: LONG }], []],
   ])('takes the long, earlier lines of %s', async (_, call, edits) => {
     expect(needsOf(await played(afterRead().calls(call)))[1].edits).toEqual(edits)
+  })
+
+  it('takes the earlier names that a short call uses, unless it is an edit', async () => {
+    const built = history().user('Look at order_17, parseLine, v1.2 and ordinary words.').says('ok').user('go')
+    built.calls(['find', { a: 'order_17 parseLine v1.2 ordinary new_name' }], ['find', { a: 'order_17 '.repeat(200) }])
+    expect(needsOf(await played(built))[1].names).toEqual([['order_17', 'parseLine']])
   })
 
   it('takes typed messages of 20 to 1,000 characters, and none from the harness', async () => {

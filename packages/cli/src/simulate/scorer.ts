@@ -1,10 +1,13 @@
 import { LRUCache } from 'lru-cache'
+import { MARKER } from '#core'
 import { countTokens } from '#tokens'
 import { argumentTexts, type ChatMessage, callsOf, contentOf } from './chat-text.js'
 import type { Needs } from './needs.js'
 
 /** Per token, relative to the price of uncached input. */
 const PRICES = { cacheRead: 0.1, cacheWrite: 1.25, input: 1, output: 5 }
+
+const MARKED = new RegExp(MARKER.pattern)
 
 const NO_SCORE = {
   steps: 0,
@@ -13,6 +16,11 @@ const NO_SCORE = {
   summaryCost: 0,
   edits: 0,
   missedEdits: 0,
+  /** Calls that use a name from earlier in the transcript, and those of them whose request lacked one such name. */
+  namedCalls: 0,
+  blindCalls: 0,
+  /** Requests in which a call's arguments hold a marker of ours, which a model may copy. */
+  markedRequests: 0,
   /** Summed over all requests: the typed messages that came before each, and those of them that it held. */
   typed: 0,
   typedHeld: 0,
@@ -45,6 +53,7 @@ interface CountedMessage {
   readonly tokens: number
   /** All that a model can read in it. */
   readonly texts: readonly string[]
+  readonly hasMarkedCall: boolean
 }
 
 const counts = new LRUCache<string, number>({
@@ -63,7 +72,8 @@ function partsOf(message: ChatMessage): string[] {
 function countMessage(message: ChatMessage): CountedMessage {
   const calls = callsOf(message).flatMap((call) => [call.name, argumentTexts(call.arguments).join('\n')])
   const texts = [contentOf(message).join('\n'), ...calls]
-  return { parts: partsOf(message), texts, tokens: texts.reduce((sum, text) => sum + counts.memo(text), 0) }
+  const tokens = texts.reduce((sum, text) => sum + counts.memo(text), 0)
+  return { parts: partsOf(message), texts, tokens, hasMarkedCall: calls.some((text) => MARKED.test(text)) }
 }
 
 function isSame(counted: CountedMessage | undefined, message: ChatMessage): boolean {
@@ -99,7 +109,7 @@ export class Scorer {
     return { ...this.#score, cost: Math.round(cost), summaryCost: Math.round(summaryCost), wastedDrafts }
   }
 
-  request(messages: readonly ChatMessage[], { edits, typed, readBefore }: Needs): void {
+  request(messages: readonly ChatMessage[], { edits, names, typed, readBefore }: Needs): void {
     const score = this.#score
     const { shared, fresh } = this.#split(messages)
     const all = [...shared, ...fresh]
@@ -111,10 +121,14 @@ export class Scorer {
       : [...this.#typedMissing.filter((text) => !holds(fresh, text)), ...typed.filter((text) => !holds(all, text))]
 
     const size = tokensOf(all)
+    const isUnmet = (needed: readonly string[]): boolean => !needed.every((text) => holds(all, text))
     score.steps++
     score.cost += PRICES.cacheRead * tokensOf(shared) + PRICES.cacheWrite * tokensOf(fresh)
     score.edits += edits.length
-    score.missedEdits += edits.filter((lines) => !lines.every((line) => holds(all, line))).length
+    score.missedEdits += edits.filter(isUnmet).length
+    score.namedCalls += names.length
+    score.blindCalls += names.filter(isUnmet).length
+    score.markedRequests += all.some(({ hasMarkedCall }) => hasMarkedCall) ? 1 : 0
     score.typed += this.#typed.length
     score.typedHeld += this.#typed.length - this.#typedMissing.length
     score.overWindow += size > this.#window ? 1 : 0
