@@ -1,35 +1,40 @@
 import { dynamicTool, gateway, jsonSchema, type LanguageModel, type Tool, type ToolSet, wrapLanguageModel } from 'ai'
 import { z } from 'zod'
-import { type Context, parse, type ToolSpec } from '#core'
+import { type Context, FoldbackError, parse, type ToolSpec } from '#core'
 import { asFields, asList } from '#formats'
 import { adapterShape, type SessionOptions, sessionSchema } from '../options.js'
 import { runTool, writeResult } from '../own-tools.js'
 import { Relay } from '../relay.js'
-import { type AiSdkCallOptions, type AiSdkModel, aiSdk } from './codec.js'
+import { type AiSdkBody, type AiSdkCallOptions, type AiSdkModel, aiSdk } from './codec.js'
+import { type KnownModel, modelSchema } from './model.js'
+import { outputFor, promptFor, type Specification } from './v4.js'
 
 type ToolOutput = Awaited<ReturnType<NonNullable<Tool['toModelOutput']>>>
 
-const PREAMBLE = ['stream-start', 'response-metadata', 'raw']
+const PREAMBLE = ['stream-start', 'response-metadata', 'raw', 'ping']
+
+/** An id is looked up where the SDK itself would look. */
+function resolved(model: unknown): unknown {
+  return typeof model === 'string' ? (globalThis.AI_SDK_DEFAULT_PROVIDER ?? gateway).languageModel(model) : model
+}
 
 const optionsSchema = z.strictObject({
   ...adapterShape,
   session: sessionSchema,
-  model: z.custom<string | AiSdkModel>(
-    (value) => typeof value === 'string' || Object(value).specificationVersion === 'v3',
-    "expected a model's id, or a language model of the AI SDK's v3 specification",
-  ),
+  model: z.preprocess(resolved, modelSchema),
   tools: z.record(z.string(), z.unknown()).optional(),
 })
 
 /** Its output is already what the model will see, so that a picture comes back as a picture. */
-function asSdkTool(ctx: Context, session: string, { name, description, parameters = {} }: ToolSpec): Tool {
+function asSdkTool(ctx: Context, session: string, version: Specification, tool: ToolSpec): Tool {
+  const { name, description, parameters = {} } = tool
   return dynamicTool({
     description,
     inputSchema: jsonSchema(parameters),
     async execute(input, { toolCallId: id, abortSignal: signal }) {
       const call = { type: 'tool-call', id, name, arguments: JSON.stringify(input) } as const
       const [message] = writeResult(aiSdk, call, await runTool(ctx, session, call, { signal }))
-      return asFields(asList(asFields(message).content)[0]).output
+      return outputFor(version, asFields(asFields(asList(asFields(message).content)[0]).output))
     },
     toModelOutput: ({ output }) => output as ToolOutput,
   })
@@ -46,25 +51,26 @@ function asReadable<Chunk>(chunks: AsyncIterator<Chunk>): ReadableStream<Chunk> 
   })
 }
 
-function throughSession(ctx: Context, options: SessionOptions, model: AiSdkModel): AiSdkModel {
-  const header = { model: model.modelId, provider: model.provider }
+function throughSession(ctx: Context, options: SessionOptions, given: KnownModel): AiSdkModel {
+  const header = { model: given.modelId, provider: given.provider }
   const relay = (params: AiSdkCallOptions): Relay =>
     new Relay(ctx, options, { codec: aiSdk, conversation: aiSdk.read(params), header, signal: params.abortSignal })
-  const withHistory = (params: AiSdkCallOptions, history: unknown[] | undefined): AiSdkCallOptions =>
-    history ? { ...params, prompt: history as AiSdkCallOptions['prompt'] } : params
+  const withHistory = (model: AiSdkModel, params: AiSdkCallOptions, history: unknown[] | undefined) =>
+    history ? { ...params, prompt: promptFor(model.specificationVersion, history) as AiSdkBody['prompt'] } : params
   // The `doGenerate` and `doStream` that a middleware is handed always send the old prompt, so the model is called.
+  // That is the middleware's `model`, which the SDK has adapted to its newest specification.
   return wrapLanguageModel({
-    model,
+    model: given,
     middleware: {
       specificationVersion: 'v3',
-      wrapGenerate: ({ params }) =>
+      wrapGenerate: ({ model, params }) =>
         relay(params).whole(
-          (history) => model.doGenerate(withHistory(params, history)),
+          (history) => model.doGenerate(withHistory(model, params, history)),
           (result) => result,
         ),
-      async wrapStream({ params }) {
+      async wrapStream({ model, params }) {
         const { response, chunks } = await relay(params).streamed(
-          (history) => model.doStream(withHistory(params, history)),
+          (history) => model.doStream(withHistory(model, params, history)),
           { chunksOf: ({ stream }) => stream, isPreamble: ({ type }) => PREAMBLE.includes(type) },
         )
         return { ...response, stream: asReadable(chunks) }
@@ -78,11 +84,16 @@ export function withFoldback<Tools extends ToolSet = Record<never, never>>(
   ctx: Context,
   options: SessionOptions & { model: LanguageModel; tools?: Tools },
 ): { model: AiSdkModel; tools: Tools } {
-  const { model, tools: _, ...rest } = parse(optionsSchema, options, 'bad-options', 'withFoldback')
-  const provider = globalThis.AI_SDK_DEFAULT_PROVIDER ?? gateway
-  const own = ctx.tools.list().map((tool) => [tool.name, asSdkTool(ctx, rest.session, tool)] as const)
+  const { model: given, tools: _, ...rest } = parse(optionsSchema, options, 'bad-options', 'withFoldback')
+  const model = throughSession(ctx, rest, given)
+  const version = model.specificationVersion
+  if (given.specificationVersion > version) {
+    const why = `the model has the ${given.specificationVersion} specification, and the installed "ai" only ${version}`
+    throw new FoldbackError('bad-options', `${why}; update "ai", or take an older release of the model's provider`)
+  }
+  const own = ctx.tools.list().map((tool) => [tool.name, asSdkTool(ctx, rest.session, version, tool)] as const)
   return {
-    model: throughSession(ctx, rest, typeof model === 'string' ? provider.languageModel(model) : model),
+    model,
     // Ours are dynamic tools, for which the SDK's types of calls and results already have a case.
     tools: { ...options.tools, ...Object.fromEntries(own), ...options.tools } as Tools,
   }

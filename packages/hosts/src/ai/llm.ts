@@ -2,15 +2,11 @@ import { z } from 'zod'
 import { definePlugin, type Fields } from '#core'
 import { asCount, asFields } from '#formats'
 import { defineLlm, llmShape, thinkingBudget } from '../llm.js'
-import { type AiSdkBody, type AiSdkModel, aiSdk } from './codec.js'
+import { type AiSdkBody, aiSdk } from './codec.js'
+import { modelSchema } from './model.js'
+import { promptFor } from './v4.js'
 
-const optionsSchema = z.strictObject({
-  ...llmShape,
-  model: z.custom<AiSdkModel>(
-    (value) => Object(value).specificationVersion === 'v3',
-    "expected a language model of the AI SDK's v3 specification, such as openai('gpt-5') or gateway('openai/gpt-5')",
-  ),
-})
+const optionsSchema = z.strictObject({ ...llmShape, model: modelSchema })
 
 /** A breakpoint for Anthropic's cache, on the last part before the instruction. Other providers ignore it. */
 function markBreakpoint({ prompt }: AiSdkBody): void {
@@ -44,9 +40,8 @@ export const AiSdkLlm = definePlugin({
       if (call.sharesCache && /anthropic|claude/.test(model.provider + model.modelId)) markBreakpoint(written)
       const { maxOutputTokens } = call
       const settings = withinCap({ ...parameters, maxOutputTokens }, maxOutputTokens)
-      return aiSdk.reply(
-        await model.doGenerate({ ...settings, prompt: written.prompt, tools: written.tools, abortSignal }),
-      )
+      const prompt = promptFor(model.specificationVersion, written.prompt) as AiSdkBody['prompt']
+      return aiSdk.reply(await model.doGenerate({ ...settings, prompt, tools: written.tools, abortSignal }))
     })
     scope.provide('llm', llm)
   },

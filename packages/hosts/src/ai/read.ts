@@ -26,6 +26,7 @@ import {
   readItems,
   text,
 } from '#formats'
+import { isOtherFile, untagged } from './v4.js'
 
 export const FORMAT = 'ai-sdk'
 
@@ -41,9 +42,10 @@ function readFile({ type: _, data, mediaType, ...rest }: Fields): MediaBlock {
   return { type: 'media', mediaType: String(mediaType), ...source, ...keeping(rest) }
 }
 
-function readPart(part: Fields): ContentBlock {
+function readPart(given: Fields): ContentBlock {
+  const part = untagged(given)
   const { type, text: said, ...rest } = part
-  if (type === 'file') return readFile(part)
+  if (type === 'file' && !isOtherFile(part)) return readFile(part)
   // A blank text is left out of a request, but Gemini hangs its signatures on one.
   const isText = type === 'text' && typeof said === 'string' && (said.trim() !== '' || !part.providerOptions)
   return isText ? { ...text(said), ...keeping(rest) } : opaque(FORMAT, part)

@@ -1,6 +1,7 @@
 import type { AssistantMessage, Block, Fields, Usage } from '#core'
 import { asCount, asFields, asText, cutOff, defined, notAReply, replyError, tryJson } from '#formats'
 import { FORMAT, readReplyPart } from './read.js'
+import { V4_REPLY_PARTS } from './v4.js'
 
 const STOPS = new Map<unknown, AssistantMessage['stop']>([
   ['stop', 'end'],
@@ -9,7 +10,7 @@ const STOPS = new Map<unknown, AssistantMessage['stop']>([
   ['content-filter', 'refusal'],
   ['error', 'error'],
 ])
-const WHOLE_PARTS: readonly unknown[] = ['tool-call', 'tool-result', 'file']
+const WHOLE_PARTS: readonly unknown[] = ['tool-call', 'tool-result', 'file', ...V4_REPLY_PARTS]
 
 /** The totals include what was cached and what was reasoned. */
 function readUsage(value: unknown): Usage | undefined {
@@ -34,6 +35,7 @@ function asPromptPart(part: Fields): Fields | undefined {
   const { type, text, toolCallId, toolName, providerMetadata: providerOptions } = part
   if (type === 'reasoning' || (type === 'text' && text)) return { type, text, providerOptions }
   if (type === 'file') return { type, data: part.data, mediaType: part.mediaType, providerOptions }
+  if (V4_REPLY_PARTS.includes(type)) return defined({ ...part, providerMetadata: undefined, providerOptions })
   if (type === 'tool-result' && !part.preliminary) {
     return { type, toolCallId, toolName, output: outputOf(part), providerOptions }
   }

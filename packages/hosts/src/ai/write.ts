@@ -13,6 +13,7 @@ import {
   unreadableNote,
 } from '#core'
 import { asFields, asList, copy, defined, sentOf, text, tryJson } from '#formats'
+import { retagged } from './v4.js'
 
 function writePart(block: Block): unknown {
   if (block.type === 'opaque') return copy(block.value)
@@ -20,7 +21,7 @@ function writePart(block: Block): unknown {
   if (block.type === 'media') {
     const { mediaType, data, url = '' } = block
     if (data === undefined && !URL.canParse(url)) return unreadableNote({ type: 'media', mediaType })
-    return { ...sent, type: 'file', mediaType, data: data ?? new URL(url) }
+    return retagged({ ...sent, type: 'file', mediaType, data: data ?? new URL(url) })
   }
   if (block.type !== 'tool-call') return { ...sent, type: block.type, text: block.text }
   const input = sent.input ? block.arguments : (tryJson(block.arguments) ?? {})
@@ -28,7 +29,7 @@ function writePart(block: Block): unknown {
 }
 
 function writeOutputPart(block: ContentBlock): unknown {
-  if (block.type !== 'media') return writePart(block)
+  if (block.type !== 'media' || sentOf(block).v4) return writePart(block)
   const { mediaType, data, url } = block
   const type = `${mediaType.startsWith('image/') ? 'image' : 'file'}-${data === undefined ? 'url' : 'data'}`
   const isKnown = mediaType !== '' && mediaType !== 'image/*'
