@@ -94,7 +94,6 @@ describe('a server with a smaller window than the header gives', () => {
   it.each([
     ['openai-chat', {}],
     ['openai-chat', { overflow: 'llama.cpp' }],
-    ['openai-chat', { overflow: 'openai-allowance' }],
     ['openai-chat', { overflow: 'openrouter', stream: true, refusesInStream: true }],
     ['anthropic', {}],
     ['anthropic', { stream: true, refusesInStream: true }],
@@ -103,6 +102,21 @@ describe('a server with a smaller window than the header gives', () => {
     await run(24)
     expect(server.requests.filter((request) => request.refusal && !isSummary(request))).toHaveLength(1)
     expect(session.state.header.learnedWindow).toBe(5000)
+  })
+
+  it("is compacted under a minute's allowance, which does not become its window", async () => {
+    const { server, session, run } = await startAgent(
+      'openai-chat',
+      { window: 100_000, overflow: 'openai-allowance' },
+      5000,
+    )
+    await run(24)
+    const refusedAt = server.requests
+      .filter((request) => !isSummary(request))
+      .flatMap(({ refusal }, at) => (refusal ? at : []))
+    expect(refusedAt.length).toBeGreaterThan(0)
+    expect(refusedAt.filter((at, index) => at - refusedAt[index - 1] < 4)).toEqual([])
+    expect(session.state.header.learnedWindow).toBeUndefined()
   })
 
   it('is recovered from each time if it states no limit', async () => {

@@ -18,6 +18,8 @@ export function invalidRequest(message: string): Refusal {
   return anthropic(400, 'invalid_request_error', message)
 }
 
+export const TOO_MANY_BYTES = anthropic(413, 'request_too_large', 'Request exceeds the maximum size')
+
 /** How each server says that a prompt of `tokens` does not fit a window of `limit`. */
 export const OVERFLOWS = {
   'openai-chat': (tokens, limit) =>
@@ -47,6 +49,13 @@ export const OVERFLOWS = {
       400,
       `The maximum context length is ${limit} tokens. The prompt contains at least ${limit + 1} input tokens.`,
     ),
+  /** It counts the cap on the reply against the window. */
+  'vllm-output': (tokens, limit, cap = 1) =>
+    openai(
+      400,
+      `'max_tokens' or 'max_completion_tokens' is too large: ${cap}. This model's maximum context length is ${limit} ` +
+        `tokens and your request has ${tokens} input tokens (${cap} > ${limit} - ${tokens}).`,
+    ),
   'llama.cpp': (tokens, limit) =>
     openai(400, `request (${tokens} tokens) exceeds the available context size (${limit} tokens)`, {
       type: 'exceed_context_size_error',
@@ -54,7 +63,7 @@ export const OVERFLOWS = {
       n_ctx: limit,
     }),
   ollama: () => openai(400, 'the input length exceeds the context length'),
-} satisfies Record<string, (tokens: number, limit: number) => Refusal>
+} satisfies Record<string, (tokens: number, limit: number, cap?: number) => Refusal>
 
 /** Refusals that no compaction cures, though some of them speak of tokens. */
 export const REFUSALS = {

@@ -5,6 +5,7 @@ import { json } from 'node:stream/consumers'
 import { countTokens } from '#tokens'
 import { APIS, type Chunk, type Completion } from './model-server-apis.js'
 import { invalidRequest, OVERFLOWS, type Refusal } from './model-server-errors.js'
+import { type MediaRules, mediaFault } from './model-server-media.js'
 import { type AnthropicRequest, lostRoundThinking, ThinkingChain } from './model-server-thinking.js'
 import { REQUEST_FORMATS, type RequestFormat, violations } from './validate.js'
 
@@ -12,7 +13,7 @@ export { OVERFLOWS, REFUSALS, type Refusal, retryAfter } from './model-server-er
 
 const MIN_THINKING_BUDGET = 1024
 /** Fields that the model does not read as text. Each string costs a token or so all the same, as framing does. */
-const PLUMBING = /^(?:type|role|status|signature|encrypted_content|data|url|image_url|(?:\w+_)?id)$/
+const PLUMBING = /^(?:type|role|status|signature|encrypted_content|data|url|image_url|file_data|(?:\w+_)?id)$/
 
 /** What the model says. A string is its text. */
 export interface Reply {
@@ -44,6 +45,8 @@ export interface ModelServerOptions {
   /** Called for each request that keeps the rules. `turn` counts those from 0. */
   reply?(request: ReceivedRequest, turn: number): string | Reply | Refusal | Promise<string | Reply | Refusal>
   readonly window?: number
+  /** Limits of its own, as a proxy or a cloud has, in the place of those that the API documents. */
+  readonly media?: Partial<MediaRules>
   /** Whose words an overflow gets. By default those of the API that was called. */
   readonly overflow?: keyof typeof OVERFLOWS
   /** A streamed request is refused inside a stream with status 200, as Bedrock and OpenRouter may do. */
@@ -135,7 +138,9 @@ export class ModelServer implements AsyncDisposable {
     const [fault] = body.model ? violations(format, asOpenAiReads(format, body)) : ['model: field required']
     const broken = fault ?? (format === 'anthropic' ? this.#anthropicFault(body) : undefined)
     if (broken) return invalidRequest(broken)
-    return tokens > window ? OVERFLOWS[overflow](tokens, window) : undefined
+    const cap = overflow === 'vllm-output' ? (body.max_completion_tokens ?? body.max_tokens ?? 0) : 0
+    const tooLong = tokens + cap > window ? OVERFLOWS[overflow](tokens, window, cap) : undefined
+    return mediaFault(format, body, this.#options.media) ?? tooLong
   }
 
   #anthropicFault(body: Body): string | undefined {

@@ -1,92 +1,59 @@
+import { statusIn, wordsOf } from './error-text.js'
+import type { Measure } from './request-limits.js'
+import {
+  COUNTED_OUTPUT,
+  HINT_OF_SIZE,
+  LOOK_ALIKES,
+  OTHER_CAUSES,
+  OVER_ALLOWANCE,
+  TOO_MANY_TOKENS,
+  TOO_MUCH_ELSE,
+} from './wordings.js'
+
 /** A provider's word that a request was too large. */
 export interface Overflow {
-  /** `bytes` is a limit on the body, which only removing media is likely to meet. */
+  /** `bytes` is a limit on the body, or on its pictures or pages. Removing media is the likeliest way to meet it. */
   readonly kind: 'tokens' | 'bytes'
+  /** In tokens. */
   readonly limit?: number
   /** The size of the prompt alone, if the provider gave it. */
   readonly promptTokens?: number
-}
-
-/** Errors that speak of tokens or size, and that no smaller prompt cures. */
-const LOOK_ALIKES = [
-  /ThrottlingException|too many tokens, please wait/i,
-  /rate limit reached|rate_limit_error|overloaded_error|insufficient_quota/i,
-  /max_(?:completion_)?tokens\W* is too large|maximum allowed number of output tokens|request fewer output tokens/i,
-  /minimum token count to start caching/i,
-]
-
-/** The first row that matches counts. Its groups `limit` and `prompt` give the numbers. */
-const SIGNATURES: readonly (readonly [provider: string, pattern: RegExp, kind?: 'bytes'])[] = [
-  ['Anthropic', /prompt is too long: (?<prompt>[\d,]+) tokens > (?<limit>[\d,]+)/i],
-  ['Anthropic', /input length and `?max_tokens`? exceed context limit(?:: (?<prompt>\d+) \+ \d+ > (?<limit>\d+))?/i],
-  ['Anthropic', /request_too_large|too many total text bytes/i, 'bytes'],
-  ['OpenAI', /maximum context length is (?<limit>[\d,]+) tokens.{0,80}?resulted in (?<prompt>[\d,]+) tokens/is],
-  [
-    'DeepSeek',
-    /maximum context length is (?<limit>[\d,]+) tokens.{0,120}?\((?<prompt>[\d,]+) in (?:the|your) messages/is,
-  ],
-  // OpenRouter's figure is its own guess, and vLLM's "at least" is only the limit plus one, so neither is read.
-  ['OpenRouter, vLLM, Bedrock', /maximum context length is (?<limit>[\d,]+) tokens/i],
-  [
-    'OpenAI',
-    /input tokens exceed the configured limit of (?<limit>[\d,]+) tokens(?:.{0,40}?resulted in (?<prompt>[\d,]+))?/is,
-  ],
-  [
-    'Gemini',
-    /input token count(?: \((?<prompt>\d+)\))?.{0,40}?exceeds the maximum number of tokens allowed(?: \(?(?<limit>\d+))?/is,
-  ],
-  ['llama.cpp', /n_prompt_tokens\W+(?<prompt>\d+)\W+n_ctx\W+(?<limit>\d+)/],
-  ['llama.cpp', /exceed_context_size_error|exceeds the available context size/i],
-  ['xAI', /maximum prompt length is (?<limit>[\d,]+) but the request contains (?<prompt>[\d,]+)/i],
-  [
-    'Mistral',
-    /(?:contains (?<prompt>\d+) tokens.{0,40}?)?too large for model with (?<limit>\d+) maximum context length/is,
-  ],
-  ['OpenAI', /context_length_exceeded|exceeds the context window/i],
-  ['Bedrock', /prompt is too long|input is too long for requested model|input tokens exceeded/i],
-  [
-    'Ollama',
-    /prompt is longer than the context length|input length exceeds the context length|prompt too long; exceeded/i,
-  ],
-  [
-    'Groq, Together, LM Studio',
-    /reduce the length of the messages|(?:longer|greater) than the (?:model's )?context length/i,
-  ],
-  ['Cerebras, proxies', /\b413\b.{0,40}(?:no body|too large)/is, 'bytes'],
-]
-
-/** A single request above the allowance of a whole minute can never pass, however long it waits. */
-const OVER_ALLOWANCE = /request too large.{0,200}?limit:? (?<limit>[\d,]+), requested:? (?<requested>[\d,]+)/is
-
-/** Where SDKs put the provider's words. The request that an error may also hold is never read. */
-const TELLING_FIELDS = [
-  'name',
-  'type',
-  'code',
-  'message',
-  'n_prompt_tokens',
-  'n_ctx',
-  'responseBody',
-  'error',
-  'cause',
-  'lastError',
-  'body',
-  'data',
-]
-const MAX_DEPTH = 5
-const MAX_FIELD_LENGTH = 4000
-
-function wordsOf(value: unknown, depth = 0): string {
-  if (typeof value === 'string' || typeof value === 'number') return String(value).slice(0, MAX_FIELD_LENGTH)
-  if (typeof value !== 'object' || value === null || depth > MAX_DEPTH) return ''
-  return TELLING_FIELDS.flatMap((field) => {
-    const words = wordsOf(Reflect.get(value, field), depth + 1)
-    return words ? [`${field}: ${words}`] : []
-  }).join('\n')
+  /** The cap on the reply, if the provider counted it against `limit`. */
+  readonly outputTokens?: number
+  /** Set if `limit` is an account's allowance of tokens a minute, and so says nothing of the model's window. */
+  readonly perMinute?: true
+  /** For `bytes`: which limit was passed, and its value if the provider gave it. Absent for a bare "too large". */
+  readonly exceeded?: { readonly measure: Measure; readonly limit?: number }
 }
 
 function numberOf(digits: string | undefined): number {
   return Number(digits?.replaceAll(',', ''))
+}
+
+function tooManyTokens(words: string): Overflow | undefined {
+  const match = TOO_MANY_TOKENS.map(([, pattern]) => pattern.exec(words)).find(Boolean)
+  if (!match) return undefined
+  const limit = numberOf(match.groups?.limit)
+  const promptTokens = numberOf(match.groups?.prompt)
+  const outputTokens = numberOf(COUNTED_OUTPUT.map((pattern) => pattern.exec(words)?.[1]).find(Boolean))
+  return {
+    kind: 'tokens',
+    ...(limit ? { limit } : {}),
+    ...(promptTokens ? { promptTokens } : {}),
+    ...(outputTokens ? { outputTokens } : {}),
+  }
+}
+
+function tooMuchElse(words: string): Overflow | undefined {
+  for (const [, pattern, measure] of TOO_MUCH_ELSE) {
+    const match = pattern.exec(words)
+    if (!match) continue
+    const { limit: digits, megabytes } = match.groups ?? {}
+    const limit = megabytes ? Math.floor(Number(megabytes) * 2 ** 20) : numberOf(digits)
+    if (!Number.isNaN(limit)) return { kind: 'bytes', exceeded: { measure, limit } }
+    return measure === 'bytes' ? { kind: 'bytes' } : { kind: 'bytes', exceeded: { measure } }
+  }
+  return undefined
 }
 
 /** Reads an error of any SDK, through its causes. Undefined unless a smaller request would cure it. */
@@ -95,14 +62,29 @@ export function classifyOverflow(error: unknown): Overflow | undefined {
   const allowance = OVER_ALLOWANCE.exec(words)?.groups
   if (allowance) {
     const limit = numberOf(allowance.limit)
-    return numberOf(allowance.requested) > limit ? { kind: 'tokens', limit } : undefined
+    return numberOf(allowance.requested) > limit ? { kind: 'tokens', limit, perMinute: true } : undefined
   }
   if (LOOK_ALIKES.some((pattern) => pattern.test(words))) return undefined
-  for (const [, pattern, kind = 'tokens'] of SIGNATURES) {
-    const match = pattern.exec(words)
-    if (!match) continue
-    const [limit, promptTokens] = [match.groups?.limit, match.groups?.prompt].map(numberOf)
-    return { kind, ...(limit ? { limit } : {}), ...(promptTokens ? { promptTokens } : {}) }
-  }
-  return undefined
+  const overflow = tooManyTokens(words) ?? tooMuchElse(words)
+  const { limit = Infinity, promptTokens = 0, outputTokens = 0 } = overflow ?? {}
+  // The prompt is not at fault if the cap on the reply fills the window by itself.
+  return outputTokens >= limit && promptTokens <= limit ? undefined : overflow
+}
+
+/** A refusal that may be an overflow in words that we do not know. `hinted` is set if its words speak of size. */
+export interface Suspicion {
+  readonly kind: Overflow['kind']
+  readonly hinted: boolean
+}
+
+/** For an error that `classifyOverflow` does not take: a 400 or 413 that names no other cause. */
+export function suspectOverflow(error: unknown): Suspicion | undefined {
+  const words = wordsOf(error)
+  const status = statusIn(words)
+  if (status !== 400 && status !== 413) return undefined
+  const isExplained = [...LOOK_ALIKES, OVER_ALLOWANCE, ...COUNTED_OUTPUT].some((pattern) => pattern.test(words))
+  if (isExplained) return undefined
+  const hinted = HINT_OF_SIZE.test(words)
+  if (status === 413) return { kind: hinted ? 'tokens' : 'bytes', hinted }
+  return OTHER_CAUSES.some((pattern) => pattern.test(words)) ? undefined : { kind: 'tokens', hinted }
 }

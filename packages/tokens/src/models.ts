@@ -6,6 +6,12 @@ import { FAMILIES, type Family } from './families.js'
 /** The tokens reserved for the reply take at most this share of the window. */
 const RESERVE_SHARE = 1 / 8
 
+/**
+ * Hosts often ask for the longest reply that the model can give, and a cap above this is not meant as a reserve.
+ * A provider that does insist on room for all of it says so, and the engine then keeps that room.
+ */
+const largestReservedCap = (window: number): number => Math.min(0.9 * window, Math.max(0.5 * window, 16_384))
+
 const tokens = z.int().positive()
 
 /** By the exact name in the header. `like` names a known model, for an alias that the table does not know. */
@@ -108,7 +114,12 @@ export function limitsOf(header: Header, model: Model): Limits {
     const advice = "give a window (--window, or `window` in the header), or add the model to the meter's `models`"
     throw new FoldbackError('unknown-model', `${what}, so the context window is not known; ${advice}`)
   }
-  const output = header.maxOutputTokens ?? model.maxOutputTokens ?? Infinity
-  const reserve = header.outputReserve ?? Math.min(output, Math.floor(window * RESERVE_SHARE))
-  return { window, budget: Math.max(0, window - reserve) }
+  return { window, budget: window - reserveOf(header, model, window) }
+}
+
+function reserveOf({ outputReserve, maxOutputTokens }: Header, model: Model, window: number): number {
+  const usual = Math.min(maxOutputTokens ?? model.maxOutputTokens ?? Infinity, Math.floor(window * RESERVE_SHARE))
+  if (outputReserve === undefined || outputReserve >= window) return usual
+  const isOnlyTheCap = outputReserve === maxOutputTokens
+  return isOnlyTheCap && outputReserve > largestReservedCap(window) ? usual : outputReserve
 }

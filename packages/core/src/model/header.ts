@@ -20,7 +20,7 @@ export const headerSchema = z.strictObject({
   system: z.union([z.string(), z.array(textBlockSchema)]).optional(),
   tools: z.array(toolSpecSchema).optional(),
   window: tokens.optional(),
-  /** A lower window that the provider stated in an error. It holds until the model changes. */
+  /** A lower window that the provider stated in an error. It holds until the model or `window` changes. */
   learnedWindow: tokens.optional(),
   maxOutputTokens: tokens.optional(),
   outputReserve: count.optional(),
@@ -45,14 +45,15 @@ export function statedBy({ model, system, tools, maxOutputTokens }: Header): Hea
   return { model, system, tools, maxOutputTokens, outputReserve: maxOutputTokens }
 }
 
-/** `header` with the fields that `changes` sets. */
+/** `header` with the fields that `changes` sets. Another model or window lifts a learned window, as `undefined` does. */
 export function updateHeader(header: Header, changes: Header): Header {
   const given = Object.entries(changes).filter(([, value]) => value !== undefined)
   const { learnedWindow: _, ...unlearned } = header
-  const sameModel = changes.model === undefined || changes.model === header.model
+  const { model = header.model, window = header.window } = changes
+  const holds = model === header.model && window === header.window && !('learnedWindow' in changes)
   // A new list of tools is all the host's.
   const tools = changes.tools && header.pluginTools && { pluginTools: [] }
-  return { ...(sameModel ? header : unlearned), ...tools, ...Object.fromEntries(given) }
+  return { ...(holds ? header : unlearned), ...tools, ...Object.fromEntries(given) }
 }
 
 /** A header and its messages: what a codec reads and writes. */

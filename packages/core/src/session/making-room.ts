@@ -6,6 +6,8 @@ import { FoldbackError } from '../model/errors.js'
 import type { NewEvent } from '../model/events.js'
 import { headerEvents } from '../model/events.js'
 import type { Header } from '../model/header.js'
+import { mediaCount } from '../model/media.js'
+import type { Message } from '../model/message.js'
 import { settle } from '../surface/request.js'
 import type { SessionState } from '../surface/state.js'
 import type { Session } from './session.js'
@@ -83,7 +85,9 @@ export async function shrinksAfter(
   if (classifyOverflow(error)) await lockReleased(session, Date.now() + lockWaitMs, signal)
   if (session.state.editedAt === before.editedAt) return false
   const counter = registry.optional('tokenMeter')?.counter(before)
-  const size = ({ nodes }: SessionState): number =>
-    nodes.reduce((sum, { message }) => sum + (counter?.message(message) ?? JSON.stringify(message.blocks).length), 0)
-  return size(session.state) < size(before)
+  const tokens = (message: Message): number => counter?.message(message) ?? JSON.stringify(message.blocks).length
+  const total = ({ nodes }: SessionState, weigh: typeof tokens): number =>
+    nodes.reduce((sum, { message }) => sum + weigh(message), 0)
+  // A small picture costs fewer tokens than the marker that stands for it.
+  return [tokens, mediaCount].some((weigh) => total(session.state, weigh) < total(before, weigh))
 }

@@ -78,7 +78,9 @@ export class Session {
 
   /** Sets fields of the header from here on, and declares the tools of plugins. It logs nothing if nothing changes. */
   async setHeader(changes: Header, options?: Abortable): Promise<void> {
-    const given = parse(headerSchema, changes, 'bad-options', `the header of session "${this.id}"`)
+    const fields = parse(headerSchema, changes, 'bad-options', `the header of session "${this.id}"`)
+    // Whoever sets a window overrules what a refusal has taught.
+    const given = fields.window ? { learnedWindow: undefined, ...fields } : fields
     const { declareTools } = this.#deps
     await this.transact(({ header }) => headerEvents(header, declareTools(updateHeader(header, given))), options)
   }

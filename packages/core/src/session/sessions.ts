@@ -68,7 +68,9 @@ export class Sessions {
     const session =
       (await this.#recall(id, options)) ?? (await this.#load(id, await this.#log.open(id, options), options))
     if (session.state.bracket) await session.recover(options)
-    if (header) await session.setHeader(header, options)
+    // A server opens its session with the same header for every request, which must not lift a learned window.
+    const window = header?.window === session.state.header.window ? undefined : header?.window
+    if (header) await session.setHeader({ ...header, window }, options)
     return session
   }
 

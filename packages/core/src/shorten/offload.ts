@@ -27,6 +27,8 @@ export interface Removal {
   readonly media?: boolean | undefined
   /** Reasoning, and blocks that we do not understand. */
   readonly opaque?: boolean | undefined
+  /** Only the pictures and files at these places among its blocks. It does not combine with `text`. */
+  readonly blocks?: ReadonlySet<number> | undefined
 }
 
 /** A cut that frees less than this is not worth its marker. */
@@ -155,7 +157,9 @@ export function offload(node: Node, removal: Removal): Message | undefined {
   const shortened = removal.text ? cutText(message.blocks, removal.text, removal.gist, ref) : message.blocks
   const blocks = withFewMarkers(
     shortened,
-    shortened.map((block) => cutBlock(block, removal, ref)),
+    shortened.map((block, at) =>
+      cutBlock(block, removal.blocks?.has(at) ? { media: true, opaque: true } : removal, ref),
+    ),
     ref,
   )
   const same =

@@ -65,7 +65,7 @@ export function sizeAfter({ state, meter }: PassInput, change: Change): number {
 export function ceilingOf(input: PassInput): number {
   const { policy } = input
   const overflow = overflowOf(input)
-  if (!overflow || overflow.kind === 'bytes') return policy.budget
+  if (!overflow) return policy.budget
   const size = sizeNow(input)
   const byProvider =
     overflow.promptTokens && overflow.promptTokens > policy.budget ? policy.budget / overflow.promptTokens : undefined

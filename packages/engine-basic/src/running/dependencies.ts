@@ -1,5 +1,6 @@
 import { type CompactOptions, digest, type Header, type Scope, type SessionState, type Summarizer } from '#core'
 import { effectReader } from '#effects'
+import { withOutputCounted } from '../deciding/learned-limits.js'
 import type { Options } from '../deciding/options.js'
 import type { PassInput, PassReason } from '../deciding/pass-input.js'
 import { type Policy, policyFor } from '../deciding/policy.js'
@@ -29,8 +30,9 @@ export class Dependencies {
     return options.summarizer ?? (llm ? modelSummarizer(llm, scope.get('tokenMeter'), options) : this.fallback)
   }
 
-  policy({ header }: SessionState): Policy {
-    const limits = this.scope.get('tokenMeter').limits(header)
+  policy(state: SessionState): Policy {
+    const { header } = state
+    const limits = withOutputCounted(state, this.scope.get('tokenMeter').limits(header))
     const known = this.#policies.get(header)
     if (known?.window === limits.window && known.budget === limits.budget) return known
     const policy = policyFor(this.options, header, limits)

@@ -130,8 +130,9 @@ describe('a giant in the newest step', () => {
     await session.prepare(plainCodec)
     expect(shown().split('\n').slice(15)).toEqual([
       expect.stringMatching(/^\[image\/png offloaded; ref /),
-      expect.stringMatching(/^\[3984 more blocks offloaded; ref /),
+      expect.stringMatching(/^\[3\d{3} more blocks offloaded; ref /),
     ])
+    expect(session.state.nodes[0].message.blocks.filter(({ type }) => type === 'media').length).toBeGreaterThan(900)
   })
 
   it('gets a typed error, one logged refusal and no model call if it is the system prompt', async () => {

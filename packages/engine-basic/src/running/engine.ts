@@ -8,13 +8,19 @@ import {
   type Hooks,
   hasCode,
   messageOf,
+  plural,
   type Session,
   stepsInSpan,
   type Trigger,
 } from '#core'
-import { classifyOverflow, type Overflow } from '#dialects'
+import type { Overflow } from '#dialects'
+import { type Bounds, boundsOf, refused } from '../deciding/learned-limits.js'
+import { amountOf, exceeded, loadOf } from '../deciding/load.js'
 import { consideredSteps, isRequested, mustShrink, type PassInput, type PassReason } from '../deciding/pass-input.js'
 import { NOTHING_TO_COMPACT, type Plan, planPass, rangeOf } from '../deciding/plan.js'
+import { readRefusal } from '../deciding/read-refusal.js'
+import { shedMedia } from '../deciding/shed-media.js'
+import { MEDIA } from '../shared/tuning.js'
 import { backingOff, capError, capReached } from '../summarizing/calls.js'
 import type { Dependencies } from './dependencies.js'
 import { Drafting } from './drafting.js'
@@ -76,28 +82,75 @@ export class Engine implements CompactionEngine {
   }
 
   async beforeStep({ session, signal }: Hooks['agent/pre-step']): Promise<void> {
+    for (const bounds of boundsOf(session.state)) await this.#keepTo(bounds, session, 'pressure', signal)
     this.drafting.consider(session)
     await this.#onPressure(session, signal)
   }
 
   async afterError({ session, error, signal }: Hooks['agent/request-error']): Promise<void> {
-    const overflow = classifyOverflow(error)
-    if (!overflow) return
+    const { state } = session
+    const refusal = readRefusal(error, state, () => this.#size(session) / this.#deps.policy(state).threshold)
+    if (!refusal) return
+    const { overflow, bounds, lesson } = refusal
     await session.recover({ signal })
-    if (overflow.limit && overflow.limit < this.#deps.policy(session.state).window) {
+    if (overflow.limit && !overflow.perMinute && overflow.limit < this.#deps.policy(state).window) {
       await session.setHeader({ learnedWindow: overflow.limit }, { signal })
     }
-    await this.#onOverflow(session, overflow, signal)
+    if (lesson) await session.append(refused(lesson), { signal })
+    if (bounds) await this.#keepTo(bounds, session, 'context-overflow', signal)
+    else await this.#onOverflow(session, overflow, signal, overflow.perMinute && overflow.limit)
   }
 
-  async #onOverflow(session: Session, overflow: Overflow, signal: AbortSignal | undefined): Promise<CompactionResult> {
-    const input = this.#deps.passInput(session.state, { trigger: 'context-overflow', overflow }, { signal })
+  #size({ state }: Session): number {
+    return this.#deps.scope.get('tokenMeter').measure(state)
+  }
+
+  /** Brings the request within limits on pictures, pages and bytes: by removing media, and if need be text too. */
+  async #keepTo(
+    bounds: Bounds,
+    session: Session,
+    trigger: 'pressure' | 'context-overflow',
+    signal: AbortSignal | undefined,
+  ): Promise<void> {
+    const { limits } = bounds
+    const passed = exceeded(loadOf(session.state), limits)
+    if (passed.length === 0) return
+    const { state } = session
+    const prunes = shedMedia(this.#deps.passInput(state, { trigger: 'pressure' }), bounds)
+    if (prunes.length > 0) {
+      const which = passed.map((measure) => `${measure}: ${limits[measure]}`).join(', ')
+      const reason = `removed media from ${plural(prunes.length, 'message')}, to keep to the provider's limits (${which})`
+      const decision = { change: { prunes }, code: 'media-limit', reason }
+      const { outcome } = await session.compact({ trigger, planned: state, signal }, () => decision)
+      if (outcome !== 'committed') return
+    }
+    const load = loadOf(session.state)
+    const { bytes = Infinity } = limits
+    const room = Math.max(bytes - (amountOf(load, 'bytes') - load.textBytes), MEDIA.claim * bytes)
+    if (load.textBytes <= room) return
+    // A pass counts tokens, so it is given the window that text of this many bytes would fill.
+    const window = Math.ceil((this.#size(session) * room) / load.textBytes)
+    await this.#onOverflow(session, { kind: 'bytes' }, signal, window)
+  }
+
+  /** `window` holds for this one pass. */
+  async #onOverflow(
+    session: Session,
+    overflow: Overflow,
+    signal: AbortSignal | undefined,
+    window?: number,
+  ): Promise<CompactionResult> {
+    const { state } = session
+    const usual = this.#deps.passInput(state, { trigger: 'context-overflow', overflow }, { signal })
+    const header = { ...state.header, learnedWindow: window }
+    const input =
+      window && window < usual.policy.window ? { ...usual, policy: this.#deps.policy({ ...state, header }) } : usual
     return this.#run(session, input, planPass(input))
   }
 
   async #onPressure(session: Session, signal: AbortSignal | undefined): Promise<CompactionResult> {
     const { threshold, budget } = this.#deps.policy(session.state)
-    const size = this.#deps.scope.get('tokenMeter').measure(session.state)
+    const size = this.#size(session)
     if (size < threshold) {
       return skipped('pressure', {
         code: 'below-threshold',

@@ -8,7 +8,6 @@ import {
   FoldbackError,
   hasCode,
   messageOf,
-  offload,
   type Prune,
   plural,
   respectingHolds,
@@ -24,9 +23,10 @@ import {
   sizeNow,
 } from '../deciding/pass-input.js'
 import { type Plan, prunesPayOff, type Range, runPruners } from '../deciding/plan.js'
+import { shedMediaTokens } from '../deciding/shed-media.js'
 import { emergencyCut } from '../shared/emergency-cut.js'
 import { spanOf } from '../shared/steps.js'
-import { EMERGENCY_CUT } from '../shared/tuning.js'
+import { EMERGENCY_CUT, MEDIA } from '../shared/tuning.js'
 import { summaryFailed } from '../summarizing/calls.js'
 import { buildCarrier } from '../summarizing/carrier.js'
 import { checkpointOf } from '../summarizing/checkpoint.js'
@@ -59,14 +59,7 @@ export async function summarized(
   return { change, code: 'summarized', reason: parts.filter(Boolean).join(', ') }
 }
 
-function withoutMedia(input: PassInput, change: Change): Prune[] {
-  return shortenable(input, afterChange(input.state, change)).flatMap((node) => {
-    const message = offload(node, { media: true })
-    return message ? [{ origin: node.origin, message, strategy: 'drop-media' }] : []
-  })
-}
-
-/** Adds to a change until the request fits: first the pruners with no step spared, then an emergency cut. */
+/** Adds to a change until the request fits: the pruners with no step spared, the oldest media, an emergency cut. */
 function ensureFits(input: PassInput, planned: ExplainedChange): Decision {
   const { state, counter, policy } = input
   const overflow = overflowOf(input)
@@ -75,17 +68,18 @@ function ensureFits(input: PassInput, planned: ExplainedChange): Decision {
   const add = (prunes: readonly Prune[]): void => {
     change = { ...change, prunes: [...(change.prunes ?? []), ...prunes] }
   }
-  if (overflow?.kind === 'bytes') add(withoutMedia(input, change))
   if (sizeAfter(input, change) > ceiling) add(runPruners(input, []))
-  const size = sizeAfter(input, change)
-  if (size > ceiling) {
-    const fixed = counter.header(state.header)
-    const amounts = {
-      wanted: size - fixed - EMERGENCY_CUT.shareAfter * (ceiling - fixed),
-      needed: size - policy.budget,
-    }
-    add(emergencyCut(shortenable(input, afterChange(state, change)), amounts, counter))
+  const fixed = counter.header(state.header)
+  const excess = (): { wanted: number; needed: number } => {
+    const size = sizeAfter(input, change)
+    return { wanted: size - fixed - EMERGENCY_CUT.shareAfter * (ceiling - fixed), needed: size - policy.budget }
   }
+  if (sizeAfter(input, change) > ceiling) {
+    const needed = sizeAfter(input, change) - ceiling + MEDIA.markerTokens
+    add(shedMediaTokens(input, afterChange(state, change), { ...excess(), needed, room: ceiling - fixed }))
+  }
+  if (sizeAfter(input, change) > ceiling)
+    add(emergencyCut(shortenable(input, afterChange(state, change)), excess(), counter))
   if (change === planned.change && (change.checkpoint || change.prunes?.length)) return planned
 
   const after = sizeAfter(input, change)

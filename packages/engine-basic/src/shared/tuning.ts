@@ -29,6 +29,26 @@ export const PLAN = {
   shareAfterOverflow: 0.7,
 }
 
+export const MEDIA = {
+  /** The share of a limit on pictures, pages or bytes that stays in use once it is reached, so that rewrites are rare. */
+  shareAfter: 2 / 3,
+  /** Where media and text compete for room, each gives way only while it has more than this share. */
+  claim: 0.5,
+  /** Room for the markers that stand for what left one message. */
+  markerTokens: 500,
+}
+
+export const REFUSALS = {
+  /** A limit that was not stated is put at this share of what was refused, and lower if that is refused too. */
+  shareOfRefused: { first: 0.9, again: 0.25 },
+  /** The refusal of a smaller body is more likely a passing fault than a limit, so it is not remembered. */
+  leastBytes: 2 ** 18,
+  /** From this share of the threshold, a refusal that gives no reason is taken for an overflow. */
+  nearThreshold: 0.75,
+  /** Proxies and plans change, so what refusals have shown is forgotten after a day with none. */
+  rememberedMs: 24 * 60 * 60 * 1000,
+}
+
 export const EMERGENCY_CUT = {
   /** The share of the room for messages that stays in use, so that the next step needs no other cut. */
   shareAfter: 0.7,
