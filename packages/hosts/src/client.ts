@@ -1,61 +1,81 @@
 // The clients of OpenAI and Anthropic are built alike, so one wrapper serves both.
 import { z } from 'zod'
-import { type Abortable, type Context, type Fields, FoldbackError, parse, type ToolCall } from '#core'
-import { asFields, asList, type ProviderCodec } from '#formats'
+import { type Abortable, type Context, type Fields, parse, type ToolCall } from '#core'
+import { asFields, type ProviderCodec } from '#formats'
+import { type Endpoint, relayBody } from './endpoints.js'
 import { clientSchema } from './llm.js'
 import { adapterShape, type SessionOptions, sessionSchema } from './options.js'
 import { runTool, writeResult } from './own-tools.js'
-import { Relay } from './relay.js'
-import { type SdkPromise, sdkPromise } from './sdk-promise.js'
+import { type Answered, type SdkPromise, type SdkStream, sdkClassOf, sdkPromise } from './sdk-promise.js'
 
-/** One `create` method of a client. */
-export interface Endpoint {
-  /** Leads from the client to the resource that has the method. */
+/** A part of a client that has a `create` method. */
+export interface Resource {
+  /** Leads to it from the client. */
   readonly path: readonly string[]
-  readonly codec: ProviderCodec
-  /** Fields that leave the history with the provider, where nothing can compact it. */
-  readonly serverSide: readonly string[]
-  isPreamble(chunk: Fields): boolean
+  readonly endpoint: Endpoint
+  /** Its method, if any, that runs a tool loop. That loop can answer only the tools that it was given. */
+  readonly loop?: string
 }
 
-interface Stream extends AsyncIterable<Fields> {
-  readonly controller: AbortController
+export type ClientOptions<Client> = SessionOptions & {
+  client: Client
+  /** False for a loop that cannot hand calls to `foldback.answer`. Only the request's own tools are then declared. */
+  declareTools?: boolean | undefined
 }
-type StreamClass = new (iterator: () => AsyncIterator<Fields>, controller: AbortController, client: object) => Stream
-type Create = (body: Fields, options?: Abortable) => SdkPromise
 
-/** The fields in which a hosted tool carries the credentials for its server. They are sent, but never logged. */
-const CREDENTIALS = ['authorization', 'headers']
+type RequestOptions = Abortable & { readonly headers?: unknown }
+type Create = (body: Fields, options?: RequestOptions) => SdkPromise
+
+/** The user agents of frameworks that take a client, and run only the tools that they were given. */
+const CLOSED_LOOPS = [
+  // The OpenAI Agents SDK ends the run at a call of any other tool.
+  /^Agents\/JavaScript\b/,
+]
+
+function isFromClosedLoop({ headers }: RequestOptions): boolean {
+  const entries = headers instanceof Headers ? [...headers] : Object.entries(asFields(headers))
+  const agent = entries.find(([name]) => name.toLowerCase() === 'user-agent')?.[1]
+  return CLOSED_LOOPS.some((pattern) => pattern.test(String(agent)))
+}
 
 function clientOptionsSchema(resource: string) {
-  return z.strictObject({ ...adapterShape, session: sessionSchema, client: clientSchema<object>(resource).unwrap() })
+  const client = clientSchema<object>(resource).unwrap()
+  return z.strictObject({ ...adapterShape, session: sessionSchema, client, declareTools: z.boolean().default(true) })
 }
 
-function withoutCredentials(tool: unknown): Fields {
-  return Object.fromEntries(Object.entries(asFields(tool)).filter(([key]) => !CREDENTIALS.includes(key)))
+function at(root: object, path: readonly string[]): Fields | undefined {
+  return path.reduce<Fields | undefined>((parent, key) => parent?.[key] as Fields | undefined, root as Fields)
+}
+
+/** A resource like `original` that belongs to `client`, so that its helpers, such as `stream`, call that client. */
+function resourceOn(client: object, original: Fields): Fields {
+  const Class = Object.getPrototypeOf(original)?.constructor
+  return Class?.prototype.create ? new Class(client) : Object.create(original)
 }
 
 /** A client whose calls go through one session. The client that it was made from is not changed. */
 export class WrappedClient {
   readonly #client: object
+  readonly #declaresTools: boolean
   readonly #options: SessionOptions
 
   constructor(
     readonly ctx: Context,
     options: unknown,
-    readonly endpoints: readonly [Endpoint, ...Endpoint[]],
+    readonly resources: readonly [Resource, ...Resource[]],
   ) {
-    const schema = clientOptionsSchema(endpoints[0].path[0] ?? '')
-    const { client, ...rest } = parse(schema, options, 'bad-options', 'withFoldback')
+    const schema = clientOptionsSchema(resources[0].path[0] ?? '')
+    const { client, declareTools, ...rest } = parse(schema, options, 'bad-options', 'withFoldback')
     this.#client = client
+    this.#declaresTools = declareTools
     this.#options = rest
   }
 
   /** The client as its user sees it, with `foldback` beside its resources. */
-  proxy(foldback: object, client: object = this.#client): object {
+  proxy(foldback: object, client: object = this.#client, addsTools = this.#declaresTools): object {
     const own: Fields = {
       foldback,
-      withOptions: (options: unknown) => this.proxy(foldback, Object(client).withOptions(options)),
+      withOptions: (options: unknown) => this.proxy(foldback, Object(client).withOptions(options), addsTools),
     }
     const proxy = new Proxy(client, {
       get(target, key) {
@@ -64,17 +84,20 @@ export class WrappedClient {
         return typeof value === 'function' && key !== 'constructor' ? value.bind(target) : value
       },
     })
-    for (const endpoint of this.endpoints) {
-      const resource = endpoint.path.reduce((parent, key) => Object(parent)[key], client)
-      if (!resource) continue
-      const create: Create = (body, options) =>
-        this.#create(endpoint, Object(resource).create.bind(resource), body, options)
-      // Helpers such as `stream` and `parse` call `create` on their resource or on its `_client`, and so come here too.
-      const wrapped = endpoint.path.reduce((parent: Fields, key) => {
-        if (!Object.hasOwn(parent, key)) parent[key] = Object.create(Object(parent === own ? client : parent)[key])
-        return parent[key] as Fields
+    for (const { path, endpoint, loop } of this.resources) {
+      const original = at(client, path)
+      if (!original) continue
+      const wrapped = Object.assign(resourceOn(proxy, original), {
+        create: this.#create(client, original, endpoint, addsTools),
+      })
+      if (addsTools && loop && loop in wrapped) {
+        wrapped[loop] = (...given: unknown[]) => Object(at(this.proxy(foldback, client, false), path))[loop](...given)
+      }
+      const parent = path.slice(0, -1).reduce((holder: Fields, key, depth) => {
+        if (!Object.hasOwn(holder, key)) holder[key] = Object.create(at(client, path.slice(0, depth + 1)) ?? null)
+        return holder[key] as Fields
       }, own)
-      Object.assign(wrapped, { create, _client: proxy })
+      parent[String(path.at(-1))] = wrapped
     }
     return proxy
   }
@@ -85,39 +108,27 @@ export class WrappedClient {
     return writeResult(codec, call, await runTool(this.ctx, this.#options.session, call, options))
   }
 
-  #create({ codec, serverSide, isPreamble }: Endpoint, create: Create, body: Fields, options?: Abortable): SdkPromise {
-    return sdkPromise(Boolean(body.stream), async (wants) => {
-      const field = serverSide.find((key) => body[key])
-      if (field) {
-        const why = `"${field}" leaves the history with the provider, where Foldback cannot compact it`
-        throw new FoldbackError(
-          'bad-options',
-          `${why}; leave it out, and pass the whole history as "${codec.historyKey}"`,
-        )
+  /** Every request is sent by the original's own `create`, so its signing, retries, `fetch` and tracing all apply. */
+  #create(client: object, original: Fields, endpoint: Endpoint, addsTools: boolean): Create {
+    // A tracing library may give a plain copy of a client. The resources of that copy still hold the real one.
+    const Sdk = [client, ...Object.values(original)].map(sdkClassOf).find(Boolean)
+    return (body, options) => {
+      const signal = options?.signal ?? undefined
+      const answer = async (isRaw: () => boolean): Promise<Answered> => {
+        const call = { endpoint, body, signal, addsTools: addsTools && !isFromClosedLoop(options ?? {}) }
+        const { relay, bodyWith } = relayBody(this.ctx, this.#options, call)
+        const send = async (history: unknown[] | undefined): Promise<Answered> => {
+          const sent = (original as { create: Create }).create(bodyWith(history), options)
+          return { sent, data: isRaw() ? await sent.asResponse().then(() => undefined) : await sent }
+        }
+        // Yield once, so that a caller who chains `asResponse()` has done so before `isRaw` is asked.
+        await Promise.resolve()
+        if (!body.stream || isRaw()) return relay.whole(send, ({ data }) => data)
+        const chunksOf = ({ data }: Answered) => data as SdkStream
+        const { response, chunks } = await relay.streamed(send, { chunksOf, isPreamble: endpoint.isPreamble })
+        return { ...response, chunks }
       }
-      const conversation = codec.read({
-        ...body,
-        tools: body.tools ? asList(body.tools).map(withoutCredentials) : undefined,
-      })
-      const relay = new Relay(this.ctx, this.#options, { codec, conversation, signal: options?.signal ?? undefined })
-      const missing = this.ctx.tools
-        .list()
-        .filter((own) => !conversation.header.tools?.some(({ name }) => name === own.name))
-      const added = asList(asFields(codec.request({ header: { tools: missing }, messages: [] })).tools)
-      const tools = added.length > 0 && { tools: [...asList(body.tools), ...added] }
-      const send = async (history: unknown[] | undefined) => {
-        const sent = create(history ? { ...body, ...tools, [codec.historyKey]: history } : body, options)
-        return { sent, data: wants.raw ? await sent.asResponse().then(() => undefined) : await sent }
-      }
-      // Yield once, so that a caller who chains `asResponse()` has done so before `wants` is read.
-      await Promise.resolve()
-      if (!wants.stream || wants.raw) return relay.whole(send, ({ data }) => data)
-      const { response, chunks } = await relay.streamed(send, { chunksOf: ({ data }) => data as Stream, isPreamble })
-      const stream = response.data as Stream
-      return {
-        ...response,
-        data: new (stream.constructor as StreamClass)(() => chunks, stream.controller, this.#client),
-      }
-    })
+      return sdkPromise(Sdk, answer, { signal })
+    }
   }
 }

@@ -26,6 +26,8 @@ export interface HostCall extends Abortable {
   readonly conversation: Conversation
   /** What the request does not say, such as its provider. */
   readonly header?: Header
+  /** False if the request goes out with only its own tools. Otherwise the plugins' tools are taken to be added. */
+  readonly addsTools?: boolean
 }
 
 /** Sends the host's request with `history` in the place of its own. Undefined leaves it as the host wrote it. */
@@ -104,7 +106,7 @@ export class Relay {
   }
 
   async #run<Result>(exchange: (history: unknown[] | undefined) => Promise<Answer<Result>>): Promise<Result> {
-    const { codec, conversation, signal } = this.#call
+    const { codec, conversation, signal, addsTools = true } = this.#call
     const { session: id, window, outputReserve, whenDatabaseDown, onMismatch = 'link' } = this.#options
     const header = {
       ...statedBy(conversation.header),
@@ -130,8 +132,9 @@ export class Relay {
         header: { ...state.header, system: conversation.header.system },
         messages: withHostMessages(state.nodes, history, (ours, theirs) => withHostMarks(ours, theirs, codec.name)),
       })
-    const prepare = () =>
-      prepareHosted(this.#ctx, id, conversation.messages, write, { codec, header, onMismatch, signal })
+    const { sessions, tools } = this.#ctx
+    const host = { sessions, tools: addsTools ? tools : { declareIn: (own: Header) => own } }
+    const prepare = () => prepareHosted(host, id, conversation.messages, write, { codec, header, onMismatch, signal })
     try {
       return await runStep(prepare, transport, { signal })
     } catch (error) {

@@ -54,7 +54,13 @@ function asReadable<Chunk>(chunks: AsyncIterator<Chunk>): ReadableStream<Chunk> 
 function throughSession(ctx: Context, options: SessionOptions, given: KnownModel): AiSdkModel {
   const header = { model: given.modelId, provider: given.provider }
   const relay = (params: AiSdkCallOptions): Relay =>
-    new Relay(ctx, options, { codec: aiSdk, conversation: aiSdk.read(params), header, signal: params.abortSignal })
+    new Relay(ctx, options, {
+      codec: aiSdk,
+      conversation: aiSdk.read(params),
+      header,
+      signal: params.abortSignal,
+      addsTools: false,
+    })
   const withHistory = (model: AiSdkModel, params: AiSdkCallOptions, history: unknown[] | undefined) =>
     history ? { ...params, prompt: promptFor(model.specificationVersion, history) as AiSdkBody['prompt'] } : params
   // The `doGenerate` and `doStream` that a middleware is handed always send the old prompt, so the model is called.

@@ -63,7 +63,7 @@ export function foldbackMiddleware(ctx: Context, given: MiddlewareOptions = {}):
       const tools = request.tools.map((each) => convertToOpenAITool(each))
       const { header, messages } = langChain.read({ messages: [request.systemMessage, ...request.messages], tools })
       const conversation = { header: { ...header, ...headerOf(request.model) }, messages }
-      const call = { codec: langChain, conversation, header: { model: options.model }, signal }
+      const call = { codec: langChain, conversation, header: { model: options.model }, signal, addsTools: false }
       // The agent adds its own system message, and those that open the history stay as they are.
       const others = request.messages.findIndex(({ type }) => type !== 'system')
       const opening = request.messages.slice(0, others < 0 ? undefined : others)

@@ -1,14 +1,24 @@
 import type OpenAI from 'openai'
 import { type Abortable, type Context, type ToolCall, textOf } from '#core'
-import { asFields, asList, openaiChat, openaiResponses } from '#formats'
-import { type Endpoint, WrappedClient } from '../client.js'
-import type { SessionOptions } from '../options.js'
+import { openaiChat, openaiResponses } from '#formats'
+import { type ClientOptions, type Resource, WrappedClient } from '../client.js'
+import { CHAT, RESPONSES } from '../endpoints.js'
 import { runTool } from '../own-tools.js'
 
 type ChatCall = OpenAI.ChatCompletionMessageToolCall
 type Item = OpenAI.Responses.ResponseOutputItem
 
-/** Foldback's tools are declared in every request. These answer the model's calls of them. */
+/** What `tool` of the OpenAI Agents SDK takes. */
+interface AgentToolOptions {
+  name: string
+  description: string
+  /** The Agents SDK wants this type of any schema that is not strict. */
+  parameters: { type: 'object'; properties: Record<string, never>; required: string[]; additionalProperties: true }
+  strict: false
+  execute(input: unknown, context?: unknown, details?: Abortable & { toolCall?: { callId: string } }): Promise<string>
+}
+
+/** Ways to answer the model's calls of Foldback's tools. */
 export interface OpenAiTools {
   /** The messages to append for a call in Chat Completions. Undefined if the tool is not Foldback's. */
   answer(call: ChatCall, options?: Abortable): Promise<OpenAI.ChatCompletionMessageParam[] | undefined>
@@ -19,25 +29,14 @@ export interface OpenAiTools {
     type: 'function'
     function: { name: string; description: string; parameters: object; function(input: string): Promise<string> }
   }[]
+  /** For the OpenAI Agents SDK: pass each to its `tool`, and those to the agent beside the host's own. */
+  agentTools(): AgentToolOptions[]
 }
 
-const CHAT: Endpoint = {
-  path: ['chat', 'completions'],
-  codec: openaiChat,
-  serverSide: [],
-  isPreamble: ({ choices }) =>
-    asList(choices).every((choice) => {
-      const { role: _, ...said } = asFields(asFields(choice).delta)
-      return !asFields(choice).finish_reason && !Object.values(said).some(Boolean)
-    }),
-}
-
-const RESPONSES: Endpoint = {
-  path: ['responses'],
-  codec: openaiResponses,
-  serverSide: ['previous_response_id', 'conversation'],
-  isPreamble: ({ type }) => /^response\.(?:created|queued|in_progress)$/.test(String(type)),
-}
+const RESOURCES: [Resource, Resource] = [
+  { path: ['chat', 'completions'], endpoint: CHAT, loop: 'runTools' },
+  { path: ['responses'], endpoint: RESPONSES },
+]
 
 function toolCall(id: string, { name, arguments: written }: { name: string; arguments: string }): ToolCall {
   return { type: 'tool-call', id, name, arguments: written }
@@ -46,9 +45,9 @@ function toolCall(id: string, { name, arguments: written }: { name: string; argu
 /** The client with its calls of Chat Completions and Responses going through one session. */
 export function withFoldback<Client extends Pick<OpenAI, 'chat' | 'responses'>>(
   ctx: Context,
-  options: SessionOptions & { client: Client },
+  options: ClientOptions<Client>,
 ): Client & { readonly foldback: OpenAiTools } {
-  const wrapped = new WrappedClient(ctx, options, [CHAT, RESPONSES])
+  const wrapped = new WrappedClient(ctx, options, RESOURCES)
   const answer = async (call: ChatCall | Item, settings?: Abortable): Promise<unknown[] | undefined> => {
     if (call.type === 'function') return wrapped.answer(openaiChat, toolCall(call.id, call.function), settings)
     return call.type === 'function_call'
@@ -61,5 +60,16 @@ export function withFoldback<Client extends Pick<OpenAI, 'chat' | 'responses'>>(
         textOf(await runTool(ctx, options.session, toolCall(name, { name, arguments: input })))
       return { type: 'function', function: { name, description, parameters, function: run } }
     })
-  return wrapped.proxy({ answer, runnable }) as Client & { foldback: OpenAiTools }
+  const agentTools: OpenAiTools['agentTools'] = () =>
+    ctx.tools.list().map(({ name, description = '', parameters = {} }) => ({
+      name,
+      description,
+      parameters: parameters as AgentToolOptions['parameters'],
+      strict: false,
+      async execute(input, _, { toolCall: made, signal } = {}) {
+        const call = toolCall(made?.callId ?? name, { name, arguments: JSON.stringify(input) })
+        return textOf(await runTool(ctx, options.session, call, { signal }))
+      },
+    }))
+  return wrapped.proxy({ answer, runnable, agentTools }) as Client & { foldback: OpenAiTools }
 }

@@ -1,0 +1,73 @@
+// The providers' three APIs at the level of their JSON, with nothing of an SDK or a transport in them.
+import { type Abortable, type Context, type Fields, FoldbackError } from '#core'
+import { anthropic, asFields, asList, openaiChat, openaiResponses, type ProviderCodec } from '#formats'
+import type { SessionOptions } from './options.js'
+import { Relay } from './relay.js'
+
+export interface Endpoint {
+  readonly codec: ProviderCodec
+  /** Fields that leave the history with the provider, where nothing can compact it. */
+  readonly serverSide: readonly string[]
+  isPreamble(chunk: Fields): boolean
+}
+
+export const CHAT: Endpoint = {
+  codec: openaiChat,
+  serverSide: [],
+  isPreamble: ({ choices }) =>
+    asList(choices).every((choice) => {
+      const { role: _, ...said } = asFields(asFields(choice).delta)
+      return !asFields(choice).finish_reason && !Object.values(said).some(Boolean)
+    }),
+}
+
+export const RESPONSES: Endpoint = {
+  codec: openaiResponses,
+  serverSide: ['previous_response_id', 'conversation'],
+  isPreamble: ({ type }) => /^response\.(?:created|queued|in_progress)$/.test(String(type)),
+}
+
+export const MESSAGES: Endpoint = {
+  codec: anthropic,
+  serverSide: ['thread'],
+  isPreamble: ({ type }) => type === 'message_start' || type === 'ping',
+}
+
+/** The fields in which a hosted tool carries the credentials for its server. They are sent, but never logged. */
+const CREDENTIALS = ['authorization', 'headers']
+
+function withoutCredentials(tool: unknown): Fields {
+  return Object.fromEntries(Object.entries(asFields(tool)).filter(([key]) => !CREDENTIALS.includes(key)))
+}
+
+export interface EndpointCall extends Abortable {
+  readonly endpoint: Endpoint
+  readonly body: Fields
+  /** Whether the plugins' tools are declared after the host's own. */
+  readonly addsTools: boolean
+}
+
+/** The relay for one request, and the body to send for each history that the relay gives. */
+export function relayBody(
+  ctx: Context,
+  options: SessionOptions,
+  { endpoint: { codec, serverSide }, body, addsTools, signal }: EndpointCall,
+): { relay: Relay; bodyWith(history: unknown[] | undefined): Fields } {
+  const field = serverSide.find((key) => body[key])
+  if (field) {
+    const why = `"${field}" leaves the history with the provider, where Foldback cannot compact it`
+    throw new FoldbackError('bad-options', `${why}; leave it out, and pass the whole history as "${codec.historyKey}"`)
+  }
+  const conversation = codec.read({
+    ...body,
+    tools: body.tools ? asList(body.tools).map(withoutCredentials) : undefined,
+  })
+  const ours = addsTools ? ctx.tools.list() : []
+  const missing = ours.filter((own) => !conversation.header.tools?.some(({ name }) => name === own.name))
+  const added = asList(asFields(codec.request({ header: { tools: missing }, messages: [] })).tools)
+  const tools = added.length > 0 && { tools: [...asList(body.tools), ...added] }
+  return {
+    relay: new Relay(ctx, options, { codec, conversation, addsTools, signal }),
+    bodyWith: (history) => (history ? { ...body, ...tools, [codec.historyKey]: history } : body),
+  }
+}
