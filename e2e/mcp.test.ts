@@ -3,6 +3,7 @@ import { dirname, join } from 'node:path'
 import { Client } from '@modelcontextprotocol/sdk/client/index.js'
 import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js'
 import { afterAll, beforeAll, describe, expect, it } from 'vitest'
+import { jsonLines, zstdFrame } from '../packages/formats/fixtures/samples.js'
 import { foldback, ROOT, scratchFolder } from './support/cli.js'
 
 const PIXEL = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=='
@@ -40,6 +41,8 @@ function claudeCode(cwd, request) {
   }))
 }
 
+const asked = (content) => ({ type: 'response_item', payload: { type: 'message', role: 'user', content } })
+
 const client = new Client({ name: 'test', version: '1' })
 const call = (name, input = {}) => client.callTool({ name, arguments: input })
 const ask = async (input) => (await call('retrieve_context', input)).content.map(({ text }) => text).join('\n')
@@ -48,6 +51,8 @@ beforeAll(async () => {
   write(current, claudeCode(project, 'the current request'), 10)
   write(join(folder, 'p', 'older.jsonl'), claudeCode(project, 'an older request'), 20)
   write(join(folder, 'q', 'other.jsonl'), claudeCode('/elsewhere', 'another project'), 0)
+  const side = { type: 'session_meta', payload: { cwd: project, source: { subagent: 'review' } } }
+  write(join(folder, 'sessions', 'rollout-side.jsonl'), [side, asked('a side request')], 0)
   write(join(`${folder}-private`, 'outside.jsonl'), claudeCode(project, 'a private request'), 0)
   symlinkSync(join(`${folder}-private`, 'outside.jsonl'), join(folder, 'p', 'link.jsonl'))
   symlinkSync(`${folder}-private`, join(folder, 'linked'))
@@ -101,6 +106,16 @@ describe('foldback mcp', () => {
     for (const transcript of [outside, join(folder, outside), 'p/link.jsonl', 'linked/outside.jsonl', 'p']) {
       expect(await ask({ transcript, pattern: 'request' })).toContain('there is no transcript')
     }
+  })
+
+  it("takes a packed rollout for the default, and says that a fork's history is missing", async () => {
+    const path = join(folder, 'sessions', 'rollout-fork.jsonl.zst')
+    const payload = { cwd: project, history_base: { thread_id: 'gone', end_ordinal_exclusive: 9 } }
+    writeFileSync(path, zstdFrame(jsonLines([{ type: 'session_meta', payload }, asked('a packed request')])))
+    const [found, missed] = [await ask({ pattern: 'request' }), await ask({ pattern: 'earlier words' })]
+    rmSync(path)
+    expect(found).toContain('a packed request')
+    expect(missed).toContain('the rollout of thread "gone" was not found')
   })
 
   it('answers bad arguments with an error result, and creates no database', async () => {

@@ -29,12 +29,17 @@ const FILE_ERRORS: Readonly<Record<string, string>> = {
   ENOTDIR: 'a part of its path is not a folder',
 }
 
-/** Reads a transcript, `-` being stdin, and tells people what was left out of it. Nothing has been stored yet. */
-export async function readInput(file: string, { from, json }: InputFlags): Promise<Input> {
+/**
+ * Reads a transcript, `-` being stdin, and tells people what was left out of it. Nothing has been stored yet.
+ * With `folders`, the files that belong to it are read only within them.
+ */
+export async function readInput(file: string, { from, json }: InputFlags, folders?: readonly string[]): Promise<Input> {
   const name = file === '-' ? 'stdin' : file
   progress(`Reading ${name}`)
   try {
-    const input = await readTranscript(file === '-' ? process.stdin : createReadStream(file), { from, name, signal })
+    const path = file === '-' ? undefined : file
+    const source = path === undefined ? process.stdin : createReadStream(path)
+    const input = await readTranscript(source, { from, name, path, folders, signal })
     if ('events' in input) await checkLog(input.events)
     if (!json) report(...input.warnings.map((warning) => `warning: ${warning}`))
     return input

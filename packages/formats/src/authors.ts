@@ -1,4 +1,4 @@
-import type { ContentBlock, Message, UserMessage } from '#core'
+import { type ContentBlock, type Message, textOf, type UserMessage } from '#core'
 import { text } from './content.js'
 import { hintsOf, withHints } from './native.js'
 
@@ -15,6 +15,9 @@ const HARNESS_TAGS = [
   'environment_details|returncode|exception|tool_response|tool_result|observation',
 ].join('|')
 
+/** Cline's line before what a tool gave. That follows in the same text, or in the next. */
+const REPORT = /^\[\w+(?: for [^\n]*)?\] Result:|^\[[a-z]+(?:_[a-z]+)+ for '/
+
 /** How a text opens when no person typed it. The first row that matches decides. */
 const OPENINGS: readonly (readonly [RegExp, Source])[] = [
   [/^This session is being continued from a previous conversation/, 'checkpoint'],
@@ -26,7 +29,14 @@ const OPENINGS: readonly (readonly [RegExp, Source])[] = [
   [/^<command-(?:name|message)>(?![\s\S]*<command-args>\s*[^\s<])/, 'harness'],
   [/^# AGENTS\.md instructions for |^Warning: apply_patch was requested via /, 'harness'],
   [/^Base directory for this skill: |^Stop hook feedback:/, 'harness'],
-  [/^(?:OBSERVATION|Observation):\s|^EXECUTION RESULT of \[|^\[\w+(?: for [^\n]*)?\] Result:/, 'harness'],
+  [/^OBSERVATION:\r?\n|^Observation:\s+<returncode>|^EXECUTION RESULT of \[/, 'harness'],
+  [REPORT, 'harness'],
+  [/^# (?:TODO LIST UPDATE REQUIRED|task_progress )|^\[TASK RESUMPTION\]|^\[ERROR\] You did not use a tool/, 'harness'],
+  [/^\[NOTE\] Some previous conversation history|^You seem to be having trouble proceeding\. The user/, 'harness'],
+  [
+    /^The user (?:denied this operation|has provided feedback on the results|provided the following feedback)/,
+    'harness',
+  ],
   [/^Please always provide EXACTLY ONE action|^The last command <command>/, 'harness'],
 ]
 const OPENING_LENGTH = 300
@@ -34,16 +44,28 @@ const OPENING_LENGTH = 300
 /** Notes that a harness writes into the very text that a person typed, each from the start of a line. */
 const INSERTED = /^<(system-reminder|environment_details|ide_opened_file|ide_selection)>/gm
 
-export function sourceOf(said: string): Source {
+/** Cline quotes the person in these tags. A file may hold them too, so the line before must announce the person. */
+const QUOTED = /^<(feedback|answer|user_message)>/gm
+const ANNOUNCED =
+  /(?:\bThe user (?:has |denied this operation and )?provided .*feedback.*|^New (?:instructions|message) .*:|^\[(?:attempt_completion|ask_followup_question|plan_mode_respon\w+)\b[\s\S]*\] Result:)\s*$(?![\s\S])/m
+
+/** A reply that acts through its text, as in ReAct, and the answer that it gets. */
+const ACTION = /^\W{0,4}(?:(?:Thought|Action)(?: \d+| Input)?\W{0,2}:|DISCUSSION$)/im
+const OBSERVATION = /^\s*Observation(?: \d+)?:/i
+
+function sourceOf(said: string): Source {
   const opening = said.slice(0, OPENING_LENGTH).trimStart()
   return OPENINGS.find(([pattern]) => pattern.test(opening))?.[1] ?? 'human'
 }
 
-/** Where the inserted notes of a text begin and end. */
-function cutsIn(said: string): number[] {
+/** A text from an offset on, or a block, with its author. Blank text has none. */
+type Authored<Part> = readonly [Part, Source | undefined]
+
+/** Where the tags that `opening` matches begin and end. */
+function cutsIn(said: string, opening: RegExp, counts = (_: number) => true): number[] {
   const cuts: number[] = []
-  for (const { index, 1: tag } of said.matchAll(INSERTED)) {
-    if (index < (cuts.at(-1) ?? 0)) continue
+  for (const { index, 1: tag } of said.matchAll(opening)) {
+    if (index < (cuts.at(-1) ?? 0) || !counts(index)) continue
     const close = said.indexOf(`</${tag}>`, index)
     if (close < 0) break
     cuts.push(index, close + `</${tag}>`.length)
@@ -51,39 +73,60 @@ function cutsIn(said: string): number[] {
   return cuts
 }
 
-/** Cuts a text where its author changes. Every piece but the last is marked as going on in the next. */
-function piecesOf(format: string, block: ContentBlock): ContentBlock[] {
-  if (block.type !== 'text' || !block.text.includes('</')) return [block]
-  const said = block.text
-  const cuts = [0, ...cutsIn(said), said.length]
-  const starts: number[] = []
-  let author: Source | undefined
-  for (const [index, start] of cuts.slice(0, -1).entries()) {
-    const piece = said.slice(start, cuts[index + 1])
-    if (!/\S/.test(piece) || sourceOf(piece) === author) continue
-    starts.push(author ? start : 0)
-    author = sourceOf(piece)
+/** The offset and the text of what stands before, inside and after each pair of cuts. */
+function between(said: string, cuts: readonly number[]): [number, string][] {
+  return [0, ...cuts].map((start, index) => [start, said.slice(start, cuts[index])])
+}
+
+/** Where the author of a text changes. `report` is the line that stood before it, if the text is what a tool gave. */
+function turnsIn(said: string, report: string): Authored<number>[] {
+  const opener = report ? 'harness' : sourceOf(said)
+  if (opener === 'checkpoint' || !said.includes('</')) return [[0, /\S/.test(said) ? opener : undefined]]
+  const turns: Authored<number>[] = []
+  for (const [offset, part] of between(said, cutsIn(said, INSERTED))) {
+    const author = report ? opener : sourceOf(part)
+    const lead = (at: number) => (at === 0 ? report : part.slice(Math.max(0, at - OPENING_LENGTH), at))
+    const quotes = author === 'harness' ? cutsIn(part, QUOTED, (at) => ANNOUNCED.test(lead(at))) : []
+    for (const [index, [start, piece]] of between(part, quotes).entries()) {
+      const source = index % 2 === 1 ? 'human' : author
+      if (/\S/.test(piece) && source !== turns.at(-1)?.[1]) turns.push([turns.length > 0 ? offset + start : 0, source])
+    }
   }
-  if (starts.length < 2 || sourceOf(said) === 'checkpoint') return [block]
-  return starts.map((start, index) => {
-    const end = starts[index + 1]
-    const piece = said.slice(start, end)
-    return end === undefined ? { ...block, text: piece } : withHints(format, text(piece), { as: 'piece' })
+  return turns
+}
+
+function bareReport(block: ContentBlock | undefined): string {
+  return block?.type === 'text' && block.text.endsWith('] Result:') && REPORT.test(block.text) ? block.text : ''
+}
+
+/** Cuts a text where its author changes. Every piece but the last is marked as going on in the next. */
+function piecesOf(format: string, block: ContentBlock, before: ContentBlock | undefined): Authored<ContentBlock>[] {
+  // A person may paste a picture, but a block that we do not know is a harness's doing, such as a file that it read.
+  if (block.type !== 'text') return [[block, block.type === 'media' ? 'human' : 'harness']]
+  const turns = turnsIn(block.text, bareReport(before))
+  return turns.map(([start, author], index) => {
+    const end = turns[index + 1]?.[0]
+    const piece = block.text.slice(start, end)
+    if (end !== undefined) return [withHints(format, text(piece), { as: 'piece' }), author]
+    return [start === 0 ? block : { ...block, text: piece }, author]
   })
 }
 
-/** A person may paste a picture, but a block that we do not know is a harness's doing, such as a file that it read. */
-function authorOf(block: ContentBlock): Source | undefined {
-  if (block.type === 'text') return /\S/.test(block.text) ? sourceOf(block.text) : undefined
-  return block.type === 'media' ? 'human' : 'harness'
+/** People write "Observation:" too, so it is the harness's only where it answers an action. */
+export function markObservations(messages: readonly Message[]): void {
+  for (const [index, message] of messages.entries()) {
+    const reply = messages[index - 1]
+    if (message.source !== 'human' || reply?.role !== 'assistant') continue
+    if (OBSERVATION.test(textOf(message)) && ACTION.test(textOf(reply))) message.source = 'harness'
+  }
 }
 
 /** Divides the content of a user's message wherever the author changes. Blank text goes with what it follows. */
 export function byAuthor(format: string, blocks: readonly ContentBlock[]): [UserMessage, ...UserMessage[]] {
   const runs: UserMessage[] = []
-  for (const block of blocks.flatMap((whole) => piecesOf(format, whole))) {
+  for (const [block, author] of blocks.flatMap((whole, index) => piecesOf(format, whole, blocks[index - 1]))) {
     const last = runs.at(-1)
-    const source = authorOf(block) ?? last?.source
+    const source = author ?? last?.source
     if (last && last.source === source) last.blocks.push(block)
     else runs.push({ role: 'user', source: source ?? 'human', blocks: [block] })
   }

@@ -9,7 +9,7 @@ import {
   runningFold,
 } from '#core'
 import { Arrangement } from './arrange.js'
-import { rejoinAuthors } from './authors.js'
+import { markObservations, rejoinAuthors } from './authors.js'
 import { badInput, quoted } from './content.js'
 import type { CodecDefinition, Rules } from './definition.js'
 import { ACCEPTS_ANYTHING } from './definition.js'
@@ -100,6 +100,7 @@ export function defineCodec<Body>(definition: CodecDefinition): ProviderCodec<Bo
       const conversation = read(body, (position, messages) => {
         for (const message of messages) starts.set(message, position)
       })
+      markObservations(conversation.messages)
       if (Array.isArray(body[historyKey])) hosts.remember(listIn(body), conversation, starts)
       return conversation
     },

@@ -13,7 +13,7 @@ function harnessFolders(): string[] {
   const { CLAUDE_CONFIG_DIR, CODEX_HOME } = process.env
   return [
     join(CLAUDE_CONFIG_DIR || join(homedir(), '.claude'), 'projects'),
-    join(CODEX_HOME || join(homedir(), '.codex'), 'sessions'),
+    ...['sessions', 'archived_sessions'].map((folder) => join(CODEX_HOME || join(homedir(), '.codex'), folder)),
   ]
 }
 

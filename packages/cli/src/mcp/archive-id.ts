@@ -5,7 +5,7 @@ const PREFIX = 'archive:'
 
 /** Claude Code names a transcript's file after its session. */
 export function archiveIdOf(path: string): string {
-  return PREFIX + basename(path, '.jsonl')
+  return PREFIX + basename(path).replace(/\.jsonl(?:\.zst)?$/, '')
 }
 
 export function isArchiveId(id: string): boolean {

@@ -1,12 +1,14 @@
 import { createReadStream } from 'node:fs'
 import { readdir, realpath, stat } from 'node:fs/promises'
 import { basename, dirname, join, resolve, sep } from 'node:path'
-import { text } from 'node:stream/consumers'
+import { openingOf } from '#formats'
 
 /** A transcript names its working directory in one of its first rows. */
 const HEAD_BYTES = 64 * 1024
-/** Leaves out `agent-*.jsonl`, the transcripts of subagents. */
-const MAIN_TRANSCRIPT = /^(?!agent-).*\.jsonl$/
+/** Leaves out `agent-*.jsonl`, the transcripts of Claude Code's subagents. Codex packs its older rollouts. */
+const MAIN_TRANSCRIPT = /^(?!agent-).*\.jsonl(?:\.zst)?$/
+/** In the first line of a rollout that Codex started by itself. Inside a text, these quotes would be escaped. */
+const SIDE_THREAD = /"source":\s*\{\s*"(?:subagent|internal)"|"thread_source":\s*"(?:subagent|thread_title)"/
 
 export interface TranscriptFile {
   /** The real path: it has no symbolic link and no `..` in it. */
@@ -26,8 +28,9 @@ export class Folders {
   /** The file at an absolute path, or at one relative to a folder, if it really lies under a folder. */
   async find(name: string): Promise<TranscriptFile | undefined> {
     const roots = await this.#roots()
-    for (const root of roots) {
-      const path = await unlessFailed(realpath(resolve(root, name)))
+    // A rollout may have been packed since the agent learnt its name.
+    for (const candidate of roots.flatMap((root) => [resolve(root, name), resolve(root, `${name}.zst`)])) {
+      const path = await unlessFailed(realpath(candidate))
       const file = path && roots.some((other) => path.startsWith(join(other, sep))) && (await fileAt(path))
       if (file) return file
     }
@@ -39,7 +42,7 @@ export class Folders {
     const names = [project, (await unlessFailed(realpath(project))) ?? project]
     const files = (await Promise.all((await this.#roots()).map(transcriptsUnder))).flat()
     for (const file of files.sort((a, b) => b.mtimeMs - a.mtimeMs)) {
-      if (await isRecordedIn(file, names)) return file
+      if (await isMainThreadOf(file, names)) return file
     }
     return undefined
   }
@@ -66,8 +69,9 @@ async function transcriptsUnder(folder: string): Promise<TranscriptFile[]> {
   return (await Promise.all(found)).flat()
 }
 
-async function isRecordedIn({ path }: TranscriptFile, project: readonly string[]): Promise<boolean> {
-  const head = (await unlessFailed(text(createReadStream(path, { end: HEAD_BYTES })))) ?? ''
+async function isMainThreadOf({ path }: TranscriptFile, project: readonly string[]): Promise<boolean> {
+  const head = (await unlessFailed(openingOf(createReadStream(path), HEAD_BYTES))) ?? ''
+  if (SIDE_THREAD.test(head.split('\n', 1).join())) return false
   const cwd = /"cwd":\s*("(?:[^"\\]|\\.)*")/.exec(head)?.[1]
   if (cwd) return project.some((name) => JSON.stringify(name) === cwd)
   // Claude Code names the folder after the project. Two projects can share that name, so it is the last resort.

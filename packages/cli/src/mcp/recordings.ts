@@ -12,6 +12,8 @@ export interface Recording {
   readonly name: string
   readonly ctx: Context
   readonly session: Session
+  /** What was left out of the transcript. */
+  readonly warnings?: readonly string[]
 }
 
 export interface RecordingsSetting {
@@ -26,7 +28,7 @@ export interface RecordingsSetting {
 /** Finds the conversation that a call is about. It takes one call at a time. */
 export class Recordings {
   readonly #setting: RecordingsSetting
-  #last: { readonly file: TranscriptFile; readonly session: Session } | undefined
+  #last: { readonly file: TranscriptFile; readonly recording: Recording } | undefined
 
   constructor(setting: RecordingsSetting) {
     this.#setting = setting
@@ -34,9 +36,9 @@ export class Recordings {
 
   /** The transcript and then its archive, which is opened only if it is asked for. It fails if there is neither. */
   async *of(name: string | undefined, options: Abortable): AsyncIterable<Recording> {
-    const { folders, project, scratch } = this.#setting
+    const { folders, project } = this.#setting
     const file = await (name === undefined ? folders.newestOf(project) : folders.find(name))
-    if (file) yield { name: file.path, ctx: scratch, session: await this.#read(file) }
+    if (file) yield await this.#read(file)
     const known = file?.path ?? name
     const archive = await this.#archive(known === undefined || isArchiveId(known) ? known : archiveIdOf(known), options)
     if (archive) yield archive
@@ -45,14 +47,15 @@ export class Recordings {
     throw new FoldbackError('not-found', `there is ${what} in the archive or under ${folders.paths.join(' or ')}`)
   }
 
-  async #read(file: TranscriptFile): Promise<Session> {
-    if (this.#last && isDeepStrictEqual(this.#last.file, file)) return this.#last.session
-    const { scratch } = this.#setting
-    const input = await readInput(file.path, { json: true })
+  async #read(file: TranscriptFile): Promise<Recording> {
+    if (this.#last && isDeepStrictEqual(this.#last.file, file)) return this.#last.recording
+    const { scratch: ctx, folders } = this.#setting
+    const input = await readInput(file.path, { json: true }, folders.paths)
     this.#last = undefined
-    for await (const { id } of scratch.sessions.list()) await scratch.sessions.delete(id)
-    this.#last = { file, session: await scratchSession(scratch, input) }
-    return this.#last.session
+    for await (const { id } of ctx.sessions.list()) await ctx.sessions.delete(id)
+    const recording = { name: file.path, ctx, session: await scratchSession(ctx, input), warnings: input.warnings }
+    this.#last = { file, recording }
+    return recording
   }
 
   /** The archived session with this id or, without an id, the project's most recent one. */

@@ -45,11 +45,11 @@ function contentOf(block: ContentBlock): Content {
 }
 
 async function listStale(recordings: AsyncIterable<Recording>, input: object, signal: AbortSignal): Promise<Content[]> {
-  for await (const { name, ctx, session } of recordings) {
+  for await (const { name, ctx, session, warnings } of recordings) {
     const call = { type: 'tool-call', id: 'mcp', name: STALE_TOOL, arguments: JSON.stringify(input) } as const
     const result = await ctx.tools.run(session, call, { signal })
     if (result.isError) throw new FoldbackError('bad-input', textOf(result))
-    return [{ type: 'text', text: JSON.stringify({ transcript: name, ...JSON.parse(textOf(result)) }) }]
+    return [{ type: 'text', text: JSON.stringify({ transcript: name, ...JSON.parse(textOf(result)), warnings }) }]
   }
   return []
 }
@@ -62,7 +62,10 @@ async function readBack(
 ): Promise<Content[]> {
   const given = retrieveInputSchema.parse(withoutBlanks(input))
   let lastMiss: Content[] | FoldbackError = []
-  for await (const { ctx, session } of recordings) {
+  const leftOut: Content[] = []
+  for await (const { ctx, session, warnings = [] } of recordings) {
+    if (warnings.length > 0)
+      leftOut.push({ type: 'text', text: `Warnings about the transcript: ${warnings.join('; ')}` })
     try {
       // A transcript does not record which results the harness has cleared from its context, so all are searched.
       const page = await retrieve(session, given, {
@@ -78,7 +81,7 @@ async function readBack(
     }
   }
   if (lastMiss instanceof FoldbackError) throw lastMiss
-  return lastMiss
+  return [...lastMiss, ...leftOut]
 }
 
 /** The SDK checks the arguments, and turns what a tool throws into an error result. */

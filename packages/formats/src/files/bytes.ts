@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer'
 import { once } from 'node:events'
 import { abortable, messageOf } from '#core'
 import { badInput } from '../content.js'
@@ -110,9 +111,10 @@ async function* unpack(source: Chunks, tally: Tally): Chunks {
 async function* decode(source: Chunks): Chunks {
   const [[head, chunks], { default: encodings }] = await Promise.all([peek(source), import('encoding-japanese')])
   if (encodings.detect(head, 'UTF32')) throw badInput('it is not text in UTF-8 or UTF-16')
-  // One code unit is a byte order mark or an ASCII character. A zero byte in the next would outweigh the mark.
-  const encoding = encodings.detect(head.subarray(0, 2), ['UTF16BE', 'UTF16LE'])
-  if (!encoding) return yield* chunks
+  const [first, second] = [head.subarray(0, 2), head.subarray(2)]
+  const encoding = encodings.detect(first, ['UTF16BE', 'UTF16LE'])
+  // A byte order mark is not valid UTF-8, and decides alone. One zero byte may be a stray, so the next unit must agree.
+  if (!encoding || (isUtf8(first) && !encodings.detect(second, encoding))) return yield* chunks
   const decoder = new TextDecoder(encoding.replace('UTF', 'UTF-'))
   for await (const chunk of chunks) yield Buffer.from(decoder.decode(chunk, { stream: true }))
 }

@@ -1,23 +1,22 @@
-import type { Transcript, TranscriptEntry } from '#core'
+import type { FoldbackError, Transcript, TranscriptEntry } from '#core'
 import { type Fields, isFields } from '#core'
 import { type CodecName, codecs } from '../codecs.js'
 import { badInput } from '../content.js'
 import { asFields, asList, typeOf } from '../json.js'
 import type { Tally } from '../tally.js'
+import { FOREIGN_MARKS, isPlainConverse } from './foreign.js'
 
 /** The keys under which a request body holds its messages. */
 const HISTORY_KEYS = ['messages', 'input']
 /** The keys under which `.traj` files, batch requests and proxy logs hold messages or a request body. */
 const WRAPPER_KEYS = ['history', 'traj', 'conversation', 'body', 'request']
 
-/** Fields and types that prove a format, because no other has them in a message or a content part. */
+/** What proves a format in a message or a content part. Harnesses add fields of their own, so only its first mark counts. */
 const MARKS: readonly (readonly [format: string, (wire: Fields, type: string) => boolean])[] = [
-  ['openai-chat', (wire) => asList(wire.tool_calls).length > 0 || 'tool_call_id' in wire || 'tool_call_ids' in wire],
   ['anthropic', (_, type) => /^(?:server_)?tool_(?:use|result)$/.test(type)],
-  ['openai-responses', (wire, type) => 'call_id' in wire || /^(?:(?:in|out)put_(?:text|image|file))$/.test(type)],
-  ['the Vercel AI SDK', (wire) => 'toolCallId' in wire],
-  ['Bedrock Converse', (wire) => 'toolUse' in wire || 'toolResult' in wire],
-  ['Gemini', (wire) => 'parts' in wire && !('content' in wire)],
+  ['openai-chat', (wire) => asList(wire.tool_calls).length > 0 || 'tool_call_id' in wire || 'tool_call_ids' in wire],
+  ['openai-responses', (_, type) => /^(?:in|out)put_(?:text|image|file)$/.test(type)],
+  ['openai-responses', (wire, type) => 'call_id' in wire && !('role' in wire) && /^$|call|output/.test(type)],
 ]
 
 /** Weaker signs, used only if no mark is found, since compatible servers borrow these fields from each other. */
@@ -56,6 +55,18 @@ function historyOf(given: Fields | readonly unknown[]): readonly unknown[] {
   return isFields(given) ? asList(given.messages ?? given.input) : given
 }
 
+function withParts(message: unknown): Fields[] {
+  return [message, ...asList(asFields(message).content)].map(asFields)
+}
+
+function markOf(marks: typeof MARKS, wire: Fields): string | undefined {
+  return marks.find(([, has]) => has(wire, typeOf(wire)))?.[0]
+}
+
+function foreignMessage(position: number | undefined, format: string): FoldbackError {
+  return badInput(`message ${position} is in the format of ${format}, which cannot be read from a file`)
+}
+
 function detect(given: Fields | readonly unknown[]): CodecName {
   const marked = new Map<string, number>()
   const hinted = new Set<CodecName>()
@@ -63,16 +74,18 @@ function detect(given: Fields | readonly unknown[]): CodecName {
     const type = typeOf(wire)
     for (const [format, has] of HINTS) if (has(wire, type)) hinted.add(format)
     if (position === undefined) return
-    for (const [format, has] of MARKS) if (!marked.has(format) && has(wire, type)) marked.set(format, position)
+    const format = markOf(MARKS, wire) ?? markOf(FOREIGN_MARKS, wire)
+    if (format && !marked.has(format)) marked.set(format, position)
   }
   for (const wire of [given, ...asList(asFields(given).tools)]) note(asFields(wire))
   for (const [index, message] of historyOf(given).entries()) {
-    for (const wire of [message, ...asList(asFields(message).content)]) note(asFields(wire), index + 1)
+    for (const wire of withParts(message)) note(wire, index + 1)
   }
+  if (marked.size === 0 && isPlainConverse(historyOf(given))) throw foreignMessage(1, 'Bedrock Converse')
   const [format = HINTS.find(([name]) => hinted.has(name))?.[0] ?? 'openai-chat', rival] = marked.keys()
   const where = (name: string): string => `message ${marked.get(name)} is in the format of ${name}`
   if (rival) throw badInput(`${where(format)}, but ${where(rival)}; say which to read with --from`)
-  if (!(format in codecs)) throw badInput(`${where(format)}, which cannot be read from a file`)
+  if (!(format in codecs)) throw foreignMessage(marked.get(format), format)
   return format as CodecName
 }
 
@@ -91,6 +104,12 @@ export function readProviderFile(values: readonly unknown[], from: CodecName | u
     !from &&
     !('role' in first || 'call_id' in first || /^(?:reasoning|compaction|item_reference)$/.test(typeOf(first)))
   ) {
+    for (const [index, message] of historyOf(given).entries()) {
+      const format = withParts(message)
+        .map((wire) => markOf(FOREIGN_MARKS, wire))
+        .find(Boolean)
+      if (format) throw foreignMessage(index + 1, format)
+    }
     const keys = Object.keys(first)
       .slice(0, 6)
       .map((key) => JSON.stringify(key.slice(0, 30)))

@@ -4,7 +4,7 @@ import fc from 'fast-check'
 import { describe, expect, test } from 'vitest'
 import { Context, hasCode, MemoryLog } from '#core'
 import { violations } from '../../../../e2e/support/validate.js'
-import { BODIES, jsonLines, mutations, parsed, SESSIONS, sample } from '../../fixtures/samples.js'
+import { BODIES, jsonLines, mutations, parsed, SESSIONS, sample, zstdFrame } from '../../fixtures/samples.js'
 import { codecs, readTranscript } from '../public.js'
 import { LIMITS } from './limits.js'
 
@@ -14,14 +14,6 @@ const inPieces = (bytes) =>
   Readable.from(Array.from({ length: Math.ceil(bytes.length / 3) }, (_, at) => bytes.subarray(at * 3, at * 3 + 3)))
 const hi = { role: 'user', content: 'Hi' }
 
-/** A Zstandard frame of one stored block, since Node 20 cannot compress one. */
-function zstdFrame(text) {
-  const bytes = Buffer.from(text)
-  const blockHeader = Buffer.alloc(3)
-  blockHeader.writeUIntLE((bytes.length << 3) | 1, 0, 3)
-  return Buffer.concat([Buffer.from('28b52ffd0058', 'hex'), blockHeader, bytes])
-}
-
 describe.each(ALL)('%s gives the same transcript', (name) => {
   const text = sample(name)
   const forms = {
@@ -30,6 +22,8 @@ describe.each(ALL)('%s gives the same transcript', (name) => {
     'with no last line break': () => text.trimEnd(),
     'in UTF-16 from PowerShell': () => utf16(`\ufeff${text.replaceAll('\n', '\r\n')}`),
     'in big-endian UTF-16 with no BOM': () => utf16(text).swap16(),
+    'after a stray zero': () => `\0${text}`,
+    'after a line break and a stray zero': () => `\n\0${text}`,
     'in gzip': () => gzipSync(text),
     'in two Zstandard frames': () => Buffer.concat(text.split(/(?<=^.*\n)/).map(zstdFrame)),
     'streamed three bytes at a time': () => inPieces(Buffer.from(text)),

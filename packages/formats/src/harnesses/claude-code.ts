@@ -2,8 +2,9 @@ import { type AssistantMessage, assistantMessage, type Fields, type Transcript, 
 import { asFields, asText } from '../json.js'
 import { addTo } from '../lists.js'
 import type { Tally } from '../tally.js'
+import { restoreResults } from './claude-code-results.js'
 import { metadataOf, type ReplyRow, type Row, readRow, type UserRow } from './claude-code-rows.js'
-import { ABANDONED_MESSAGES, type Harness, leniently, Recorder, type RecordReader } from './harness.js'
+import { ABANDONED_MESSAGES, type Harness, leniently, type Nearby, Recorder, type RecordReader } from './harness.js'
 import { Tree } from './tree.js'
 
 const FORMAT = 'claude-code'
@@ -29,6 +30,8 @@ class AgentRows {
   readonly #siblings = new Map<Row, ReplyRow[]>()
   /** Rows that hold results, by call id. Ids can repeat, so they are also listed by parent row and call id. */
   readonly #results = new Map<string, UserRow[]>()
+  /** What the harness wrote in the user's role, by parent row. */
+  readonly #notes = new Map<string | undefined, UserRow[]>()
   #lastReply: ReplyRow[] = []
 
   add(row: Row): void {
@@ -39,10 +42,15 @@ class AgentRows {
       this.#siblings.set(row, this.#lastReply)
     }
     const results = row.kind === 'user' ? row.messages.filter((message) => message.role === 'tool') : []
+    if (row.kind === 'user' && row.messages.every(({ role, source }) => role === 'user' && source === 'harness'))
+      addTo(this.#notes, row.parent, row)
     for (const { callId } of results) {
       for (const key of [callId, `${row.parent} ${callId}`]) addTo(this.#results, key, row as UserRow)
     }
-    this.tree.add(row.id, row.parent, row, results.length === 0 && row.kind !== 'boundary')
+    this.tree.add(row.id, row.parent, row, {
+      canBeLeaf: results.length === 0 && row.kind !== 'boundary',
+      reply: row.kind === 'reply' && row.reply.stop !== 'error' ? row.key : undefined,
+    })
   }
 
   transcript(tally: Tally): Transcript {
@@ -66,7 +74,10 @@ class AgentRows {
         recorder.header({ model: reply.model, provider, cwd }, time)
         const position = recorder.message(reply, time)
         for (const { id } of rows) positions.set(id, position)
-        for (const result of this.#resultsOf(rows, onThread)) addUser(result)
+        const results = this.#resultsOf(rows, onThread)
+        // A note that a result brings, such as a skill's text, is off the thread if that result is.
+        const notes = results.flatMap((result) => (onThread.has(result) ? [] : (this.#notes.get(result.id) ?? [])))
+        for (const answer of [...results, ...notes]) addUser(answer)
       } else if (row.kind === 'summary') {
         const boundary = thread[index - 1]
         const kept = boundary?.kind === 'boundary' ? positions.get(boundary.keptFrom ?? '') : undefined
@@ -118,10 +129,12 @@ class ClaudeCodeReader implements RecordReader {
   }
 
   /** A file with only subagent rows is that subagent's own file, so they are its conversation. */
-  finish(): Transcript {
-    if (this.#main.size === 0) return this.#subagents.transcript(this.tally)
-    this.tally.add('messages of subagents left out', this.#subagents.size)
-    return this.#main.transcript(this.tally)
+  async finish(nearby: Nearby | undefined): Promise<Transcript> {
+    const agent = this.#main.size === 0 ? this.#subagents : this.#main
+    if (agent === this.#main) this.tally.add('messages of subagents left out', this.#subagents.size)
+    const transcript = agent.transcript(this.tally)
+    await restoreResults(transcript.entries, nearby, this.tally)
+    return { ...transcript, warnings: this.tally.lines() }
   }
 }
 

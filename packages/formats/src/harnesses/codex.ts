@@ -15,6 +15,7 @@ import { asCount, asFields, asList, asText, defined } from '../json.js'
 import { addTo, pushAll } from '../lists.js'
 import { readHostItem, readReplyItem } from '../openai-responses/read.js'
 import type { Tally } from '../tally.js'
+import { followingForks } from './codex-forks.js'
 import { type Harness, leniently, Recorder, type RecordReader, timeOf } from './harness.js'
 
 const FORMAT = 'codex'
@@ -24,7 +25,8 @@ const BOOKKEEPING: readonly unknown[] = ['ghost_snapshot', 'other']
 const NO_SUMMARY = '[Codex compacted the history here. Its summary is not in the transcript.]'
 
 /** Codex has no error flag on results. A failure shows in the text before a command's output, or in JSON after it. */
-const FAILED_AT_START = /^(?:apply_patch verification failed|\w+(?: \w+)? failed: |aborted\b|failed (?:to|in) )/
+const FAILED_AT_START =
+  /^(?:apply_patch verification failed|\w+(?: \w+)? failed: |aborted\b|Script failed\n|failed (?:to|in) )/
 const EXIT_CODE = /^(?:Process exited with code|Exit code:) (-?\d+)$/m
 const EXIT_CODE_AT_END = /"metadata":\{"exit_code":(-?\d+)[^{}]*\}\}$/
 
@@ -50,6 +52,7 @@ class CodexReader implements RecordReader {
   #time: number | undefined
   #model: string | undefined
   #hasMeta = false
+  #system: string | undefined
   /** The last reply, and its position while more items may join it. */
   #reply: AssistantMessage | undefined
   #openAt: number | undefined
@@ -86,8 +89,8 @@ class CodexReader implements RecordReader {
   #meta({ base_instructions, instructions, cwd, model_provider }: Fields): void {
     if (this.#hasMeta) return
     this.#hasMeta = true
-    const system = asText(asFields(base_instructions).text ?? base_instructions ?? instructions)
-    this.#recorder.header({ system, cwd: asText(cwd), provider: asText(model_provider) }, this.#time)
+    this.#system = asText(asFields(base_instructions).text ?? base_instructions ?? instructions)
+    this.#recorder.header({ system: this.#system, cwd: asText(cwd), provider: asText(model_provider) }, this.#time)
   }
 
   #context({ model, cwd }: Fields): void {
@@ -97,12 +100,19 @@ class CodexReader implements RecordReader {
   }
 
   #item(item: Fields): void {
-    if (BOOKKEEPING.includes(item.type)) return
+    if (this.#isLeftOut(item)) return
     const blocks = readReplyItem(item)
     const positions = blocks
       ? [this.#extendReply(blocks)]
       : readHostItem(item).map((message) => this.#addHostMessage(message))
     if (item.role) this.#keepable.push({ item: { role: item.role, content: item.content }, positions })
+  }
+
+  /** Newer rollouts repeat the base prompt, which the header already holds, as a message. */
+  #isLeftOut(item: Fields): boolean {
+    const repeatsPrompt =
+      item.role === 'developer' && this.#system && fingerprint(item) === `developer\n${this.#system}`
+    return Boolean(repeatsPrompt) || BOOKKEEPING.includes(item.type)
   }
 
   #extendReply(blocks: Block[]): number {
@@ -162,7 +172,7 @@ class CodexReader implements RecordReader {
     for (const item of asList(replacement_history).map(asFields).toReversed()) {
       const earlier = unclaimed.get(fingerprint(item))?.pop()
       if (earlier) kept.add(earlier)
-      else if (!BOOKKEEPING.includes(item.type))
+      else if (!this.#isLeftOut(item))
         fresh.push(readReplyItem(item) ?? readHostItem(item).flatMap(({ blocks }): Block[] => blocks))
     }
     const blocks = fresh.reverse().flat().filter(isContent).map(withoutNativeFields)
@@ -192,5 +202,5 @@ export const codex: Harness = {
     isFields(record.payload)
       ? RECORD_TYPES.includes(record.type)
       : 'record_type' in record || ['id', 'timestamp', 'instructions'].every((key) => key in record),
-  reader: (tally) => new CodexReader(tally),
+  reader: (tally) => followingForks(new CodexReader(tally), tally),
 }

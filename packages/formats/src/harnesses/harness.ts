@@ -12,10 +12,20 @@ import {
 import { asCount, defined } from '../json.js'
 import type { Tally } from '../tally.js'
 
+/** Reads the files that a harness keeps around a transcript. One that is missing or out of bounds gives nothing. */
+export interface Nearby {
+  /** The transcript's own real path. */
+  readonly path: string
+  /** The paths of a folder's files. With `deep`, also those of its subfolders. */
+  list(folder: string, deep: boolean): Promise<string[]>
+  text(path: string): Promise<string | undefined>
+  records(path: string, take: (record: Fields) => void): Promise<void>
+}
+
 /** Takes a file's records as they are parsed, and keeps only what the transcript needs of them. */
 export interface RecordReader {
   add(record: Fields, line: number): void
-  finish(): Transcript | LogExport
+  finish(nearby: Nearby | undefined): Transcript | LogExport | Promise<Transcript | LogExport>
 }
 
 /** A program that records its sessions as JSON Lines. */
