@@ -6,6 +6,7 @@ import * as openai from 'foldback/hosts/openai'
 import { RetrieveContext } from 'foldback/tools'
 import OpenAI from 'openai'
 import { describe, expect, it, onTestFinished, vi } from 'vitest'
+import { z } from 'zod'
 import { prose } from '../packages/core/src/conformance/history.js'
 import { ModelServer } from './support/model-server.js'
 import { typesOf } from './support/workers.js'
@@ -250,6 +251,16 @@ describe('thinking that is bound to its history', () => {
     expect(sent()).toEqual(main.slice(0, -2))
     expect(server.refusals).toEqual([])
   })
+})
+
+it("a message that a plugin's hook appends is sent, and is not taken for another worker's", async () => {
+  const { ctx, ask, sent } = await rig()
+  const remind = ({ session }) => session.append(userMessage('Be brief.', 'harness'))
+  await ctx.plugin({ name: 'remind', options: z.object({}), start: (scope) => scope.on('agent/pre-step', remind) })
+  const history = [user('one')]
+  history.push(await ask(history), user('two'))
+  await ask(history)
+  expect(JSON.stringify(sent()).match(/one|Reply 0|two|Be brief/g)).toEqual(['one', 'Reply 0', 'two', 'Be brief'])
 })
 
 it('a tool is declared for as long as its plugin is installed, also in a session that is open', async () => {

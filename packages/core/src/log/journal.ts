@@ -16,7 +16,7 @@ import { GuardedObservable } from '../base/guarded-observable.js'
 import type { Abortable } from '../base/waiting.js'
 import { Queue } from '../base/waiting.js'
 import { FoldbackError, hasCode, kindOf, messageOf } from '../model/errors.js'
-import { checkEvent, type Event, type NewEvent, stamp } from '../model/events.js'
+import { checkEvent, type Event, isMessageEvent, type NewEvent, stamp } from '../model/events.js'
 import { emptyState, type Projection, type SessionState } from '../surface/state.js'
 import type { SessionLog } from './log.js'
 import { advance, freeze } from './replay.js'
@@ -51,6 +51,10 @@ function asStored(events: readonly Event[]): Event[] {
   })
 }
 
+function isArrival(event: Event): boolean {
+  return isMessageEvent(event) && event.surfaceOp === 'append' && event.data.source !== 'engine'
+}
+
 /** Keeps one session's state in step with its log. The state moves only after the log has. */
 export class Journal {
   readonly events$: Observable<Event>
@@ -60,6 +64,7 @@ export class Journal {
   #state = emptyState
   #projections: readonly Projection[] = []
   #snapshot = { key: '', head: -1 }
+  #foreignMessageAt = -1
 
   constructor(
     readonly log: SessionLog,
@@ -79,6 +84,11 @@ export class Journal {
 
   get state(): SessionState {
     return this.#state
+  }
+
+  /** The seq of the last message that another writer appended, apart from Foldback's own notes. */
+  get foreignMessageAt(): number {
+    return this.#foreignMessageAt
   }
 
   /** Catches up with other writers. */
@@ -114,6 +124,7 @@ export class Journal {
     const key = snapshotKey(projections)
     if (key !== this.#snapshot.key) await this.#restore(key, projections, signal)
     for await (const page of this.log.read({ from: this.#state.head + 1, signal })) {
+      this.#foreignMessageAt = page.findLast(isArrival)?.seq ?? this.#foreignMessageAt
       this.#moveTo(await advance(this.log, this.#state, page.map(freeze), { projections, signal }), page)
     }
     await this.#snapshotIfDue(signal)

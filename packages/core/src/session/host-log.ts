@@ -3,8 +3,7 @@ import type { Abortable } from '../base/waiting.js'
 import { Queue } from '../base/waiting.js'
 import { HOST_EDITED, revertEvent } from '../compaction/revert.js'
 import type { Branch } from '../log/branches.js'
-import type { Decide } from '../log/journal.js'
-import type { SessionLog } from '../log/log.js'
+import type { Decide, Journal } from '../log/journal.js'
 import { stateAt } from '../log/replay.js'
 import type { NewEvent } from '../model/events.js'
 import type { Node } from '../model/pairing.js'
@@ -16,31 +15,35 @@ import type { Session } from './session.js'
 /** How many branches that this process has left are returned to without reading the log. */
 const BRANCHES_IN_MEMORY = 8
 
-/** What a session keeps in memory for hosts that own their history. A session that never syncs has none. */
+/** What a session keeps in memory for hosts that own their history. It stays empty in a session that never syncs. */
 export class HostLog {
   static readonly #all = new WeakMap<Session, HostLog>()
   /** It must be used inside `session.transact`, after `catchUp`, so that only one caller reads the log at a time. */
   readonly index: HistoryIndex
   /** Calls of this process take turns from their sync until their request is derived. */
   readonly turns = new Queue()
-  readonly #session: Session
+  readonly #journal: Journal
   readonly #left = new LRUCache<number, SessionState>({ max: BRANCHES_IN_MEMORY })
 
-  private constructor(session: Session) {
-    this.#session = session
-    // The session's log is typed as a reader, so that plugins cannot write past the journal. The index adds only snapshots.
-    this.index = new HistoryIndex(session.log as SessionLog)
+  /** It is found by its session, and is no member of that, since a session's members are public. */
+  constructor(session: Session, journal: Journal) {
+    this.#journal = journal
+    this.index = new HistoryIndex(journal.log)
+    HostLog.#all.set(session, this)
   }
 
   static of(session: Session): HostLog {
-    const known = HostLog.#all.get(session) ?? new HostLog(session)
-    HostLog.#all.set(session, known)
-    return known
+    return HostLog.#all.get(session) as HostLog
+  }
+
+  /** Whether another call has synced or been answered since `head`. What a hook of this process appends is no such thing. */
+  wasOvertaken(head: number): boolean {
+    return Math.max(this.#journal.state.answeredAt, this.#journal.foreignMessageAt) > head
   }
 
   /** Runs `decide` at a state with which the index has caught up, and appends the events that it returns. */
   async transact(decide: Decide, options: Abortable): Promise<void> {
-    await this.#session.transact(async (state) => {
+    await this.#journal.transact(async (state) => {
       await this.index.catchUp(state.head, options)
       return decide(state)
     }, options)
@@ -48,7 +51,7 @@ export class HostLog {
 
   /** The state from which an array goes on: the present one, or that of a branch just before the log left it. */
   async stateOf(branch: Branch<Original> | undefined, now: SessionState, options: Abortable): Promise<SessionState> {
-    return branch ? (this.#left.get(branch.head) ?? stateAt(this.#session.log, branch.head, options)) : now
+    return branch ? (this.#left.get(branch.head) ?? stateAt(this.#journal.log, branch.head, options)) : now
   }
 
   /** The event that returns to the history as of the seq `to`, with `nodes` of the state `base` as its surface. */

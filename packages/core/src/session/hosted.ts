@@ -7,7 +7,6 @@ import { FoldbackError, hasCode } from '../model/errors.js'
 import type { Header } from '../model/header.js'
 import type { Message, ToolCall } from '../model/message.js'
 import { assistantMessage, toolCalls } from '../model/message.js'
-import type { Node } from '../model/pairing.js'
 import { fingerprint } from '../reconcile/fingerprint.js'
 import type { HostHistory } from '../reconcile/host-messages.js'
 import type { Codec } from '../seams/codec.js'
@@ -41,13 +40,6 @@ export interface HostedOptions extends Abortable {
 /** For each of a host's ids, the session that this process last derived a request from. */
 const lastUsed = memoize((_: Sessions) => new LRUCache<string, string>({ max: IDS_REMEMBERED }))
 
-/** Whether the surface has changed since a sync by anything but our own compactions and notes. */
-function wasOvertaken({ nodes, answeredAt }: SessionState, head: number): boolean {
-  const isTheirs = ({ origin, message }: Node): boolean =>
-    origin > head && !['engine', 'checkpoint'].includes(message.source)
-  return answeredAt > head || nodes.some(isTheirs)
-}
-
 /** Syncs, and makes room. Undefined if another worker's call came between the two. */
 async function tryPreparing<Body>(
   { tools }: Host,
@@ -62,7 +54,7 @@ async function tryPreparing<Body>(
     if (!hasCode(error, 'reply-conflict')) throw error
   })
   const { state } = session
-  if (!request || state.changedAt > request.basis || wasOvertaken(state, head)) return undefined
+  if (!request || state.changedAt > request.basis || HostLog.of(session).wasOvertaken(head)) return undefined
   return { ...request, body: write(state, history) }
 }
 

@@ -14,6 +14,7 @@ import type { Codec } from '../seams/codec.js'
 import type { CompactionResult } from '../seams/engine.js'
 import { conversationOf } from '../surface/request.js'
 import type { SessionState } from '../surface/state.js'
+import { HostLog } from './host-log.js'
 import { type ImportReport, importLog, importTranscript } from './import.js'
 import { checkUnanswered, readyState, shrinksAfter } from './making-room.js'
 import { type Send, type StepOptions, sending } from './send.js'
@@ -41,6 +42,7 @@ export class Session {
   ) {
     this.#journal = journal
     this.#deps = deps
+    new HostLog(this, journal)
   }
 
   /** As of the last read or write by this process. It is immutable. */
