@@ -2,4 +2,5 @@
 export * from './cache-marks.js'
 export * from './overflow.js'
 export * from './request-limits.js'
+export * from './server-tools.js'
 export * from './thinking.js'

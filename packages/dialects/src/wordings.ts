@@ -81,6 +81,7 @@ export const TOO_MUCH_ELSE: readonly (readonly [provider: string, pattern: RegEx
   ['Anthropic', /for many-image requests(?:\W{1,3}(?<limit>\d+))?/i, 'edgeAmongMany'],
   ['Anthropic', /image dimensions exceed(?: max allowed size: (?<limit>\d+))?/i, 'pictureEdge'],
   ['Anthropic', /image_dimensions_too_large/i, 'pictureEdge'],
+  ['OpenAI', /patches after processing, exceeding the limit/i, 'pictureEdge'],
   ['Anthropic', /image exceeds (?<megabytes>[\d.]+) ?MB/i, 'pictureBytes'],
   ['OpenCode', /\d+ images, exceeding the maximum of (?<limit>\d+)/i, 'pictures'],
   ['Azure, Copilot', /exceeded maximum number of images(?: \((?<limit>\d+)\))?/i, 'pictures'],

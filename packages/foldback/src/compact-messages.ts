@@ -88,7 +88,7 @@ export async function compactMessages<T>(
     await provide(ctx, 'log', new SoleSession(log))
 
     const session = await ctx.sessions.open('messages', undefined, { signal })
-    const header = { ...statedBy(read.header), model: model ?? read.header.model, window }
+    const header = { ...statedBy(read.header), model: model ?? read.header.model, window, format: codec.name }
     await session.transact((now) => headerEvents(now.header, header), { signal })
     if (resumed.edited !== undefined) await session.append(takeBack(session.state, resumed.edited, resumed), { signal })
     const added = await session.append(messages.slice(resumed.held), { signal })

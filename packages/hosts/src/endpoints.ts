@@ -6,6 +6,8 @@ import { Relay } from './relay.js'
 
 export interface Endpoint {
   readonly codec: ProviderCodec
+  /** Whose model an alias is taken for. Chat and Responses have none, since so many others serve them. */
+  readonly provider?: string
   /** Fields that leave the history with the provider, where nothing can compact it. */
   readonly serverSide: readonly string[]
   isPreamble(chunk: Fields): boolean
@@ -29,6 +31,7 @@ export const RESPONSES: Endpoint = {
 
 export const MESSAGES: Endpoint = {
   codec: anthropic,
+  provider: 'anthropic',
   serverSide: ['thread'],
   isPreamble: ({ type }) => type === 'message_start' || type === 'ping',
 }
@@ -51,7 +54,7 @@ export interface EndpointCall extends Abortable {
 export function relayBody(
   ctx: Context,
   options: SessionOptions,
-  { endpoint: { codec, serverSide }, body, addsTools, signal }: EndpointCall,
+  { endpoint: { codec, provider, serverSide }, body, addsTools, signal }: EndpointCall,
 ): { relay: Relay; bodyWith(history: unknown[] | undefined): Fields } {
   const field = serverSide.find((key) => body[key])
   if (field) {
@@ -67,7 +70,7 @@ export function relayBody(
   const added = asList(asFields(codec.request({ header: { tools: missing }, messages: [] })).tools)
   const tools = added.length > 0 && { tools: [...asList(body.tools), ...added] }
   return {
-    relay: new Relay(ctx, options, { codec, conversation, addsTools, signal }),
+    relay: new Relay(ctx, options, { codec, conversation, header: { provider }, addsTools, signal }),
     bodyWith: (history) => (history ? { ...body, ...tools, [codec.historyKey]: history } : body),
   }
 }

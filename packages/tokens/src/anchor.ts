@@ -1,4 +1,5 @@
 import { type AssistantMessage, type Counter, hasReasoning, type SessionState, type Usage } from '#core'
+import { isRunByProvider } from '#dialects'
 
 /** How far the output that a provider reports may lie from our count of the reply, and be believed. */
 const OUTPUT_RANGE = { low: 0.7, high: 1.5, slack: 32 }
@@ -10,6 +11,11 @@ export interface Anchor {
   readonly usage: Usage
 }
 
+/** Whether a reply's usage may be the sum of several calls to the model, and so is the size of no request. */
+export function isSummed({ blocks }: AssistantMessage): boolean {
+  return blocks.some((block) => block.type === 'opaque' && isRunByProvider(block.value))
+}
+
 /** The newest reply with usage whose request we made, at seq `since` or later, and whose history has not been rewritten. */
 export function lastAnchor({ nodes, rewrittenAt }: SessionState, since: number): Anchor | undefined {
   for (let position = nodes.length - 1; position >= 0; position--) {
@@ -17,7 +23,7 @@ export function lastAnchor({ nodes, rewrittenAt }: SessionState, since: number):
     if (reply?.role !== 'assistant') continue
     if (origin <= rewrittenAt) return undefined
     const { usage, basis } = reply
-    if (usage?.input && basis !== undefined && basis >= since) return { position, reply, usage }
+    if (usage?.input && basis !== undefined && basis >= since && !isSummed(reply)) return { position, reply, usage }
   }
   return undefined
 }

@@ -1,6 +1,8 @@
 import { randomBytes } from 'node:crypto'
 import { describe, expect, it, vi } from 'vitest'
 import { assistantMessage, toolResult, userMessage } from '#core'
+import { openaiChat, openaiResponses } from '#formats'
+import * as media from '../../../e2e/support/media.js'
 import { prose } from '../../core/src/conformance/history.js'
 import { FamilyCounter } from './counter.js'
 import { countTokens } from './encodings.js'
@@ -12,13 +14,7 @@ const claude = counterFor('claude-sonnet-4-5')
 const bulk = prose(600)
 const base64 = (length) => randomBytes(length).toString('base64')
 
-/** The head of a PNG, which is all that holds its size, and `padding` bytes more. */
-function png(width, height, padding = 0) {
-  const bytes = Buffer.concat([Buffer.from('89504e470d0a1a0a0000000d49484452', 'hex'), Buffer.alloc(17 + padding)])
-  bytes.writeUInt32BE(width, 16)
-  bytes.writeUInt32BE(height, 20)
-  return bytes
-}
+const png = (...size) => Buffer.from(media.png(...size), 'base64')
 
 function fileTokens(counter, mediaType, bytes) {
   const file = userMessage([{ type: 'media', mediaType, data: Buffer.from(bytes).toString('base64') }])
@@ -75,6 +71,34 @@ describe('a message', () => {
   })
 })
 
+describe('a part that we pass through unread', () => {
+  const tokensOf = (value) => gpt.message(assistantMessage([{ type: 'opaque', format: 'x', value }]))
+  const picture = media.png(1024, 1024, 300_000)
+
+  it.each([
+    [{ type: 'image_generation_call', result: picture }, 765],
+    [{ type: 'sketch', frames: [{ url: `data:image/png;base64,${picture}` }] }, 765],
+    [{ type: 'web_fetch_result', content: { source: { data: media.pdf(20) } } }, 46_000],
+    [{ type: 'input_audio', input_audio: { data: base64(1_000_000), format: 'wav' } }, 2000],
+    [{ type: 'image', source: { type: 'file', file_id: 'file_1' } }, 765],
+    [{ type: 'redacted_thinking', data: base64(3000) }, 730],
+    [{ type: 'next_year', state: base64(3000) }, 730],
+  ])('is priced by the file or the sealed text in it (%#)', (value, tokens) => {
+    expect(tokensOf(value) - tokens).toBeGreaterThan(0)
+    expect(tokensOf(value) - tokens).toBeLessThan(40)
+  })
+
+  it('counts base64 that the model reads as text', () => {
+    const stdout = base64(3000)
+    expect(tokensOf({ type: 'code_execution_result', stdout })).toBeGreaterThan(countTokens(stdout))
+  })
+
+  it('does not count ids, status or cache marks', () => {
+    const sent = { id: 'msg_0123456789abcdef', status: 'completed', cache_control: { type: 'ephemeral' } }
+    expect(gpt.message({ ...userMessage('hi'), native: { format: 'x', sent } })).toBe(gpt.message(userMessage('hi')))
+  })
+})
+
 describe('a header', () => {
   it('counts the system prompt and the schemas of tools', () => {
     const tools = [{ name: 'read', parameters: { description: bulk } }]
@@ -92,10 +116,34 @@ describe('a file', () => {
     ['gpt-4o', 1024, 1024, 765],
     ['gpt-4o', 2048, 4096, 1105],
     ['gpt-4.1-mini', 1024, 1024, Math.ceil(1024 * 1.62)],
+    ['gpt-5.4', 4000, 2500, 2949],
+    ['gpt-5.5', 4000, 2500, 11_850],
+    ['gpt-5.6-sol', 4000, 2500, 11_850],
+    ['gpt-6-luna', 4096, 4096, 19_661],
     ['gemini-2.5-pro', 300, 300, 258],
     ['gemini-3-pro', 300, 300, 1120],
   ])('costs %s, as a picture of %d by %d, the published %d tokens', (model, width, height, tokens) => {
     expect(fileTokens(counterFor(model), 'image/png', png(width, height))).toBe(tokens)
+  })
+
+  it.each([
+    ['gpt-4o', 'low', 85],
+    ['gpt-6-sol', 'high', 2949],
+    ['gpt-5.4', 'original', 11_850],
+  ])('costs %s, in %s detail, %d tokens', (model, detail, tokens) => {
+    const image_url = `data:image/png;base64,${media.png(4000, 2500)}`
+    const [chat] = openaiChat.read({
+      messages: [{ role: 'user', content: [{ type: 'image_url', image_url: { url: image_url, detail } }] }],
+    }).messages
+    const [responses] = openaiResponses.read({
+      input: [{ role: 'user', content: [{ type: 'input_image', image_url, detail }] }],
+    }).messages
+    for (const message of [chat, responses])
+      expect(Math.abs(counterFor(model).message(message) - tokens)).toBeLessThan(20)
+  })
+
+  it('is priced by its pages also if a PDF lists them in a compressed stream', () => {
+    expect(fileTokens(claude, 'application/pdf', Buffer.from(media.pdf(7, { packed: true }), 'base64'))).toBe(7 * 2300)
   })
 
   it('costs the same as a picture of 100 KB and of 3 MB', () => {

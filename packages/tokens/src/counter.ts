@@ -1,11 +1,13 @@
-import type { Block, Counter, Header, Message, Native, ReasoningBlock, ToolCall } from '#core'
-import { memoize, parseJson } from '#core'
+import type { Block, Counter, Header, MediaBlock, Message, Native, ReasoningBlock, ToolCall } from '#core'
+import { asMedia, memoize, parseJson } from '#core'
+import { shownTools } from './deferred-tools.js'
 import { countTokens } from './encodings.js'
 import type { Family } from './families.js'
 import { mediaTokens } from './media.js'
+import { partsOf } from './passed-through.js'
 
 /** Encrypted text cannot be tokenized. Its length, less that of its envelope, is all that there is to go by. */
-const ENCRYPTED = { key: /signature|encrypted|redacted/i, envelope: 350, tokensPerCharacter: 0.2 }
+const ENCRYPTED = { envelope: 350, tokensPerCharacter: 0.2 }
 
 /** What turns text into a number of tokens. */
 export type TextCounter = Pick<Counter, 'encoding' | 'text'>
@@ -49,7 +51,7 @@ export class FamilyCounter implements Counter {
   readonly header = memoize(({ system = [], tools = [], native }: Header): number => {
     const { framing } = this.#family
     const prompt = typeof system === 'string' ? this.#text(system) : sum(system, this.#block)
-    const specs = sum(tools, ({ native, ...spec }) => this.#json(spec) + this.#sent(native))
+    const specs = sum(shownTools(tools), ({ native, ...spec }) => this.#text(JSON.stringify(spec)) + this.#sent(native))
     const frame = framing.request + (prompt && framing.message) + (specs && framing.tools)
     return Math.ceil(frame + prompt + specs + this.#sent(native))
   })
@@ -66,7 +68,7 @@ export class FamilyCounter implements Counter {
       case 'media':
         return mediaTokens(block, this.#family, this.#text) + this.#sent(block.native)
       case 'opaque':
-        return this.#json(block.value)
+        return this.#json(block.value, asMedia(block))
     }
   })
 
@@ -90,15 +92,12 @@ export class FamilyCounter implements Counter {
     return native?.sent ? this.#json(native.sent) : 0
   }
 
-  /** What we do not understand counts as its JSON, but for the parts that are encrypted. */
-  #json(value: unknown): number {
-    let encrypted = 0
-    const plain = JSON.stringify(value ?? null, (key, part: unknown) => {
-      if (typeof part !== 'string' || !ENCRYPTED.key.test(key) || /\s/.test(part)) return part
-      encrypted += this.#encrypted(part)
-      return ''
-    })
-    return encrypted + this.#text(plain)
+  /** What we do not understand counts as its JSON, but for its files and what is encrypted. It may name an `upload`. */
+  #json(value: unknown, upload?: MediaBlock): number {
+    const { json, encrypted, files } = partsOf(value)
+    const priced = files.length === 0 && upload?.mediaType.startsWith('image') ? [upload] : files
+    const media = sum(priced, (file) => mediaTokens(file, this.#family, this.#text))
+    return this.#text(json) + media + sum(encrypted, (text) => this.#encrypted(text))
   }
 
   #encrypted({ length }: string): number {

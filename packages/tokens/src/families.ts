@@ -1,5 +1,5 @@
 import type { Encoding } from './encodings.js'
-import { byGeminiTiles, byPatches, byTiles, type PictureRule } from './pictures.js'
+import { byDetail, byGeminiTiles, byPatches, byTiles, type PictureRule } from './pictures.js'
 
 /** The tokens that a provider's template puts around each part of a request. */
 export interface Framing {
@@ -42,12 +42,23 @@ const claude: Family = {
 
 const inPatches = (price: number): Family => ({ ...gpt, picture: byPatches({ patch: 32, maxPatches: 1536, price }) })
 
+/** From GPT-5.4 a picture may be seen at its `original` size, up to these limits. */
+function inDetail(auto: 'high' | 'original', maxPatches: number, maxEdge: number): Family {
+  const within = (maxPatches: number, maxEdge: number) => byPatches({ patch: 32, maxPatches, maxEdge, price: 1.2 })
+  const rules = { low: within(256, 512), high: within(2500, 2048), original: within(maxPatches, maxEdge) }
+  return { ...gpt, picture: byDetail(rules, auto) }
+}
+
 export const FAMILIES = {
   gpt,
   gpt3: { ...gpt, encoding: 'cl100k_base' },
   gpt4oMini: { ...gpt, picture: byTiles(2833, 5667) },
   gpt5: { ...gpt, picture: byTiles(70, 140) },
-  gpt54: { ...gpt, picture: byPatches({ patch: 32, maxPatches: 2500, maxEdge: 2048, price: 1.2 }) },
+  gpt52: inPatches(1.2),
+  gpt54: inDetail('high', 10_000, 6000),
+  gpt55: inDetail('original', 10_000, 6000),
+  /** And later. They do not scale a picture down, and refuse one above these limits. */
+  gpt56: inDetail('original', 30_000, 65_535),
   gptMini: inPatches(1.62),
   gptNano: inPatches(2.46),
   o1: { ...gpt, picture: byTiles(75, 150) },

@@ -10,6 +10,7 @@ import {
   toolResult,
   userMessage,
 } from '#core'
+import { anthropic, openaiResponses } from '#formats'
 import { history, prose } from '../../core/src/conformance/history.js'
 import { TiktokenMeter } from './meter.js'
 
@@ -191,4 +192,70 @@ describe("a host's counter", () => {
     const { session, meter } = await open(undefined, { counter })
     expect(() => meter.counter(session.state).text('hi')).toThrow(expect.objectContaining({ code: 'bad-options' }))
   })
+})
+
+describe('a deferred tool', () => {
+  const description = prose(1000)
+
+  it('takes no room until a search loads it, and then takes it once', async () => {
+    const tools = ['a', 'b'].map((name) => ({
+      name,
+      description,
+      input_schema: { type: 'object' },
+      defer_loading: true,
+    }))
+    const { session, meter } = await open(anthropic.read({ model: 'claude-opus-5', tools, messages: [] }).header)
+    const definition = meter.counter(session.state).text(description)
+    const search = async (id) => {
+      const found = { type: 'tool_result', tool_use_id: id, content: [{ type: 'tool_reference', tool_name: 'a' }] }
+      const call = { type: 'tool_use', id, name: 'search', input: {} }
+      await session.append(
+        anthropic.read({
+          messages: [
+            { role: 'assistant', content: [call] },
+            { role: 'user', content: [found] },
+          ],
+        }).messages,
+      )
+      return Math.round(meter.measure(session.state) / definition)
+    }
+    expect(meter.measure(session.state)).toBeLessThan(20)
+    expect([await search('s1'), await search('s2')]).toEqual([1, 1])
+  })
+
+  it("is left out of a namespace too, and counts where a search's output holds it", async () => {
+    const tool = { type: 'function', name: 'a', description, parameters: {}, defer_loading: true }
+    const tools = [tool, { type: 'namespace', name: 'crm', description: 'CRM', tools: [tool] }]
+    const input = [{ type: 'tool_search_output', execution: 'server', tools: [tool] }]
+    const { header, messages } = openaiResponses.read({ model: 'gpt-5.4', tools, input })
+    const { session, meter } = await open(header)
+    expect(meter.measure(session.state)).toBeLessThan(60)
+    await session.append(messages)
+    expect(meter.measure(session.state)).toBeGreaterThan(1000)
+  })
+})
+
+it.each([
+  { type: 'server_tool_use', name: 'web_search' },
+  { type: 'web_search_call' },
+  { type: 'tool-call', providerExecuted: true },
+])('learns nothing from the summed usage of a reply with %j', async (value) => {
+  const { session, meter, talk, measured } = await open()
+  await talk(3, (estimate) => estimate)
+  await session.append(userMessage(prose(5000)))
+  const usage = { input: 3 * meter.measure(session.state), output: 9 }
+  await session.appendReply(
+    { ...assistantMessage([{ type: 'opaque', format: 'x', value }]), usage },
+    session.state.head,
+  )
+  expect(measured()).toBeCloseTo(1, 1)
+  expect(measured(afterChange(session.state, summaryOf(session.state)))).toBeCloseTo(1, 1)
+})
+
+it('warns once of a window that is only assumed', async () => {
+  const logger = { warn: vi.fn(), child: () => logger }
+  const ctx = new Context({ logger })
+  await ctx.plugin(TiktokenMeter)
+  for (const model of ['gpt-5', 'gpt-9', 'gpt-9']) ctx.tokenMeter.limits({ model })
+  expect(logger.warn.mock.calls).toEqual([[{ model: 'gpt-9', window: 272_000 }, expect.stringContaining('assumed')]])
 })

@@ -1,10 +1,11 @@
 import { LRUCache } from 'lru-cache'
 import { z } from 'zod'
-import type { Counter, Header, Limits, Node, SessionState, TokenMeter } from '#core'
+import type { Counter, Header, Limits, Node, Scope, SessionState, TokenMeter } from '#core'
 import { asLateResult, definePlugin, memoize, projected, runningFold, settled, toolCalls } from '#core'
 import { lastAnchor, reasoningTokens, replyTokens } from './anchor.js'
 import { type Calibration, calibrated, calibrationProjection, isCredible, isSameModel, NO_FIT } from './calibration.js'
 import { FamilyCounter } from './counter.js'
+import { withLoadedTools } from './deferred-tools.js'
 import type { Family } from './families.js'
 import { hostCounter, hostCounterSchema } from './host-counter.js'
 import { limitsOf, type Model, overridesSchema, resolveModel, windowOf } from './models.js'
@@ -23,13 +24,22 @@ class Meter implements TokenMeter {
   readonly #models = new LRUCache<string, Model>({ max: 256 })
   readonly #counters = new Map<Family, Counter>()
   readonly #sizes = new WeakMap<Counter, RunningSizes>()
+  readonly #warned = new WeakSet<Model>()
+  readonly #logger: Scope['logger']
 
-  constructor(options: z.output<typeof optionsSchema>) {
+  constructor(options: z.output<typeof optionsSchema>, logger: Scope['logger']) {
     this.#options = options
+    this.#logger = logger
   }
 
   limits(header: Header): Limits {
-    return limitsOf(header, this.#model(header))
+    const model = this.#model(header)
+    const limits = limitsOf(header, model)
+    if (limits.warning && !this.#warned.has(model)) {
+      this.#warned.add(model)
+      this.#logger.warn({ model: header.model, window: limits.window }, limits.warning)
+    }
+    return limits
   }
 
   counter(state: SessionState): Counter {
@@ -67,7 +77,7 @@ class Meter implements TokenMeter {
     const counter = this.#plainCounter(header)
     const sizesOf = this.#sizes.get(counter) ?? runningSizes(counter)
     this.#sizes.set(counter, sizesOf)
-    return { fixed: counter.header(header), sizes: sizesOf(nodes).sizes }
+    return { fixed: counter.header(header), sizes: withLoadedTools(sizesOf(nodes).sizes, header, nodes, counter) }
   }
 
   /** Undefined where reported usage does not apply: under a host's counter, or if the header names another model. */
@@ -81,10 +91,12 @@ class Meter implements TokenMeter {
   }
 
   #model(header: Header): Model {
-    const key = `${header.provider}/${header.model}`
+    // An alias in a request that was read from Anthropic's format is most likely Anthropic's.
+    const { model: name, provider = name && (header.native?.format ?? header.format) } = header
+    const key = `${provider}/${name}`
     const known = this.#models.get(key)
     if (known) return known
-    const model = resolveModel(header, this.#options.models)
+    const model = resolveModel({ model: name, provider }, this.#options.models)
     this.#models.set(key, model)
     return model
   }
@@ -119,7 +131,7 @@ export const TiktokenMeter = definePlugin({
   provides: ['tokenMeter'],
   options: optionsSchema,
   start(scope, options) {
-    const meter = new Meter(options)
+    const meter = new Meter(options, scope.logger)
     scope.add('projection', meter.projection)
     scope.provide('tokenMeter', meter)
   },

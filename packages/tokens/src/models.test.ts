@@ -38,8 +38,54 @@ describe('limits', () => {
     ['openai/o3', 200_000],
     ['gpt-5.4-mini', 272_000],
     ['gpt-5.4', 922_000],
+    ['claude-haiku-5-5', 1_000_000],
+    ['us.anthropic.claude-opus-4-6-v1:0', 1_000_000],
+    ['claude-opus-4-5@20251101', 200_000],
+    ['openai/gpt-6.1-sol', 922_000],
+    ['gpt-5.1-codex-max', 272_000],
+    ['ft:gpt-4o-mini-2024-07-18:acme::x1', 128_000],
+    ['gemini-4-argon', 1_048_576],
+    ['models/gemini-flash-latest', 1_048_576],
+    ['deepseek-v4-pro', 1_000_000],
+    ['deepseek-chat', 128_000],
+    ['x-ai/grok-4.7', 500_000],
+    ['kimi-k2.6', 262_144],
+    ['z-ai/glm-4.7:free', 202_752],
+    ['MiniMax-M3', 1_000_000],
+    ['qwen3.7-max', 1_000_000],
+    ['mistral-medium-latest', 262_144],
   ])('knows that %s takes %d tokens', (model, window) => {
-    expect(limits({ model }).window).toBe(window)
+    expect(limits({ model })).toEqual({ window, budget: expect.any(Number) })
+  })
+
+  it.each([
+    ['claude-opus-9', 200_000],
+    ['gpt-5.9', 272_000],
+    ['gpt-7-mini', 272_000],
+    ['gemini-6-pro', 1_048_576],
+    ['grok-9', 128_000],
+    ['kimi-k9', 128_000],
+    ['glm-9', 128_000],
+    ['deepseek-v9', 128_000],
+    ['qwen9-max', 128_000],
+    ['qwen9-7b', 32_768],
+    ['mistral-large-9', 128_000],
+  ])(
+    'assumes for %s the %d tokens that are safe in its family, and warns unless a window is given',
+    (model, window) => {
+      expect(limits({ model })).toMatchObject({ window, warning: expect.stringContaining(model) })
+      expect(limits({ model, window }).warning).toBeUndefined()
+      expect(limits({ model }, { [model]: { window } }).warning).toBeUndefined()
+    },
+  )
+
+  it.each([
+    [{ model: 'claude-opus-5' }, 872_000],
+    [{ model: 'claude-opus-5', window: 200_000 }, 175_000],
+    [{ model: 'gpt-5' }, 238_000],
+    [{ model: 'gpt-5', learnedWindow: 32_000 }, 28_000],
+  ])("leaves %j, under a request's cap of 128,000, a budget of %d", (header, budget) => {
+    expect(limits({ ...header, maxOutputTokens: 128_000, outputReserve: 128_000 }).budget).toBe(budget)
   })
 
   it("reserves the model's output limit, but at most an eighth of the window", () => {
@@ -67,7 +113,10 @@ describe('limits', () => {
     expect(resolveModel({ model: 'prod' }, models).family.encoding).toBe('claude')
   })
 
-  it.each([{ model: 'qwen3' }, { model: 'prod', provider: 'anthropic' }, {}])('guesses no window for %j', (header) => {
-    expect(() => limits(header)).toThrow(expect.objectContaining({ code: 'unknown-model' }))
-  })
+  it.each([{ model: 'qwen3' }, { model: 'qwen3-coder:30b' }, { model: 'prod', provider: 'anthropic' }, {}])(
+    'guesses no window for %j',
+    (header) => {
+      expect(() => limits(header)).toThrow(expect.objectContaining({ code: 'unknown-model' }))
+    },
+  )
 })

@@ -3,8 +3,8 @@ export interface Size {
   readonly height: number
 }
 
-/** The tokens of a picture, by a provider's published rule. */
-export type PictureRule = (size: Size) => number
+/** The tokens of a picture, by a provider's published rule. `detail` is the level that the request asks for. */
+export type PictureRule = (size: Size, detail?: unknown) => number
 
 function scaled({ width, height }: Size, factor: number): Size {
   const side = (length: number): number => Math.max(1, Math.round(length * Math.min(1, factor)))
@@ -35,10 +35,18 @@ export function byPatches({ patch, maxPatches, maxEdge = maxPatches * patch, pri
 
 /** The picture shrinks to fit 2,048 pixels, and to 768 on its short side; it is then cut into tiles of 512. */
 export function byTiles(base: number, perTile: number): PictureRule {
-  return (size) => {
+  return (size, detail) => {
+    if (detail === 'low') return base
     const [short, long] = [Math.min(size.width, size.height), Math.max(size.width, size.height)]
     return base + perTile * cells(scaled(size, Math.min(2048 / long, 768 / short)), 512)
   }
+}
+
+type Detail = 'low' | 'high' | 'original'
+
+/** A rule for each level of detail. `auto` is the one that holds if the request names none. */
+export function byDetail(rules: Record<Detail, PictureRule>, auto: Detail): PictureRule {
+  return (size, detail) => rules[detail === 'low' || detail === 'high' || detail === 'original' ? detail : auto](size)
 }
 
 /** Gemini before 3. */

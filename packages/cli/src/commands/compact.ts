@@ -20,11 +20,11 @@ interface Flags extends DbFlags, InputFlags, LimitFlags, SummarizerFlags {
 }
 
 /** Checks the window first, so that a command that cannot work stores nothing. */
-async function openSession(ctx: Context, input: Input | undefined, flags: Flags): Promise<Session> {
+async function openSession(ctx: Context, input: Input | undefined, flags: Flags, warnings: string[]): Promise<Session> {
   const id = flags.session ?? 'transcript'
   const existing = input && !(await ctx.log.find(id, { signal })) ? undefined : await ctx.sessions.get(id, { signal })
   const recorded: Header = updateHeader(input ? headerOf(input) : {}, existing?.state.header ?? {})
-  const limits = limitsFrom(ctx, recorded, flags)
+  const limits = limitsFrom(ctx, recorded, flags, warnings)
   const session = await ctx.sessions.open(id, undefined, { signal })
   progress('Importing')
   if (input) await session.import(input, { signal })
@@ -51,7 +51,8 @@ async function force(ctx: Context, session: Session, { focus }: Flags): Promise<
 
 async function compact(ctx: Context, input: Input | undefined, flags: Flags): Promise<void> {
   await installSummarizer(ctx, flags)
-  const session = await openSession(ctx, input, flags)
+  const warnings = [...(input?.warnings ?? [])]
+  const session = await openSession(ctx, input, flags, warnings)
   progress('Compacting')
   if (flags.preview) return showPreview(ctx, session, flags)
 
@@ -74,7 +75,7 @@ async function compact(ctx: Context, input: Input | undefined, flags: Flags): Pr
     ends,
     session: flags.session,
   })
-  report(...(flags.json ? [JSON.stringify({ ...json, warnings: input?.warnings ?? [] })] : lines))
+  report(...(flags.json ? [JSON.stringify({ ...json, warnings })] : lines))
 }
 
 export function addCompact(program: Command): void {

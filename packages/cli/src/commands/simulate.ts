@@ -67,7 +67,8 @@ function isSameFile(first: string, second: string): boolean {
 }
 
 async function simulate(ctx: Context, input: Input, flags: Flags): Promise<void> {
-  const { window = 0, model } = limitsFrom(ctx, headerOf(input), flags)
+  const warnings = [...input.warnings]
+  const { window = 0, model } = limitsFrom(ctx, headerOf(input), flags, warnings)
   const id = flags.session ?? 'simulation'
   if (await ctx.log.find(id, { signal })) {
     throw new FoldbackError('session-mismatch', `session "${id}" exists, and a simulation needs a new one`)
@@ -88,7 +89,7 @@ async function simulate(ctx: Context, input: Input, flags: Flags): Promise<void>
     })
     const baseline = scoreAll(window, uncompacted(script), needs)
     if (!flags.json) return await print(scoreText(window, score, baseline))
-    await printJson({ window, ...scoreJson(score), noCompaction: scoreJson(baseline), warnings: input.warnings })
+    await printJson({ window, ...scoreJson(score), noCompaction: scoreJson(baseline), warnings })
   } finally {
     await out?.close()
   }

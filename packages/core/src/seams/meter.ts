@@ -16,6 +16,8 @@ export interface Limits {
   readonly window: number
   /** The most that a request may hold: the window less the output reserve. */
   readonly budget: number
+  /** Set if the window is only assumed. It tells a person so, and what to do. */
+  readonly warning?: string
 }
 
 export interface TokenMeter {

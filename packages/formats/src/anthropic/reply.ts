@@ -51,8 +51,12 @@ function grow(block: Fields, { type: _, citation, signature, ...pieces }: Fields
   return { ...block, ...Object.fromEntries(grown), ...defined({ citations, signature }) }
 }
 
-function withoutNulls(value: unknown): Fields {
-  return Object.fromEntries(Object.entries(asFields(value)).filter(([, field]) => field !== null))
+/** A delta's counts are totals so far, but compatible servers give nulls or zeros for the input that they told at the start. */
+function laterUsage(before: unknown, delta: unknown): Fields {
+  const given = Object.entries(asFields(delta)).filter(([, field]) => field !== null)
+  const tellsInput = given.some(([key, count]) => key.endsWith('input_tokens') && count)
+  const news = given.filter(([key]) => tellsInput || !key.endsWith('input_tokens'))
+  return { ...asFields(before), ...Object.fromEntries(news) }
 }
 
 export function streamedReply(chunks: readonly unknown[]): AssistantMessage {
@@ -64,7 +68,7 @@ export function streamedReply(chunks: readonly unknown[]): AssistantMessage {
     if (type === 'content_block_start') blocks.set(index, asFields(content_block))
     if (type === 'content_block_delta') blocks.set(index, grow(blocks.get(index) ?? {}, asFields(delta)))
     if (type === 'message_delta') {
-      response = { ...response, ...asFields(delta), usage: { ...asFields(response.usage), ...withoutNulls(usage) } }
+      response = { ...response, ...asFields(delta), usage: laterUsage(response.usage, usage) }
     }
   }
   if (!response.stop_reason) throw cutOff(FORMAT)

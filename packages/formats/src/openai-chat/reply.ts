@@ -24,7 +24,7 @@ export function readUsage(value: unknown): Usage | undefined {
   return defined({
     input,
     output: asCount(usage.completion_tokens) ?? 0,
-    cacheRead: asCount(details.cached_tokens ?? usage.prompt_cache_hit_tokens),
+    cacheRead: asCount(details.cached_tokens ?? usage.prompt_cache_hit_tokens ?? usage.cached_tokens),
     cacheWrite: asCount(details.cache_write_tokens),
     reasoning: asCount(asFields(usage.completion_tokens_details).reasoning_tokens),
   })
@@ -38,7 +38,7 @@ export function reply(response: unknown): AssistantMessage {
   const message = readReply(choice.message)
   const stated = choice.message.refusal ? 'refusal' : STOPS.get(choice.finish_reason)
   const stop = stated === 'end' && toolCalls(message).length > 0 ? 'tool-call' : stated
-  return defined({ ...message, model: asText(model), stop, usage: readUsage(usage) })
+  return defined({ ...message, model: asText(model), stop, usage: readUsage(usage ?? choice.usage) })
 }
 
 function grow(whole: Fields, delta: Fields): Fields {
@@ -69,12 +69,14 @@ function growList(list: unknown[], piece: unknown): unknown[] {
 export function streamedReply(chunks: readonly unknown[]): AssistantMessage {
   let message: Fields = { role: 'assistant', content: null }
   const last: Fields = {}
-  for (const { choices, error, model, usage } of chunks.map(asFields)) {
+  for (const { choices, error, model, usage, x_groq } of chunks.map(asFields)) {
     const choice = asFields(asList(choices).find((item) => !asFields(item).index))
     if (error ?? choice.error) throw replyError(FORMAT, error ?? choice.error)
     message = grow(message, asFields(choice.delta))
     last.model = model || last.model
-    last.usage = usage ?? last.usage
+    // Kimi puts usage in the choice, and Groq in a field of its own. Some servers fill the other chunks' with zeros.
+    last.usage =
+      [usage, choice.usage, asFields(x_groq).usage].find((one) => readUsage(one)?.input) ?? last.usage ?? usage
     last.finish = choice.finish_reason || last.finish
   }
   if (!last.finish) throw cutOff(FORMAT)

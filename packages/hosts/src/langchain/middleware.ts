@@ -37,6 +37,13 @@ function headerOf(model: unknown): Header {
   return { model: asText(fields.model ?? fields.modelName), maxOutputTokens }
 }
 
+/** Only Anthropic's own integration says anything about an alias: the others serve many makers' models. */
+function providerOf(model: unknown): string | undefined {
+  const named =
+    Object(model)._llmType?.() === 'anthropic' || Object(model)._defaultConfig?.modelProvider === 'anthropic'
+  return named ? 'anthropic' : undefined
+}
+
 function asLangChainTool(ctx: Context, options: MiddlewareOptions, spec: ToolSpec): StructuredToolInterface {
   const { name, description, parameters = {} } = spec
   const run = async (input: unknown, { configurable, signal, toolCall }: ToolRunnableConfig): Promise<ToolMessage> => {
@@ -60,10 +67,16 @@ export function foldbackMiddleware(ctx: Context, given: MiddlewareOptions = {}):
     tools: ctx.tools.list().map((spec) => asLangChainTool(ctx, options, spec)),
     wrapModelCall(request, handler) {
       const { configurable, signal } = request.runtime
-      const tools = request.tools.map((each) => convertToOpenAITool(each))
+      const tools = request.tools.map((each) => ({ ...convertToOpenAITool(each), extras: asFields(each).extras }))
       const { header, messages } = langChain.read({ messages: [request.systemMessage, ...request.messages], tools })
       const conversation = { header: { ...header, ...headerOf(request.model) }, messages }
-      const call = { codec: langChain, conversation, header: { model: options.model }, signal, addsTools: false }
+      const call = {
+        codec: langChain,
+        conversation,
+        header: { model: options.model, provider: providerOf(request.model) },
+        signal,
+        addsTools: false,
+      }
       // The agent adds its own system message, and those that open the history stay as they are.
       const others = request.messages.findIndex(({ type }) => type !== 'system')
       const opening = request.messages.slice(0, others < 0 ? undefined : others)

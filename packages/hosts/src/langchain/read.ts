@@ -104,7 +104,11 @@ function readMessage(message: BaseMessage): Message[] {
 function readTool(wire: Fields): ToolSpec {
   const { name, description, parameters } = asFields(wire.function)
   if (typeof name !== 'string') return { name: String(wire.name ?? wire.type) }
-  return defined({ name, description: asText(description), parameters: copy(asFields(parameters)) })
+  const native =
+    (wire.defer_loading ?? asFields(wire.extras).defer_loading)
+      ? { format: FORMAT, sent: { defer_loading: true } }
+      : undefined
+  return defined({ name, description: asText(description), parameters: copy(asFields(parameters)), native })
 }
 
 export function read(body: Fields, mark: MarkItem): Conversation {
