@@ -4,6 +4,9 @@ import { isRunByProvider } from '#dialects'
 /** How far the output that a provider reports may lie from our count of the reply, and be believed. */
 const OUTPUT_RANGE = { low: 0.7, high: 1.5, slack: 32 }
 
+/** A sum of two calls is at least twice the first, so usage under this multiple of our count is of one call. */
+const LEAST_SUM = 1.5
+
 /** A reply whose reported input tokens give the exact size of all that stands before it. */
 export interface Anchor {
   readonly position: number
@@ -12,18 +15,26 @@ export interface Anchor {
 }
 
 /** Whether a reply's usage may be the sum of several calls to the model, and so is the size of no request. */
-export function isSummed({ blocks }: AssistantMessage): boolean {
+export function mayBeSummed({ blocks }: AssistantMessage): boolean {
   return blocks.some((block) => block.type === 'opaque' && isRunByProvider(block.value))
 }
 
-/** The newest reply with usage whose request we made, at seq `since` or later, and whose history has not been rewritten. */
-export function lastAnchor({ nodes, rewrittenAt }: SessionState, since: number): Anchor | undefined {
+/**
+ * The newest reply with usage whose request we made, at seq `since` or later, and whose history has not been rewritten.
+ * `tokensBefore` gives our own count of the request in front of a node.
+ */
+export function lastAnchor(
+  { nodes, rewrittenAt }: SessionState,
+  since: number,
+  tokensBefore: (position: number) => number,
+): Anchor | undefined {
   for (let position = nodes.length - 1; position >= 0; position--) {
     const { origin = -1, message: reply } = nodes[position] ?? {}
     if (reply?.role !== 'assistant') continue
     if (origin <= rewrittenAt) return undefined
     const { usage, basis } = reply
-    if (usage?.input && basis !== undefined && basis >= since && !isSummed(reply)) return { position, reply, usage }
+    if (!usage?.input || basis === undefined || basis < since) continue
+    if (!mayBeSummed(reply) || usage.input < LEAST_SUM * tokensBefore(position)) return { position, reply, usage }
   }
   return undefined
 }

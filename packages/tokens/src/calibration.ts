@@ -1,5 +1,5 @@
 import { type Counter, type Header, isEvent, type Projection } from '#core'
-import { isSummed } from './anchor.js'
+import { mayBeSummed } from './anchor.js'
 
 /** Our own count is trusted as much as the usage of this many tokens, or of this share of a small window. */
 const PRIOR = { tokens: 1000, share: 1 / 32 }
@@ -109,7 +109,7 @@ export function calibrationProjection(windowOf: (header: Header) => number): Pro
       }
       if (!isEvent(event, 'assistant/message') || event.surfaceOp !== 'append') return value
       const { usage, estimate, basis } = event.data
-      if (!usage || !estimate || basis === undefined || basis < value.since || isSummed(event.data)) return value
+      if (!usage || !estimate || basis === undefined || basis < value.since || mayBeSummed(event.data)) return value
       return { ...value, fit: refit(value.fit, { estimate, input: usage.input }, windowOf(value.header)) }
     },
   }

@@ -57,7 +57,8 @@ class Meter implements TokenMeter {
     const { fit, since } = calibration
     const counter = this.counter(state)
     const tokensFrom = (position: number): number => fit.scale * (total - (sizes[position] ?? 0))
-    const anchor = lastAnchor(state, since)
+    const tokensBefore = (position: number): number => counter.header(state.header) + fit.scale * (sizes[position] ?? 0)
+    const anchor = lastAnchor(state, since, tokensBefore)
     if (anchor) {
       const { position, reply, usage } = anchor
       const sample = { estimate: fixed + (sizes[position] ?? 0), input: usage.input }
