@@ -1,4 +1,3 @@
-import { isUtf8 } from 'node:buffer'
 import { once } from 'node:events'
 import { abortable, messageOf } from '#core'
 import { badInput } from '../content.js'
@@ -16,7 +15,7 @@ const SLICE = 2 ** 20
 /** Small, so that the size limit is checked often: one compressed byte may unpack to thousands. */
 const PACKED_SLICE = 2 ** 12
 /** All that the libraries see of a file. Given more, they would take the zeros that a crash leaves for UTF-16. */
-const HEAD_BYTES = 4
+const HEAD_BYTES = 8
 const LONE_SURROGATE = /\p{Surrogate}/gu
 
 /** UTF-8 has no lone surrogates. In JSON they can only stand in strings, where an escape keeps them. */
@@ -110,11 +109,12 @@ async function* unpack(source: Chunks, tally: Tally): Chunks {
 /** UTF-8 passes through as bytes, so that `RowSplitter` can report each record in which they are not valid. */
 async function* decode(source: Chunks): Chunks {
   const [[head, chunks], { default: encodings }] = await Promise.all([peek(source), import('encoding-japanese')])
-  if (encodings.detect(head, 'UTF32')) throw badInput('it is not text in UTF-8 or UTF-16')
-  const [first, second] = [head.subarray(0, 2), head.subarray(2)]
+  const isUtf32 = [head.subarray(0, 4), head.subarray(4)].every((unit) => encodings.detect(unit, 'UTF32'))
+  if (isUtf32) throw badInput('it is not text in UTF-8 or UTF-16')
+  const [first, second] = [head.subarray(0, 2), head.subarray(2, 4)]
   const encoding = encodings.detect(first, ['UTF16BE', 'UTF16LE'])
-  // A byte order mark is not valid UTF-8, and decides alone. One zero byte may be a stray, so the next unit must agree.
-  if (!encoding || (isUtf8(first) && !encodings.detect(second, encoding))) return yield* chunks
+  // A byte order mark decides alone. A zero byte may be a stray one, unless the next code unit has one in the same place.
+  if (!encoding || (first.includes(0) && second[first.lastIndexOf(0)] !== 0)) return yield* chunks
   const decoder = new TextDecoder(encoding.replace('UTF', 'UTF-'))
   for await (const chunk of chunks) yield Buffer.from(decoder.decode(chunk, { stream: true }))
 }

@@ -1,8 +1,16 @@
-import { type AssistantMessage, type ContentBlock, type Fields, isFields, type Message, userMessage } from '#core'
+import {
+  type AssistantMessage,
+  type ContentBlock,
+  type Fields,
+  type Header,
+  isFields,
+  type Message,
+  userMessage,
+} from '#core'
 import { readPart, readReplyBlock, readUserSide } from '../anthropic/read.js'
 import { outcomeOf } from '../anthropic/reply.js'
 import { badInput, readContent } from '../content.js'
-import { asFields, asText } from '../json.js'
+import { asFields, asList, asText, defined } from '../json.js'
 import { timeOf } from './harness.js'
 
 /** The model of a reply that Claude Code wrote itself, such as the text of an API error. */
@@ -23,7 +31,8 @@ export type UserRow = RowMetadata & { readonly kind: 'user'; readonly messages: 
 /** `keptFrom` is the first row that the compaction left as it was. */
 type BoundaryRow = RowMetadata & { readonly kind: 'boundary'; readonly keptFrom: string | undefined }
 type SummaryRow = RowMetadata & { readonly kind: 'summary'; readonly content: ContentBlock[] }
-export type Row = ReplyRow | UserRow | BoundaryRow | SummaryRow
+type PromptRow = RowMetadata & { readonly kind: 'prompt'; readonly header: Header }
+export type Row = ReplyRow | UserRow | BoundaryRow | SummaryRow | PromptRow
 
 export function metadataOf(record: Fields, id: string, index: number): RowMetadata {
   // A compaction boundary has no `parentUuid`: `logicalParentUuid` names the last row before the compaction.
@@ -57,6 +66,16 @@ function userSideOf(content: unknown, { isMeta, origin }: Fields): Message[] {
   return messages.map((message) => (message.role === 'user' ? userMessage(message.blocks, 'harness') : message))
 }
 
+function promptOf({ systemPrompt, tools }: Fields): Header {
+  const specs = asList(tools).flatMap((tool) => {
+    const { name, description, input_schema } = asFields(asFields(tool).schema)
+    if (typeof name !== 'string') return []
+    return defined({ name, description: asText(description), parameters: asFields(input_schema) })
+  })
+  const system = asList(systemPrompt).filter(asText).join('\n\n')
+  return { system: system || undefined, tools: specs.length > 0 ? specs : undefined }
+}
+
 /** Undefined for a record that holds nothing of the conversation. */
 export function readRow(record: Fields, metadata: RowMetadata): Row | undefined {
   const { type, subtype, message, attachment, requestId } = record
@@ -65,9 +84,13 @@ export function readRow(record: Fields, metadata: RowMetadata): Row | undefined 
     return { ...metadata, kind: 'boundary', keptFrom: asText(headUuid) }
   }
   // What a person types while the agent is at work reaches the model as an attachment.
-  const queued = asFields(attachment)
-  if (queued.type === 'queued_command')
-    return { ...metadata, kind: 'user', messages: userSideOf(queued.prompt, queued) }
+  const attached = asFields(attachment)
+  if (attached.type === 'queued_command')
+    return { ...metadata, kind: 'user', messages: userSideOf(attached.prompt, attached) }
+  if (attached.type === 'prompt_snapshot') return { ...metadata, kind: 'prompt', header: promptOf(attached) }
+  // Newer versions record an attachment, such as CLAUDE.md, in the words that the model was shown.
+  const shown = asList(record.rendered).flatMap((piece) => readContent(asFields(piece).content, readPart))
+  if (attachment && shown.length > 0) return { ...metadata, kind: 'user', messages: [userMessage(shown, 'harness')] }
   const isMessage = type === 'user' || type === 'assistant'
   if (!isMessage && !('role' in asFields(message))) return undefined
   if (!isMessage || !isFields(message)) throw badInput('its type does not go with its message')

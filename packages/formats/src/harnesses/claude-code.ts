@@ -19,6 +19,12 @@ function wholeReply(rows: readonly ReplyRow[]): AssistantMessage {
   return whole.stop || toolCalls(whole).length === 0 ? whole : { ...whole, stop: 'tool-call' }
 }
 
+/** The neighbours of each boundary and summary. Attachments may stand between the two, and are passed over. */
+function neighbours(thread: readonly Row[]): Map<Row, { before: Row | undefined; after: Row | undefined }> {
+  const rows = thread.filter(({ kind }) => kind !== 'user' && kind !== 'prompt')
+  return new Map(rows.map((row, index) => [row, { before: rows[index - 1], after: rows[index + 1] }]))
+}
+
 /**
  * The rows of one agent. Parallel calls fork the tree and a result may be written before its call, so the thread gives
  * only the order of the replies. A reply's other rows, and the results of its calls, are looked up by id.
@@ -35,7 +41,8 @@ class AgentRows {
   #lastReply: ReplyRow[] = []
 
   add(row: Row): void {
-    if (row.kind !== 'boundary') this.size++
+    const isMessage = row.kind !== 'boundary' && row.kind !== 'prompt'
+    if (isMessage) this.size++
     if (row.kind === 'reply') {
       if (this.#lastReply[0]?.key !== row.key) this.#lastReply = []
       this.#lastReply.push(row)
@@ -48,7 +55,7 @@ class AgentRows {
       for (const key of [callId, `${row.parent} ${callId}`]) addTo(this.#results, key, row as UserRow)
     }
     this.tree.add(row.id, row.parent, row, {
-      canBeLeaf: results.length === 0 && row.kind !== 'boundary',
+      canBeLeaf: isMessage && results.length === 0,
       reply: row.kind === 'reply' && row.reply.stop !== 'error' ? row.key : undefined,
     })
   }
@@ -63,10 +70,13 @@ class AgentRows {
       positions.set(row.id, recorder.position)
       for (const message of row.messages) recorder.message(message, row.time)
     }
-    for (const [index, row] of thread.entries()) {
+    let boundaryAt = 0
+    const around = neighbours(thread)
+    for (const row of thread) {
       const { time, cwd } = row
       if (positions.has(row.id)) continue
       if (row.kind === 'user') addUser(row)
+      else if (row.kind === 'prompt') recorder.header(row.header, time)
       else if (row.kind === 'reply') {
         const rows = this.#siblings.get(row) ?? [row]
         const reply = wholeReply(rows)
@@ -79,12 +89,15 @@ class AgentRows {
         const notes = results.flatMap((result) => (onThread.has(result) ? [] : (this.#notes.get(result.id) ?? [])))
         for (const answer of [...results, ...notes]) addUser(answer)
       } else if (row.kind === 'summary') {
-        const boundary = thread[index - 1]
+        const boundary = around.get(row)?.before
         const kept = boundary?.kind === 'boundary' ? positions.get(boundary.keptFrom ?? '') : undefined
         positions.set(row.id, recorder.position)
-        const through = kept === undefined ? undefined : kept - 1
+        // What was written after the boundary, such as CLAUDE.md, belongs to the new context.
+        const stays = kept ?? (boundary?.kind === 'boundary' ? boundaryAt : undefined)
+        const through = stays === undefined ? undefined : stays - 1
         recorder.compaction({ message: userMessage(row.content, 'checkpoint'), through }, time)
-      } else if (thread[index + 1]?.kind !== 'summary') {
+      } else if (around.get(row)?.after?.kind === 'summary') boundaryAt = recorder.position
+      else {
         recorder.compaction({ message: userMessage([], 'checkpoint'), torn: 'started' }, time)
       }
     }

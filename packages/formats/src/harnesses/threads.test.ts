@@ -53,6 +53,43 @@ test('Claude Code: the note that one of two parallel results brings is kept', as
   expect([texts, warnings]).toEqual([['', 't1', 't2', 'note', 'a3'], []])
 })
 
+test('Claude Code: the prompt, the tools and attachments are read where the file records what the model saw', async () => {
+  const attached = (uuid, parentUuid, attachment, rendered?) => ({
+    type: 'attachment',
+    uuid,
+    parentUuid,
+    attachment,
+    rendered,
+  })
+  const tools = [{ schema: { name: 'Read', input_schema: { type: 'object' } } }]
+  expect(
+    await read([
+      claudeRow('u1', null),
+      attached('n1', 'u1', { type: 'instructions' }, [{ content: 'Only read.' }]),
+      attached('n2', 'n1', { type: 'prompt_snapshot', systemPrompt: ['One.', 'Two.'], tools }),
+      attached('n3', 'n2', { type: 'hook_success' }),
+      claudeRow('a1', 'n3'),
+    ]),
+  ).toEqual({
+    texts: ['u1', 'Only read.', 'a1'],
+    header: { system: 'One.\n\nTwo.', tools: [{ name: 'Read', parameters: { type: 'object' } }] },
+    warnings: ['attachments left out, such as reminders and hook output: 1'],
+  })
+})
+
+test('Claude Code: an attachment between a boundary and its summary outlasts the compaction', async () => {
+  const { entries, warnings } = await readTranscript(
+    jsonLines([
+      claudeRow('u1', null),
+      { type: 'system', subtype: 'compact_boundary', uuid: 'b', parentUuid: null, logicalParentUuid: 'u1' },
+      { type: 'attachment', uuid: 'n', parentUuid: 'b', attachment: {}, rendered: [{ content: 'Only read.' }] },
+      { ...claudeRow('summary', 'n'), isCompactSummary: true },
+    ]),
+  )
+  expect(entries).toMatchObject([{ kind: 'message' }, { kind: 'message' }, { kind: 'compaction', through: 0 }])
+  expect(warnings).toEqual([])
+})
+
 test('Codex: the base prompt is not read a second time as a message', async () => {
   const item = (text) => ({
     type: 'response_item',
