@@ -131,6 +131,17 @@ describe('sync', () => {
     expect(session.state).toMatchObject({ rewrittenAt, header: marked })
   })
 
+  it('takes a deferred tool that is added for no change to the history, and any other tool for one', async () => {
+    const session = await synced(chat())
+    const tool = (name, sent) => ({ name, native: { format: 'anthropic', sent } })
+    await session.setHeader({ tools: [tool('search', {})] })
+    const { rewrittenAt } = session.state
+    await session.setHeader({ tools: [tool('search', {}), tool('edit', { defer_loading: true })] })
+    expect(session.state.rewrittenAt).toBe(rewrittenAt)
+    await session.setHeader({ tools: [tool('search', {}), tool('edit', {})] })
+    expect(session.state.rewrittenAt).toBe(session.state.head)
+  })
+
   it('refuses another conversation, and what is not messages, and stores none of either', async () => {
     const session = await synced(chat())
     for (const other of [history(), history().user('else'), history().user('one').says('else').user('more')]) {

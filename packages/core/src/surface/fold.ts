@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util'
-import { isCacheMark } from '#dialects'
+import { isCacheMark, isDeferredTool } from '#dialects'
 import { FoldbackError, hasCode } from '../model/errors.js'
 import {
   checkUnderstood,
@@ -46,9 +46,10 @@ export function dryRun(state: SessionState, events: readonly NewEvent[]): Sessio
   return events.length === 0 ? state : fold(state, stamp(events, state.head, 0))
 }
 
-/** The system prompt and the tools as the model reads them, which is without cache marks. */
+/** The system prompt and the tools as the model reads them: with no cache marks, and no tool that waits for a search. */
 function promptOf({ system = [], tools = [] }: Header): unknown {
-  const specs = tools.map(({ native, ...spec }) => [
+  const shown = tools.filter(({ native }) => !isDeferredTool(native?.sent))
+  const specs = shown.map(({ native, ...spec }) => [
     spec,
     Object.fromEntries(Object.entries(native?.sent ?? {}).filter(([key]) => !isCacheMark(key))),
   ])
