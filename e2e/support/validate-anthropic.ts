@@ -8,7 +8,6 @@ import {
   repeated,
   safeId,
   textOr,
-  toolName,
   webUrl,
   words,
 } from './validate-shapes.js'
@@ -16,6 +15,7 @@ import {
 const MAX_MARKS = 4
 const MAX_MESSAGES = 100_000
 
+const toolName = z.string().regex(/^[a-zA-Z0-9_-]{1,128}$/)
 const cache_control = z.looseObject({ type: z.literal('ephemeral') }).nullish()
 const text = z.strictObject({ type: z.literal('text'), text: words, cache_control, citations: anything })
 
@@ -48,15 +48,20 @@ const content = [
   }),
 ] as const
 
-const result = z.strictObject({
-  type: z.literal('tool_result'),
-  tool_use_id: safeId,
-  content: textOr(z.discriminatedUnion('type', content)).optional(),
-  is_error: z.boolean().optional(),
-  cache_control,
-  toolset_name: anything,
-  status: anything,
-})
+const result = z
+  .strictObject({
+    type: z.literal('tool_result'),
+    tool_use_id: safeId,
+    content: textOr(z.discriminatedUnion('type', content)).optional(),
+    is_error: z.boolean().optional(),
+    cache_control,
+    toolset_name: anything,
+    status: z.enum(['running', 'completed', 'failed']).optional(),
+  })
+  .refine(
+    ({ status, is_error }) => status === undefined || is_error === undefined,
+    'status and is_error exclude each other',
+  )
 
 const SERVER_TOOLS = [
   'web_search',
@@ -86,9 +91,23 @@ const replyBlock = z.discriminatedUnion('type', [
   z.looseObject({ type: z.enum(['compaction', 'container_upload', 'mcp_tool_listing', 'fallback']) }),
 ])
 
+const toolChange = z.strictObject({
+  type: z.enum(['tool_addition', 'tool_removal']),
+  tool: z.looseObject({}),
+  cache_control,
+})
+
 const message = z.discriminatedUnion('role', [
   z.strictObject({ role: z.literal('user'), content: textOr(z.discriminatedUnion('type', [...content, result])) }),
   z.strictObject({ role: z.literal('assistant'), content: textOr(replyBlock) }),
+  z
+    .strictObject({
+      role: z.literal('system'),
+      content: textOr(z.discriminatedUnion('type', [text, toolChange])).optional(),
+      clear_at: z.enum(['next_user_message', 'never']).nullish(),
+      output_config: z.looseObject({}).nullish(),
+    })
+    .refine(({ content, output_config }) => content || Object.keys(output_config ?? {}).length > 0, 'says nothing'),
 ])
 
 const tool = z.union([
@@ -104,12 +123,12 @@ const schema = z.looseObject({
 })
 
 type Body = z.infer<typeof schema>
-type Block = { type: string; id?: unknown; tool_use_id?: unknown }
+type Block = { type: string; id?: unknown; tool_use_id?: unknown; status?: unknown }
 
 /** The provider joins neighbours of one role before it applies its rules. */
 function turnsOf({ messages }: Body): { role: string; blocks: Block[] }[] {
   const turns: { role: string; blocks: Block[] }[] = []
-  for (const { role, content } of messages) {
+  for (const { role, content = [] } of messages) {
     if (turns.at(-1)?.role !== role) turns.push({ role, blocks: [] })
     turns.at(-1)?.blocks.push(...(typeof content === 'string' ? [{ type: 'text' }] : content))
   }
@@ -121,17 +140,32 @@ function marksIn(items: unknown): number {
   return items.reduce((sum, item) => sum + (item?.cache_control ? 1 : 0) + marksIn(item?.content), 0)
 }
 
+/** A system message stands between a user's turn and the reply to it. */
+function placement(turns: ReturnType<typeof turnsOf>): string[] {
+  const opensWell = turns[0]?.role === 'user' || turns[0]?.blocks[0]?.type === 'compaction'
+  const misplaced = turns.flatMap(({ role }, index) =>
+    role === 'system' && (turns[index - 1]?.role !== 'user' || turns[index + 1]?.role === 'user')
+      ? [`turn ${index}: a system message must follow a user message, and precede a reply or end the list`]
+      : [],
+  )
+  return opensWell ? misplaced : ['the first message must be from the user', ...misplaced]
+}
+
 function order(body: Body): string[] {
   const turns = turnsOf(body)
-  const faults = turns[0]?.role === 'user' ? [] : ['the first message must be from the user']
+  const faults = placement(turns)
+  /** The calls whose last result had the status `running`. */
+  const unfinished = new Set<unknown>()
   const ids: unknown[] = []
   const running = new Set<unknown>()
   let waiting = new Set<unknown>()
   for (const [index, { role, blocks }] of [...turns, { role: 'end', blocks: [] }].entries()) {
     const fault = (what: string): number => faults.push(`turn ${index}: ${what}`)
-    for (const [position, { type, id, tool_use_id }] of blocks.entries()) {
+    for (const [position, { type, id, tool_use_id, status }] of blocks.entries()) {
       if (type === 'tool_result') {
-        if (!waiting.delete(tool_use_id)) fault(`result ${tool_use_id} has no call in the previous message`)
+        if (!waiting.delete(tool_use_id) && !unfinished.delete(tool_use_id))
+          fault(`result ${tool_use_id} has no call in the previous message`)
+        if (status === 'running') unfinished.add(tool_use_id)
         if (position > 0 && blocks[position - 1]?.type !== type) fault('results must come before any other block')
       } else if (role === 'user' && running.size > 0) fault('only results may follow an unresolved server tool')
       else if (type.endsWith('_tool_use')) running.add(id)

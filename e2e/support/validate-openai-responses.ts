@@ -50,6 +50,7 @@ const message = z.discriminatedUnion('role', [
 ])
 
 const exchange = { id, call_id: safeId, status: anything, caller: anything }
+const async = z.boolean().optional()
 const BUILT_IN = ['local_shell_call', 'shell_call', 'apply_patch_call', 'computer_call']
 const HOSTED = [
   'web_search_call',
@@ -60,7 +61,6 @@ const HOSTED = [
   'mcp_list_tools',
   'mcp_approval_request',
   'item_reference',
-  'tool_search_call',
   'program',
 ]
 const item = z.discriminatedUnion('type', [
@@ -79,6 +79,7 @@ const item = z.discriminatedUnion('type', [
     type: z.literal('function_call'),
     name: toolName,
     arguments: jsonObject,
+    async,
     namespace: anything,
     ...exchange,
   }),
@@ -86,6 +87,7 @@ const item = z.discriminatedUnion('type', [
     type: z.literal('custom_tool_call'),
     name: toolName,
     input: z.string(),
+    async,
     namespace: anything,
     ...exchange,
   }),
@@ -96,10 +98,20 @@ const item = z.discriminatedUnion('type', [
   }),
   z.looseObject({ type: z.enum(BUILT_IN.flatMap((type) => [type, `${type}_output`])), call_id: safeId }),
   z.looseObject({ type: z.enum(HOSTED), id: safeId }),
+  z.looseObject({ type: z.literal('mcp_approval_response'), approval_request_id: safeId, approve: z.boolean() }),
+  z.looseObject({ type: z.literal('reasoning_deadline'), id: safeId, deadline: words, reason: words }),
+  z.looseObject({ type: z.literal('current_time_reminder'), id: safeId, current_time: words }),
+  z.looseObject({
+    type: z.literal('agent_message'),
+    author: words,
+    recipient: words,
+    content: z.array(z.looseObject({})),
+  }),
   z.looseObject({ type: z.literal('compaction'), encrypted_content: words }),
   z.looseObject({
     type: z.enum([
-      'mcp_approval_response',
+      'tool_search_call',
+      'configuration_update',
       'tool_search_output',
       'program_output',
       'additional_tools',
@@ -121,7 +133,14 @@ const schema = z.looseObject({
   max_output_tokens: cap.optional(),
 })
 
-type Item = { type: string; role?: unknown; id?: unknown; call_id?: unknown }
+type Item = {
+  type: string
+  role?: unknown
+  id?: unknown
+  call_id?: unknown
+  async?: unknown
+  approval_request_id?: unknown
+}
 
 function isFromModel({ type, role }: Item): boolean {
   return type === 'message' ? role === 'assistant' : !/_(?:output|response)$/.test(type)
@@ -132,14 +151,19 @@ function order({ input, tools = [] }: z.infer<typeof schema>): string[] {
   const faults: string[] = []
   const ids: unknown[] = []
   const waiting = new Map<unknown, string>()
+  const inBackground = new Set(items.flatMap((item) => (item.async ? [item.call_id] : [])))
+  const blocking = (): unknown[] => [...waiting.keys()].filter((id) => !inBackground.has(id))
   for (const [index, item] of items.entries()) {
     const { type, call_id } = item
     const next = items[index + 1]
     if (type === 'reasoning' && !(next && isFromModel(next))) {
       faults.push(`input[${index}]: reasoning without its required following item`)
     }
-    if (type === 'message' && !isFromModel(item) && waiting.size > 0) {
+    if (type === 'message' && !isFromModel(item) && blocking().length > 0) {
       faults.push(`input[${index}]: stands between a call and its output`)
+    }
+    if (type === 'mcp_approval_response' && !items.slice(0, index).some(({ id }) => id === item.approval_request_id)) {
+      faults.push(`input[${index}]: no approval request found for ${item.approval_request_id}`)
     }
     if (call_id === undefined || type.startsWith('tool_search') || type.startsWith('program')) continue
     if (isFromModel(item)) {
@@ -151,7 +175,7 @@ function order({ input, tools = [] }: z.infer<typeof schema>): string[] {
       waiting.delete(call_id)
     }
   }
-  for (const id of waiting.keys()) faults.push(`no output found for call ${id}`)
+  for (const id of blocking()) faults.push(`no output found for call ${id}`)
   const names = tools.flatMap(({ name }) => name ?? [])
   const itemIds = items.flatMap(({ id }) => id ?? [])
   return [...faults, ...repeated('call id', ids), ...repeated('item id', itemIds), ...repeated('tool name', names)]

@@ -61,7 +61,15 @@ function suite(format, bodyOf, valid, faults) {
     [user, says(thinking, call('a')), hears(result('a'), text)],
     [
       ['a reply first', [says(text), user], /first message/],
-      ['a system role', [user, { role: 'system', content: 'x' }], /role/],
+      ['a developer role', [user, { role: 'developer', content: 'x' }], /role/],
+      ['a system message first', [{ role: 'system', content: 'x' }, user], /first message/],
+      ['a system message before the user', [user, { role: 'system', content: 'x' }, user], /must follow/],
+      ['an empty system message', [user, { role: 'system', output_config: {} }], /says nothing/],
+      [
+        'a second result of a call that has ended',
+        [user, says(call('a')), hears(result('a')), says(text), hears(result('a'))],
+        /has no call/,
+      ],
       ['an orphan result', [hears(result('a'))], /has no call/],
       ['an unanswered call', [user, says(call('a')), user], /has no result/],
       ['text before a result', [user, says(call('a')), hears(text, result('a'))], /come before/],

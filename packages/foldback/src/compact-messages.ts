@@ -5,13 +5,16 @@ import {
   Context,
   definePlugin,
   FoldbackError,
+  type HostHistory,
   headerEvents,
   type Llm,
+  type Message,
   parse,
   type Services,
   saveSnapshot,
   snapshotKey,
   statedBy,
+  withHostMessages,
 } from '#core'
 import { BasicCompactionEngine, type EngineOptions } from '#engine-basic'
 import { type CodecName, codecs, type ProviderCodec } from '#formats'
@@ -61,6 +64,20 @@ function provide<Name extends keyof Services>(ctx: Context, name: Name, service:
   return ctx.plugin(definePlugin({ name, provides: [name], options, start: (scope) => scope.provide(name, service) }))
 }
 
+/** Each of the host's messages with the origins of its pieces. A piece that has left the surface has an origin that no node has. */
+function hostHistory(
+  messages: readonly Message[],
+  pieces: readonly Message[][],
+  indexes: ReadonlyMap<number, number>,
+): HostHistory {
+  const origins = new Map([...indexes].map(([origin, index]) => [index, origin]))
+  let index = 0
+  return messages.map((message, at) => ({
+    message,
+    origins: (pieces[at] ?? []).map(() => origins.get(index++) ?? -index),
+  }))
+}
+
 /**
  * Fits a provider's own message array into a window, with no database. Pass the whole history and the last `state` each
  * time: nothing is then summarized twice, and between two compactions each result extends the one before.
@@ -74,7 +91,8 @@ export async function compactMessages<T>(
   if (!Array.isArray(given)) throw new FoldbackError('bad-input', 'compactMessages takes an array of messages')
   const codec: ProviderCodec = typeof chosen === 'string' ? codecs[chosen] : chosen
   const read = codec.read({ ...request, [codec.historyKey]: given })
-  const messages = read.messages.flatMap((message) => asHandedBack(message))
+  const pieces = read.messages.map((message) => asHandedBack(message))
+  const messages = pieces.flat()
 
   const ctx = new Context()
   try {
@@ -93,7 +111,11 @@ export async function compactMessages<T>(
     if (resumed.edited !== undefined) await session.append(takeBack(session.state, resumed.edited, resumed), { signal })
     const added = await session.append(messages.slice(resumed.held), { signal })
     const indexes = new Map([...resumed.indexes, ...added.map(({ seq }, at) => [seq, resumed.held + at] as const)])
-    const { body } = await session.prepare({ ...codec, request: codec.history }, { signal })
+    await session.prepare({ ...codec, request: () => undefined }, { signal })
+    const body = codec.history({
+      header: { ...session.state.header, system: read.header.system },
+      messages: withHostMessages(session.state.nodes, hostHistory(read.messages, pieces, indexes)),
+    })
 
     await saveSnapshot(log, key, session.state, { signal })
     const events = await log.get(session.state.nodes.map(({ seq }) => seq))

@@ -3,14 +3,10 @@ import { text } from './content.js'
 import type { Rules } from './definition.js'
 import { pushAll } from './lists.js'
 import { Pairing, type Turn, type Untouched } from './pairing.js'
+import { opensWithCompaction } from './turn-order.js'
 
 function isMedia(block: ContentBlock): boolean {
   return block.type === 'media'
-}
-
-/** A provider's own compaction must be the first thing that it reads. */
-function opensWithCompaction({ blocks: [first] }: Message): boolean {
-  return first?.type === 'opaque' && first.compaction === true
 }
 
 /** The result with a note where its media stood. The media is added to `moved`, under a label. */

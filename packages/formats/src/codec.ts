@@ -1,22 +1,28 @@
 import {
+  type AssistantMessage,
   type Codec,
   type Conversation,
+  type Fields,
   FoldbackError,
   type Header,
   isFields,
   type Message,
   memoize,
-  runningFold,
 } from '#core'
-import { Arrangement } from './arrange.js'
 import { markObservations, rejoinAuthors } from './authors.js'
+import { Composer } from './compose.js'
+
 import { badInput, quoted } from './content.js'
+import { authorizer, withoutCredentials } from './credentials.js'
 import type { CodecDefinition, Rules } from './definition.js'
 import { ACCEPTS_ANYTHING } from './definition.js'
-import { type HostHistory, HostItems, leadingItems } from './host-items.js'
+import { HostItems, leadingItems } from './host-items.js'
 import { interleave } from './interleave.js'
 import { asFields, asList } from './json.js'
-import { repair, repairHeader } from './repair.js'
+import { itemIn } from './native.js'
+import { Intake } from './provenance.js'
+import { declaredNames, repair, repairHeader, withLegalNames } from './repair.js'
+import { settingsOf } from './settings.js'
 import { Tally } from './tally.js'
 import { translate, translateHeader } from './translate.js'
 
@@ -24,17 +30,30 @@ import { translate, translateHeader } from './translate.js'
 export interface ProviderCodec<Body = unknown> extends Codec<Body> {
   /** The field of a body that holds the history. */
   readonly historyKey: string
-  /** Reads a request body, or its bare list of messages. The system prompt and the tools go to the header. */
-  read(bodyOrMessages: unknown): Conversation
+  /**
+   * Reads a request body, or its bare list of messages. The system prompt and the tools go to the header, and credentials
+   * nowhere. A request in this format keeps all of it, unless it is `recorded`: a harness's file, which needs repair.
+   */
+  read(bodyOrMessages: unknown, options?: { recorded?: boolean }): Conversation
   /**
    * That field of a request alone, for a host that writes the rest. System messages stand as they were read. For the
    * very message objects that `read` gave, it holds the host's own items, with no repair.
    */
   history(conversation: Conversation): unknown[]
-  /** The history as it was, with no repair: `export(read(body))` equals `body`. */
+  /** The history as it was, with no repair: `export(read(body))` equals `body`, but for its credentials. */
   export(conversation: Conversation): Body
   /** What a request in this format cannot carry of the conversation, each kind in one line with its count. */
   losses(conversation: Conversation): string[]
+}
+
+/** In a request, a role that we do not know is its provider's. In a recording, it is nobody's. */
+function checkRoles(messages: readonly Message[], starts: ReadonlyMap<Message, number>): void {
+  for (const message of messages) {
+    const { type = 'message', role } = itemIn(message) ?? {}
+    if (role === undefined || type !== 'message') continue
+    const cause = `its role must be system, developer, user, assistant or tool, but it is ${quoted(role)}`
+    throw badInput(`message ${(starts.get(message) ?? 0) + 1}: ${cause}`)
+  }
 }
 
 /**
@@ -42,47 +61,48 @@ export interface ProviderCodec<Body = unknown> extends Codec<Body> {
  * repairs. `Body` describes the usual fields for the compiler; a body also holds whatever else its provider gave us.
  */
 export function defineCodec<Body>(definition: CodecDefinition): ProviderCodec<Body> {
-  const { name, historyKey, read, write, reply, finish = (body) => body, finishHistory = (items) => items } = definition
+  const {
+    name,
+    historyKey,
+    read,
+    write,
+    harnessKeys = [],
+    finish = (body) => body,
+    finishHistory = (items) => items,
+  } = definition
   const rules: Rules = { ...ACCEPTS_ANYTHING, ...definition }
-  // A request is derived at every step from the same frozen events, so each message is repaired only once.
-  const repaired = memoize((message: Message) => repair(message, rules), Object.isFrozen)
-  const arranged = runningFold(
-    () => new Arrangement(rules, { message: () => false, opens: () => false, callId: () => false }),
-    (arrangement, message: Message) => arrangement.add(repaired(message)),
-    Object.isFrozen,
-  )
-  const repairedHeader = memoize((header: Header) => repairHeader(header, rules), Object.isFrozen)
-  const listIn = (body: unknown): readonly unknown[] => asList(asFields(body)[historyKey])
   const hosts = new HostItems()
+  const composer = new Composer(rules, hosts, definition.withReasoning)
+  const repairedHeader = memoize((header: Header) => repairHeader(header, rules), Object.isFrozen)
+  /** By the header that was read, and by its tools, which a caller's own copy of the header shares. */
+  const authorizers = new WeakMap<object, (body: Fields) => Fields>()
+  const listIn = (body: unknown): readonly unknown[] => asList(asFields(body)[historyKey])
+  const itemsOf = (messages: readonly Message[]) => listIn(write({ header: {}, messages: rejoinAuthors(messages) }))
 
-  function withHostItems(messages: readonly Message[], history: HostHistory): readonly unknown[] {
-    const arrangement = new Arrangement(rules, {
-      message: (message) => hosts.runOf(message) !== undefined,
-      opens: (message) => hosts.runOf(message)?.position === history.leading.length,
-      callId: (id, reply) => hosts.runOf(reply) !== undefined || history.calls.has(id),
-    })
-    // The log closes every open call before a request, also one that its provider is still waiting for.
-    const wanted = messages.filter((message) => {
-      const call = message.role === 'tool' && message.source === 'engine' && history.calls.get(message.callId)
-      return !call || !rules.staysOpen(call)
-    })
-    for (const message of hosts.inHostOrder(wanted)) arrangement.add(hosts.runOf(message) ? message : repaired(message))
-    const items = interleave(arrangement.messages, hosts, (some) =>
-      listIn(write({ header: {}, messages: rejoinAuthors(some) })),
+  function taken(reply: AssistantMessage): AssistantMessage {
+    const isUnusual = reply.blocks.some(
+      (block) => block.type === 'opaque' || (block.type === 'tool-call' && !rules.callId.test(block.id)),
     )
-    return finishHistory(items, history.items)
+    new Intake(name, 'reply').message(reply, isUnusual)
+    return reply
   }
 
   const codec: ProviderCodec<Body> = {
     name,
     historyKey,
-    reply,
+    reply: (response) => taken(definition.reply(response)),
     streamedReply(chunks) {
-      if (definition.streamedReply) return definition.streamedReply(chunks)
+      if (definition.streamedReply) return taken(definition.streamedReply(chunks))
       throw new FoldbackError('bad-reply', `the ${name} codec reads no streams; ask for a whole response`)
     },
-    request({ header, messages }) {
-      const body = write({ header: repairedHeader(header), messages: arranged(messages).messages })
+    redact: (chunk) => withoutCredentials(chunk),
+    authorize(body, header) {
+      const authorize = authorizers.get(header) ?? authorizers.get(header.tools ?? header)
+      return authorize && isFields(body) ? (authorize(body) as Body) : body
+    },
+    request(conversation) {
+      const { header } = conversation
+      const body = write({ header: repairedHeader(header), messages: rejoinAuthors(composer.fromLog(conversation)) })
       return finish(body, header) as Body
     },
     history(conversation) {
@@ -90,9 +110,11 @@ export function defineCodec<Body>(definition: CodecDefinition): ProviderCodec<Bo
       const given = hosts.historyOf(conversation)
       const opening =
         leadingItems(given, header) ?? listIn(codec.export({ header: { system: header.system }, messages: [] }))
-      return [...opening, ...(given ? withHostItems(messages, given) : listIn(codec.request({ header: {}, messages })))]
+      if (!given) return [...opening, ...listIn(codec.request({ header: { ...header, system: undefined }, messages }))]
+      const items = interleave(composer.amongHosts(conversation, given), hosts, itemsOf)
+      return [...opening, ...finishHistory(items, given.items)]
     },
-    read(given) {
+    read(given, options) {
       const body = Array.isArray(given) ? { [historyKey]: given } : given
       if (!isFields(body))
         throw badInput(`expected an ${name} request body or a list of messages, but it is ${quoted(given)}`)
@@ -101,7 +123,16 @@ export function defineCodec<Body>(definition: CodecDefinition): ProviderCodec<Bo
         for (const message of messages) starts.set(message, position)
       })
       markObservations(conversation.messages)
-      if (Array.isArray(body[historyKey])) hosts.remember(listIn(body), conversation, starts)
+      if (options?.recorded) checkRoles(conversation.messages, starts)
+      const isRecorded =
+        options?.recorded || listIn(body).some((item) => harnessKeys.some((key) => key in asFields(item)))
+      new Intake(name, isRecorded ? undefined : 'request').conversation(conversation)
+      if (!options?.recorded && Array.isArray(body[historyKey])) hosts.remember(listIn(body), conversation, starts)
+      if (withoutCredentials(body) !== body) {
+        const { header } = conversation
+        const authorize = authorizer(body)
+        authorizers.set(header, authorize).set(header.tools ?? header, authorize)
+      }
       return conversation
     },
     export({ header, messages }) {
@@ -111,7 +142,10 @@ export function defineCodec<Body>(definition: CodecDefinition): ProviderCodec<Bo
     losses({ header, messages }) {
       const tally = new Tally()
       repairHeader(header, rules, tally)
-      for (const message of messages) repair(message, rules, tally)
+      if (header.native?.format !== name)
+        for (const key in settingsOf(header)) tally.add(`the request's "${key}" left out`)
+      const declared = declaredNames(header, rules)
+      for (const message of messages) withLegalNames(repair(message, rules, tally), declared, rules, tally)
       return tally.lines()
     },
   }

@@ -17,6 +17,12 @@ export interface Rules {
   readonly name: string
   /** A call id that does not match is respelled. */
   readonly callId: RegExp
+  /** A tool's name that does not match is respelled. */
+  readonly toolName: RegExp
+  /** If set, a call id that a request of the host's own uses twice is numbered too. */
+  readonly uniqueIds: boolean
+  /** Whether a system message must close the user's turn. If so, one that opens the history joins the system prompt. */
+  readonly systemEndsTurn: boolean
   /** If set, a note is put in front of a history that opens with the assistant. */
   readonly opensWithUser: boolean
   /** If not set, a result's pictures and files move to a user message after it. */
@@ -39,6 +45,8 @@ export interface Rules {
   staysOpen(call: ToolCall): boolean
   /** Whether the result says that its call still runs, so that another result may follow. */
   isInterim(result: ToolResult): boolean
+  /** Whether the provider is known to refuse the message as it stands. Then it is repaired, though a host sent it. */
+  refuses(message: Message): boolean
   /** Repairs that only this provider needs. Running it twice changes nothing more. */
   mend(message: Message): Message
 }
@@ -48,6 +56,10 @@ export interface CodecDefinition extends Partial<Rules> {
   readonly name: string
   /** The field of a body that holds the history. */
   readonly historyKey: string
+  /** Keys that harnesses add to the messages that they record. A history with one is repaired, and loses such keys. */
+  readonly harnessKeys?: readonly string[]
+  /** Adds to a reply of ours, or to one that we have edited, the reasoning that some models want on each. */
+  withReasoning?(reply: AssistantMessage): AssistantMessage
   /** If it calls `mark` for each item of the history, `history` gives back the host's own items for those messages. */
   read(body: Fields, mark: MarkItem): Conversation
   /** The inverse of `read`. Every `native` and opaque block that it meets is of this format. */
@@ -63,6 +75,9 @@ export interface CodecDefinition extends Partial<Rules> {
 
 export const ACCEPTS_ANYTHING: Omit<Rules, 'name'> = {
   callId: /./,
+  toolName: /^[\w-]{1,64}$/,
+  uniqueIds: false,
+  systemEndsTurn: false,
   opensWithUser: false,
   mediaInResults: true,
   resultsFollowCalls: true,
@@ -74,5 +89,6 @@ export const ACCEPTS_ANYTHING: Omit<Rules, 'name'> = {
   takesFreeText: () => true,
   staysOpen: () => false,
   isInterim: () => false,
+  refuses: () => false,
   mend: (message) => message,
 }

@@ -67,3 +67,7 @@ export function copy<T>(value: T): T {
 export function wellFormed<T>(value: T): T {
   return mapStrings(value, (text) => text.toWellFormed()) as T
 }
+
+export function unlessEmpty(fields: Fields): Fields | undefined {
+  return Object.keys(defined(fields)).length > 0 ? fields : undefined
+}

@@ -1,21 +1,24 @@
 import { digest } from '#core'
 
-const TOOL_NAME = /^[\w-]{1,64}$/
 /** Leaves room under the shortest limit, 40 characters, for a hash or a number. */
 const ID_STEM = 30
 const NAME_STEM = 55
+/** The length of an id for a provider that takes no other. */
+const SHORT_ID = 9
 
 /** The hash keeps apart two names that differ only in what was replaced. */
 function respell(name: string, length: number): string {
   return `${name.slice(0, length).replace(/[^\w-]/g, '_')}_${digest(name).slice(0, 8)}`
 }
 
-export function legalName(name: string): string {
-  return TOOL_NAME.test(name) ? name : respell(name, NAME_STEM)
+export function legalName(name: string, legal: RegExp): string {
+  return legal.test(name) ? name : respell(name, NAME_STEM)
 }
 
 export function legalId(id: string, legal: RegExp): string {
-  return legal.test(id) ? id : respell(id, ID_STEM)
+  if (legal.test(id)) return id
+  const respelled = respell(id, ID_STEM)
+  return legal.test(respelled) ? respelled : digest(id).slice(0, SHORT_ID)
 }
 
 /** Hands out ids that are unique in one request. Each depends on earlier ones alone, so a longer request keeps it. */

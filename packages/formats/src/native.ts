@@ -1,5 +1,6 @@
-import type { Block, Native } from '#core'
+import type { Block, Message, Native, UserMessage } from '#core'
 import { type Fields, isFields } from '#core'
+import { withoutCredentials } from './credentials.js'
 import { asFields, copy } from './json.js'
 
 /** What `native.unsent` holds: how a provider's object differed from the one that we would write. */
@@ -14,7 +15,15 @@ export type Hints = {
   joins?: boolean
   /** Which of several spellings it had. */
   as?: string
-  /** The same, for the provider's object around it and for the one inside it. */
+  /** Set on what came in a provider's own request or reply. A request's message that we have changed is `edited`. */
+  given?: 'request' | 'reply' | 'edited'
+  /** Whether such a message had reasoning. */
+  reasoned?: boolean
+  /** Whether the message answers something in the reply before it, and so belongs to that step. */
+  attached?: boolean
+  /** On a call or a result: whether the provider takes a result of that call later, wherever it arrives. */
+  later?: boolean
+  /** The hints of the provider's object around it and for the one inside it. */
   outer?: Native
   inner?: Native
 }
@@ -99,5 +108,28 @@ export function restore(written: Fields, { native }: HasNative): Fields {
 
 export function opaque(format: string, value: unknown): Extract<Block, { type: 'opaque' }> {
   const isCompaction = asFields(value).type === 'compaction'
-  return { type: 'opaque', format, value: copy(value) ?? null, ...(isCompaction && { compaction: true }) }
+  return {
+    type: 'opaque',
+    format,
+    value: withoutCredentials(copy(value)) ?? null,
+    ...(isCompaction && { compaction: true }),
+  }
+}
+
+/** An item of a history that we do not read, such as a message in a role that we do not know. It is nobody's words. */
+export function unknownItem(format: string, item: unknown, hints?: Hints): UserMessage {
+  const native = { format, unsent: { ...hints, as: 'item' } }
+  return { role: 'user', source: 'harness', blocks: [opaque(format, item)], native }
+}
+
+/** The inverse of `unknownItem`. Undefined for any other message, and for one that has been shortened. */
+export function itemIn(message: Message): Fields | undefined {
+  const [block] = message.blocks
+  return hintsOf(message).as === 'item' && block?.type === 'opaque' ? copy(asFields(block.value)) : undefined
+}
+
+/** Keeps fields that our messages have no place for, so that they go back to the provider. */
+export function keeping(format: string, fields: Fields): { native?: Native } {
+  const sent = copy(fields)
+  return Object.keys(sent).length > 0 ? { native: { format, sent } } : {}
 }

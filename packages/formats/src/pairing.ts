@@ -11,6 +11,7 @@ import type { Rules } from './definition.js'
 import { asFields } from './json.js'
 import { addTo } from './lists.js'
 import { legalId, UniqueIds } from './names.js'
+import { provenanceOf } from './provenance.js'
 
 /** A message, and for a reply the results of its calls. */
 export interface Turn {
@@ -93,7 +94,7 @@ export class Pairing {
       if (block.type !== 'tool-call') return block
       const id = this.#untouched.callId(block.id, reply)
         ? this.#ids.keep(block.id)
-        : this.#ids.claim(legalId(block.id, this.#rules.callId))
+        : this.#claim(block.id, provenanceOf(reply, this.#rules.name) !== undefined)
       return id === block.id ? block : { ...block, id }
     })
     // Backwards, so that of two calls in one reply that share an id, the first is answered first.
@@ -105,6 +106,14 @@ export class Pairing {
     }
     this.#turns.push(turn)
     this.#lastReply = reply
+  }
+
+  /** An id that the provider made, or has accepted, is changed only if it is used twice. */
+  #claim(id: string, isOwn: boolean): string {
+    const { callId } = this.#rules
+    const wanted = isOwn && id !== '' ? id : legalId(id, callId)
+    const unique = this.#ids.claim(wanted)
+    return unique === wanted ? unique : legalId(unique, callId)
   }
 
   #take(id: string): OpenCall | undefined {

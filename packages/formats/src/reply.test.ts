@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest'
+import { userMessage } from '#core'
 import { anthropic, openaiChat, openaiResponses } from './public.js'
 
 const OVERFLOW = { message: 'prompt is too long: 9 tokens > 8 maximum' }
@@ -183,4 +184,24 @@ test("after a provider's own compaction, the last iteration tells what occupies 
 test('a reply that filled the window or the cap says so', () => {
   expect(anthropic.reply({ content: [], stop_reason: 'model_context_window_exceeded' }).stop).toBe('window')
   expect(openaiResponses.reply({ output: [], status: 'incomplete' }).stop).toBe('length')
+})
+
+test('a chat stream that mixes lists of parts and plain text loses none of it', () => {
+  const thought = (text) => [{ type: 'thinking', thinking: [{ type: 'text', text }] }]
+  const contents = ['', thought('Hm'), thought(', so.'), 'It is ', [{ type: 'text', text: 'red' }], '.', '']
+  const chunks = contents.map((content, at) => ({
+    choices: [{ delta: { content }, finish_reason: at === 6 ? 'stop' : null }],
+  }))
+  const [, sent] = openaiChat.request({
+    header: {},
+    messages: [userMessage('Why?'), openaiChat.streamedReply(chunks)],
+  }).messages
+  expect(sent.content).toEqual([...thought('Hm, so.'), { type: 'text', text: 'It is red.' }])
+})
+
+test("a reply's long id and unknown fields go back to its provider, and what only a response has does not", () => {
+  const call = { id: `call_${'x'.repeat(60)}`, type: 'function', function: { name: 'read', arguments: '{}' } }
+  const message = { role: 'assistant', content: null, tool_calls: [call], thinking_blocks: [{ signature: 'c2ln' }] }
+  const reply = openaiChat.reply({ choices: [{ message: { ...message, refusal: null, annotations: [] } }] })
+  expect(openaiChat.request({ header: {}, messages: [reply] }).messages[0]).toEqual(message)
 })

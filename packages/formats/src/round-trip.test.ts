@@ -76,7 +76,8 @@ test('system messages that open a list become the system prompt, and go back to 
   ]
   expect(openaiChat.read(messages).header).toEqual({ system: 'Be brief.' })
   expect(anthropic.request(anthropic.read(messages)).system).toEqual([{ type: 'text', text: 'Be brief.' }])
-  expect(openaiResponses.request(openaiResponses.read(messages)).instructions).toBe('Be brief.')
+  expect(openaiResponses.request(openaiResponses.read(messages)).input).toEqual(messages)
+  expect(openaiResponses.request(openaiResponses.read(messages, { recorded: true })).instructions).toBe('Be brief.')
   for (const codec of Object.values(codecs))
     expect(Object.values(codec.export(codec.read(messages)))).toEqual([messages])
 })
@@ -95,7 +96,7 @@ test('the header takes the model, the tools and the output cap', () => {
 })
 
 test.each([
-  [[{ role: 'user', content: 'Hi' }, { role: 'robot' }], /^message 2: its role must be .*"robot"/],
+  [[{ role: 'user', content: 'Hi' }, { role: 7 }], /^message 2: its role must be .* 7$/],
   [[{ role: 'user', content: 5 }], /^message 1: its content must be text or a list of parts, but it is 5$/],
   [[{ role: 'assistant', tool_calls: [{ id: 'a' }] }], /^message 1: tool call 1: its function.name must be text/],
   [{ prompt: 'Hi' }, /^expected a list of messages, but it is missing$/],

@@ -51,3 +51,9 @@ export function specFields(wire: Fields, schemaKey: string, spec: ToolSpec, type
 export function nameBeside(name: string, type: unknown): string | undefined {
   return name === type && type !== 'function' ? undefined : name
 }
+
+/** The fields of a request body that the header has no place for. A recording's own keys are none. */
+export function settingsOf(header: Header): Fields {
+  const { given, keys } = hintsOf(header)
+  return given ? { ...keys } : {}
+}

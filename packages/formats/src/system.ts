@@ -37,7 +37,7 @@ export function lowerSystem(system: Header['system']): { prompt: TextBlock[]; le
   const prompt: TextBlock[] = []
   const leading: UserMessage[] = []
   for (const block of typeof system === 'string' ? [text(system)] : (system ?? [])) {
-    const { outer, ...hints } = hintsOf(block)
+    const { outer, given: _, ...hints } = hintsOf(block)
     if (outer) {
       const isPlain = !block.native?.sent && Object.keys(hints).length === 0
       leading.push({ role: 'user', source: 'harness', blocks: [isPlain ? text(block.text) : block], native: outer })

@@ -1,4 +1,5 @@
 // The providers' three APIs at the level of their JSON, with nothing of an SDK or a transport in them.
+import { isDeepStrictEqual } from 'node:util'
 import { type Abortable, type Context, type Fields, FoldbackError } from '#core'
 import { anthropic, asFields, asList, openaiChat, openaiResponses, type ProviderCodec } from '#formats'
 import type { SessionOptions } from './options.js'
@@ -36,13 +37,6 @@ export const MESSAGES: Endpoint = {
   isPreamble: ({ type }) => type === 'message_start' || type === 'ping',
 }
 
-/** The fields in which a hosted tool carries the credentials for its server. They are sent, but never logged. */
-const CREDENTIALS = ['authorization', 'headers']
-
-function withoutCredentials(tool: unknown): Fields {
-  return Object.fromEntries(Object.entries(asFields(tool)).filter(([key]) => !CREDENTIALS.includes(key)))
-}
-
 export interface EndpointCall extends Abortable {
   readonly endpoint: Endpoint
   readonly body: Fields
@@ -61,16 +55,18 @@ export function relayBody(
     const why = `"${field}" leaves the history with the provider, where Foldback cannot compact it`
     throw new FoldbackError('bad-options', `${why}; leave it out, and pass the whole history as "${codec.historyKey}"`)
   }
-  const conversation = codec.read({
-    ...body,
-    tools: body.tools ? asList(body.tools).map(withoutCredentials) : undefined,
-  })
+  const conversation = codec.read(body)
   const ours = addsTools ? ctx.tools.list() : []
   const missing = ours.filter((own) => !conversation.header.tools?.some(({ name }) => name === own.name))
   const added = asList(asFields(codec.request({ header: { tools: missing }, messages: [] })).tools)
   const tools = added.length > 0 && { tools: [...asList(body.tools), ...added] }
+  // A history that the host gave as a text, or not at all, stays so unless it has changed.
+  const changes = (history: unknown[]): Fields =>
+    !Array.isArray(body[codec.historyKey]) && isDeepStrictEqual(history, codec.history(conversation))
+      ? {}
+      : { [codec.historyKey]: history }
   return {
     relay: new Relay(ctx, options, { codec, conversation, header: { provider }, addsTools, signal }),
-    bodyWith: (history) => (history ? { ...body, ...tools, [codec.historyKey]: history } : body),
+    bodyWith: (history) => (history ? { ...body, ...tools, ...changes(history) } : body),
   }
 }

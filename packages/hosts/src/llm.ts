@@ -8,6 +8,7 @@ import {
   type Message,
   messageOf,
 } from '#core'
+import { refusesOrder } from '#dialects'
 import { defined } from '#formats'
 import { withRetries } from './retry.js'
 
@@ -112,12 +113,13 @@ export function defineLlm(
       const thoughtless = { ...call, messages: messages.map(withoutReasoning) }
 
       async function attempt(signal: AbortSignal): Promise<AssistantMessage> {
-        if (!sharesCache) return send(thoughtless, signal)
+        const first = sharesCache ? call : thoughtless
         try {
-          return await send(call, signal)
+          return await send(first, signal)
         } catch (error) {
+          if (refusesOrder(error)) return send({ ...first, header: { ...header, alternates: true } }, signal)
           // The provider refuses thinking whose earlier history is missing, as in a later part of a long span.
-          if (!STALE_THINKING.test(messageOf(error))) throw error
+          if (!sharesCache || !STALE_THINKING.test(messageOf(error))) throw error
           return send({ ...thoughtless, sharesCache: false }, signal)
         }
       }

@@ -1,5 +1,6 @@
 import { type Command, Option } from 'commander'
 import { type Context, FoldbackError, type Header, isEvent, type Session, updateHeader } from '#core'
+import { asFields, type ProviderCodec, settingsOf } from '#formats'
 import { compactionReport, previewJson, previewText } from '../compaction-report.js'
 import { withContext } from '../context.js'
 import { type DbFlags, dbFlag, fromFlag, jsonFlag, modelFlag, toFlag, windowFlag } from '../flags.js'
@@ -49,6 +50,13 @@ async function force(ctx: Context, session: Session, { focus }: Flags): Promise<
   throw new FoldbackError(outcome === 'failed' ? 'bad-summary' : 'compaction-busy', `nothing was compacted: ${reason}`)
 }
 
+/** A request body keeps its other fields, such as `temperature`. Its credentials come from the input, as no log has them. */
+function withSettings(body: unknown, codec: ProviderCodec, header: Header, input: Input | undefined): unknown {
+  const whole = header.native?.format === codec.name ? { ...settingsOf(header), ...asFields(body) } : body
+  const [first] = input && 'entries' in input ? input.entries : []
+  return (first?.kind === 'header' && codec.authorize?.(whole, first.header)) || whole
+}
+
 async function compact(ctx: Context, input: Input | undefined, flags: Flags): Promise<void> {
   await installSummarizer(ctx, flags)
   const warnings = [...(input?.warnings ?? [])]
@@ -61,7 +69,7 @@ async function compact(ctx: Context, input: Input | undefined, flags: Flags): Pr
   else if (flags.force || flags.focus) await force(ctx, session, flags)
   const codec = outputCodec(flags.to, session.state)
   const { body } = await session.prepare(codec, { signal })
-  await printJson(body)
+  await printJson(withSettings(body, codec, session.state.header, input))
 
   const ends = []
   for await (const page of session.log.read({ from: before.head + 1, signal })) {

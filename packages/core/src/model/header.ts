@@ -26,6 +26,8 @@ export const headerSchema = z.strictObject({
   outputReserve: count.optional(),
   /** Whether editing history invalidates the thinking after it. By default the model's name decides. */
   boundThinking: z.boolean().optional(),
+  /** Whether the user and the assistant must take turns. By default the model's name decides, or a refusal sets it. */
+  alternates: z.boolean().optional(),
   /** Set by adapters. The host owns the history, so only Foldback's own edits make it drop thinking. */
   hostOwned: z.boolean().optional(),
   /** The names of those of `tools` that plugins offer. Each leaves the list when its plugin does. */

@@ -31,6 +31,7 @@ export const NOTES = {
   opensWithAssistant: new Note('[The conversation opens with the assistant.]'),
   lateResult: new Note(`[Late {kind} of tool call {id}. ${NOT_THE_USER}]`, { kind: /result|error/, id: ANY }),
   attachment: new Note(`[Attached to the result of tool call {id}. ${NOT_THE_USER}]`, { id: ANY }),
+  goOn: new Note('[Go on.]'),
 }
 
 /** Lines that fill a place which a provider would not accept empty. */
@@ -38,6 +39,7 @@ export const FILLERS = {
   emptyMessage: new Note('[Empty message]'),
   noOutput: new Note('[No output]'),
   replyEnded: new Note('[The reply ended here.]'),
+  turnPassed: new Note('[Noted.]'),
   mediaMoved: new Note('[{mediaType}, shown below]', { mediaType: /[\w/*+.-]+/ }),
 }
 

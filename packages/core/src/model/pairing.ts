@@ -15,13 +15,18 @@ export interface Exchange {
 }
 
 /**
- * The unit that no cut divides: an assistant message with the results of its calls. Any other node (a user's message,
- * or a result that no call waits for) stands as a step of its own, with no exchanges.
+ * The unit that no cut divides: an assistant message with the results of its calls, and with any other answer that
+ * its provider ties to it. Any other node (a user's message, or a result that no call waits for) stands as a step of its own, with no exchanges.
  */
 export interface Step {
   readonly first: Node
   readonly nodes: readonly Node[]
   readonly exchanges: readonly Exchange[]
+}
+
+/** Whether a codec has marked the message as the answer to something in the reply before it, such as an approval. */
+function isAttached({ role, native }: Message): boolean {
+  return role === 'user' && native?.unsent?.attached === true
 }
 
 /** The step that begins at `position`. The fold keeps each step's nodes together, so order alone pairs them. */
@@ -33,8 +38,8 @@ function stepAt(nodes: readonly Node[], position: number): Step | undefined {
   for (let next = nodes[position + 1]; next; next = nodes[position + members.length]) {
     const { message } = next
     const open = message.role === 'tool' && exchanges.find(({ call, result }) => !result && call.id === message.callId)
-    if (!open) break
-    open.result = next
+    if (open) open.result = next
+    else if (first.message.role !== 'assistant' || !isAttached(message)) break
     members.push(next)
   }
   return { first, nodes: members, exchanges }

@@ -1,4 +1,4 @@
-import { classifyOverflow } from '#dialects'
+import { classifyOverflow, refusesOrder, turnRulesOf } from '#dialects'
 import { sleep } from '../base/waiting.js'
 import { doesNotFit, fits } from '../compaction/fit.js'
 import type { Decide } from '../log/journal.js'
@@ -90,4 +90,15 @@ export async function shrinksAfter(
     nodes.reduce((sum, { message }) => sum + weigh(message), 0)
   // A small picture costs fewer tokens than the marker that stands for it.
   return [tokens, mediaCount].some((weigh) => total(session.state, weigh) < total(before, weigh))
+}
+
+/** If the provider wants roles to alternate and we did not know, the header says so from now on. True if it is news. */
+export async function learnsTurnOrder(
+  error: unknown,
+  session: Session,
+  signal: AbortSignal | undefined,
+): Promise<boolean> {
+  if (!refusesOrder(error) || turnRulesOf(session.state.header).alternates) return false
+  await session.transact(({ header }) => headerEvents(header, { ...header, alternates: true }), { signal })
+  return true
 }

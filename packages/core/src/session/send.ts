@@ -37,7 +37,10 @@ async function readStream(
   try {
     for (let item = await next(); !item.done; item = await next()) {
       chunks.push(item.value)
-      unlogged.push({ type: 'assistant/chunk', data: { format: codec.name, chunk: item.value } })
+      unlogged.push({
+        type: 'assistant/chunk',
+        data: { format: codec.name, chunk: codec.redact?.(item.value) ?? item.value },
+      })
       onChunk?.(item.value)
       if (unlogged.length >= CHUNKS_PER_BATCH) await session.append(unlogged.splice(0), { signal })
     }

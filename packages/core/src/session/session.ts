@@ -16,7 +16,7 @@ import { conversationOf } from '../surface/request.js'
 import type { SessionState } from '../surface/state.js'
 import { HostLog } from './host-log.js'
 import { type ImportReport, importLog, importTranscript } from './import.js'
-import { checkUnanswered, readyState, shrinksAfter } from './making-room.js'
+import { checkUnanswered, learnsTurnOrder, readyState, shrinksAfter } from './making-room.js'
 import { type Send, type StepOptions, sending } from './send.js'
 import type { SessionDependencies } from './sessions.js'
 import type { PreparedRequest } from './step-loop.js'
@@ -33,6 +33,8 @@ function asEvent(item: Message | NewEvent): NewEvent {
 /** One conversation. Any number of workers may have it open at once. */
 export class Session {
   readonly #journal: Journal
+  /** The very header of the last sync, by which a codec finds the credentials that the log does not hold. */
+  #synced: Header | undefined
   readonly #deps: SessionDependencies
 
   constructor(
@@ -93,6 +95,7 @@ export class Session {
    */
   async sync(messages: readonly Message[], options: SyncOptions = {}): Promise<SyncReport> {
     const { history, ...report } = await sync(this, this.#deps.declareTools, messages, options)
+    this.#synced = options.header ?? this.#synced
     return { ...report, origins: history.map(({ origins }) => origins.at(-1)) }
   }
 
@@ -113,7 +116,9 @@ export class Session {
     const state = await readyState(this, this.#deps, signal)
     const conversation = conversationOf(state)
     const endsWithReply = (conversation.messages.at(-1)?.role ?? 'assistant') === 'assistant'
-    return { body: codec.request(conversation), basis: state.head, endsWithReply }
+    const written = codec.request(conversation)
+    const body = (this.#synced && codec.authorize?.(written, this.#synced)) ?? written
+    return { body, basis: state.head, endsWithReply }
   }
 
   /** The last part of a step. It fails with `reply-conflict` if another reply has landed since `basis`. */
@@ -138,6 +143,7 @@ export class Session {
     { signal, retries = 0 }: Abortable & { retries?: number } = {},
   ): Promise<boolean> {
     if (retries >= this.#deps.overflowRetries || signal?.aborted) return false
+    if (await learnsTurnOrder(error, this, signal)) return true
     return shrinksAfter(error, this, this.#deps, signal)
   }
 

@@ -58,13 +58,21 @@ export function asLateResult({ callId, isError, blocks }: ToolResult): UserMessa
   return userMessage([{ type: 'text', text: label }, ...blocks], 'harness')
 }
 
+/** The calls that a codec has marked as running in the background. Their provider takes a result at any later point. */
+function runningCalls(message: Message): string[] {
+  const items = message.role === 'tool' ? [{ id: message.callId, native: message.native }] : toolCalls(message)
+  return items.flatMap(({ id, native }) => (native?.unsent?.later === true ? [id] : []))
+}
+
 /** The fold keeps each step's nodes together, so a result that the step before it does not wait for is a late one. */
 const pairedMessages = runningFold(
-  () => ({ messages: [] as Message[], waiting: [] as string[] }),
+  () => ({ messages: [] as Message[], waiting: [] as string[], running: new Set<string>() }),
   (paired, { message }: Node) => {
     const call = message.role === 'tool' ? paired.waiting.indexOf(message.callId) : -1
     paired.waiting = call < 0 ? toolCalls(message).map(({ id }) => id) : paired.waiting.toSpliced(call, 1)
-    paired.messages.push(message.role === 'tool' && call < 0 ? asLateResult(message) : message)
+    const isLate = message.role === 'tool' && call < 0 && !paired.running.has(message.callId)
+    paired.messages.push(isLate ? asLateResult(message) : message)
+    for (const id of runningCalls(message)) paired.running.add(id)
   },
 )
 

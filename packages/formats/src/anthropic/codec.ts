@@ -1,11 +1,12 @@
-import type { Fields, Header, MediaBlock, Message, OpaqueBlock } from '#core'
+import type { Block, Fields, Header, MediaBlock, Message, OpaqueBlock } from '#core'
 import { FILLERS } from '#core'
 import { limitCacheMarks } from '../cache-marks.js'
 import { defineCodec, type ProviderCodec } from '../codec.js'
-import { text } from '../content.js'
+import { soleText, text } from '../content.js'
 import { asFields, asList, typeOf } from '../json.js'
-import { isImage, PDF } from '../media.js'
-import { sentOf } from '../native.js'
+import { isImage, PDF, sniff } from '../media.js'
+import { hintsOf, sentOf } from '../native.js'
+import { ESCAPED_SURROGATE } from '../repair.js'
 import { FORMAT, read } from './read.js'
 import { reply, streamedReply } from './reply.js'
 import { showUnpaired } from './server-tools.js'
@@ -59,8 +60,22 @@ function takesMedia(block: MediaBlock): boolean {
 
 /** A reply may not end with thinking, and thinking may not be taken from the middle of a history. */
 function mend(message: Message): Message {
+  if (sentOf(message).role === 'developer') return { ...message, native: { format: FORMAT, sent: { role: 'system' } } }
   if (message.role !== 'assistant' || message.blocks.at(-1)?.type !== 'reasoning') return message
   return { ...message, blocks: [...message.blocks, text(FILLERS.replyEnded.write())] }
+}
+
+function refusesBlock(block: Block): boolean {
+  if (block.type === 'tool-call') return !block.arguments.startsWith('{') || ESCAPED_SURROGATE.test(block.arguments)
+  if (block.type === 'text') return !/\S/.test(block.text)
+  return block.type === 'media' && isImage(block) && (sniff(block.data ?? '') ?? block.mediaType) !== block.mediaType
+}
+
+/** A result may be an empty string, and a system message may hold only settings. */
+function refuses(message: Message): boolean {
+  if (message.role === 'tool' && soleText(message.blocks) === '' && !hintsOf(message).form) return false
+  if (message.blocks.length === 0) return message.role !== 'tool' && !sentOf(message).role
+  return message.blocks.some(refusesBlock)
 }
 
 function defaultMaxTokens({ outputReserve, learnedWindow, window = learnedWindow }: Header): number {
@@ -82,6 +97,10 @@ export const anthropic: ProviderCodec<AnthropicBody> = defineCodec({
   name: FORMAT,
   historyKey: 'messages',
   callId: /^[\w-]{1,64}$/,
+  harnessKeys: ['ts', 'modelInfo', 'metrics'],
+  toolName: /^[\w-]{1,128}$/,
+  uniqueIds: true,
+  systemEndsTurn: true,
   opensWithUser: true,
   mediaInResults: true,
   flagsErrors: true,
@@ -91,6 +110,7 @@ export const anthropic: ProviderCodec<AnthropicBody> = defineCodec({
   takesMedia,
   takesFreeText: () => false,
   isInterim: (result) => sentOf(result).status === 'running',
+  refuses,
   mend,
   read,
   write,

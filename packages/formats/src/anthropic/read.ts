@@ -16,7 +16,7 @@ import type { MarkItem } from '../host-items.js'
 import { asFields, asText, defined } from '../json.js'
 import { pushAll } from '../lists.js'
 import { ANY_IMAGE, PDF } from '../media.js'
-import { type Hints, nativeOf, opaque, withHints } from '../native.js'
+import { type Hints, nativeOf, opaque, unknownItem, withHints } from '../native.js'
 import { readHeader, specFields, toolSpec } from '../settings.js'
 import { liftSystem, SYSTEM_ROLES } from '../system.js'
 
@@ -77,14 +77,15 @@ function readResult(wire: Fields): ToolResult {
   const isError = typeof is_error === 'boolean' ? is_error : undefined
   const written = { type, tool_use_id: callId, content: blocks.length > 0 ? content : undefined, is_error: isError }
   const native = nativeOf(FORMAT, wire, written, ['cache_control', 'toolset_name', 'status'], hints)
-  return defined({ role: 'tool', source: 'harness', callId, isError, blocks, ...native })
+  const result: ToolResult = defined({ role: 'tool', source: 'harness', callId, isError, blocks, ...native })
+  return wire.status === 'running' ? withHints(FORMAT, result, { later: true }) : result
 }
 
 /** What a message holds beside its blocks. We write its content as a list. */
 function envelope(wire: Fields, role: string): ReturnType<typeof nativeOf> {
   const { content } = wire
   const hints: Hints | undefined = typeof content === 'string' ? { form: 'string' } : undefined
-  return nativeOf(FORMAT, wire, { role, content: content ?? [] }, [], hints)
+  return nativeOf(FORMAT, wire, { role, content: content ?? [] }, ['role'], hints)
 }
 
 export function readReply(wire: Fields): AssistantMessage {
@@ -140,6 +141,7 @@ export function read(body: Fields, mark: MarkItem): Conversation {
   const messages = readItems(body.messages, 'message', mark, (wire, messages) => {
     if (wire.role === 'assistant') messages.push(readReply(wire))
     else if (wire.role === 'user' || SYSTEM_ROLES.includes(wire.role)) addUserSide(messages, wire)
+    else if (typeof wire.role === 'string') messages.push(unknownItem(FORMAT, wire))
     else throw badInput(`its role must be user, assistant or system, but it is ${quoted(wire.role)}`)
   })
   const given = readSystem(body.system)

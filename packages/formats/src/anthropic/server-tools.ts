@@ -13,7 +13,7 @@ function unpaired(messages: readonly unknown[]): Set<unknown> {
   for (const { role, content } of messages.map(asFields)) {
     for (const block of asList(content).map(asFields)) {
       const type = typeOf(block)
-      if (type === 'tool_result' || (role === 'assistant' && !type.includes('_tool_'))) continue
+      if (type === 'tool_result' || (role !== 'user' && !type.includes('_tool_'))) continue
       if (SERVER_CALL.test(type)) open.set(block.id, block)
       else if (SERVER_RESULT.test(type)) {
         if (!open.delete(block.tool_use_id)) halves.add(block)

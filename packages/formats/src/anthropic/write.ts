@@ -3,7 +3,7 @@ import { soleText, writeOutput } from '../content.js'
 import { copy, defined, tryJson } from '../json.js'
 import { pushAll } from '../lists.js'
 import { isImage } from '../media.js'
-import { type HasNative, hintsOf, restore, sentOf } from '../native.js'
+import { type HasNative, hintsOf, itemIn, restore, sentOf } from '../native.js'
 import { nameBeside, writeBody } from '../settings.js'
 import { lowerSystem } from '../system.js'
 
@@ -50,7 +50,15 @@ function writeMessages(messages: readonly Message[]): Fields[] {
     const isResult = message.role === 'tool'
     const blocks = isResult ? [writeResult(message)] : message.blocks.map(writeBlock)
     const last = written.at(-1)
-    if (joins && message.role !== 'assistant' && last?.role === 'user' && Array.isArray(last.content)) {
+    const item = itemIn(message)
+    if (item) written.push(item)
+    else if (
+      joins &&
+      message.role !== 'assistant' &&
+      !sentOf(message).role &&
+      last?.role === 'user' &&
+      Array.isArray(last.content)
+    ) {
       pushAll(last.content, blocks)
     } else {
       const envelope: HasNative = isResult ? { native: outer } : message

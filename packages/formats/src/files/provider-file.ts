@@ -8,6 +8,17 @@ import { FOREIGN_MARKS, isPlainConverse } from './foreign.js'
 
 /** The keys under which a request body holds its messages. */
 const HISTORY_KEYS = ['messages', 'input']
+/** Settings that only a request has. */
+const REQUEST_KEYS = [
+  'model',
+  'max_tokens',
+  'max_completion_tokens',
+  'max_output_tokens',
+  'temperature',
+  'tool_choice',
+  'response_format',
+  'stream',
+]
 /** The keys under which `.traj` files, batch requests and proxy logs hold messages or a request body. */
 const WRAPPER_KEYS = ['history', 'traj', 'conversation', 'body', 'request']
 
@@ -89,6 +100,11 @@ function detect(given: Fields | readonly unknown[]): CodecName {
   return format as CodecName
 }
 
+/** Whether it was meant for a provider as it is. A list, or a data set's record, is what some program kept. */
+function isRequest(given: Fields | readonly unknown[]): boolean {
+  return isFields(given) && REQUEST_KEYS.some((key) => given[key] !== undefined)
+}
+
 /** mini-swe-agent ends a run with a message of its own that no model sees. */
 function withoutExit(given: Fields | readonly unknown[], tally: Tally): unknown {
   if (isFields(given) || asFields(given.at(-1)).role !== 'exit') return given
@@ -102,6 +118,7 @@ export function readProviderFile(values: readonly unknown[], from: CodecName | u
   const first = asFields(historyOf(given)[0] ?? { role: 'user' })
   if (
     !from &&
+    !isRequest(given) &&
     !('role' in first || 'call_id' in first || /^(?:reasoning|compaction|item_reference)$/.test(typeOf(first)))
   ) {
     for (const [index, message] of historyOf(given).entries()) {
@@ -118,7 +135,7 @@ export function readProviderFile(values: readonly unknown[], from: CodecName | u
     )
   }
   const format = from ?? detect(given)
-  const { header, messages } = codecs[format].read(withoutExit(given, tally))
+  const { header, messages } = codecs[format].read(withoutExit(given, tally), { recorded: !isRequest(given) })
   const entries = messages.map((message): TranscriptEntry => ({ kind: 'message', message }))
   const opening = Object.keys(header).length > 0 ? [{ kind: 'header', header } as const] : []
   return { format, entries: [...opening, ...entries], warnings: tally.lines() }

@@ -1,4 +1,4 @@
-import { type Block, type Fields, type Header, isTextBlock, type Message, textOf } from '#core'
+import { type AssistantMessage, type Block, type Fields, type Header, isTextBlock, type Message, textOf } from '#core'
 import { limitCacheMarks } from '../cache-marks.js'
 import { defineCodec, type ProviderCodec } from '../codec.js'
 import { text } from '../content.js'
@@ -52,6 +52,13 @@ function mend(message: Message): Message {
   return { ...message, blocks: [text(textOf(message)), ...blocks.filter((block) => !isTextBlock(block))] } as Message
 }
 
+/** A space, since some of these servers refuse an empty text too. */
+function withReasoning(reply: AssistantMessage): AssistantMessage {
+  if (reply.blocks.some(({ type }) => type === 'reasoning')) return reply
+  const native = { format: FORMAT, sent: { key: 'reasoning_content' } }
+  return { ...reply, blocks: [{ type: 'reasoning', text: ' ', native }, ...reply.blocks] }
+}
+
 /** Keeps the host's own words for the system role and for the output cap. */
 function finish({ max_tokens, max_completion_tokens = max_tokens, ...body }: Fields, header: Header): Fields {
   const opening = Array.isArray(header.system) ? header.system[0] : undefined
@@ -67,6 +74,7 @@ export const openaiChat: ProviderCodec<OpenAiChatBody> = defineCodec({
   name: FORMAT,
   historyKey: 'messages',
   callId: /^[!-~]{1,40}$/,
+  harnessKeys: ['message_type', 'tool_call_ids', 'agent', 'extra'],
   opensWithUser: false,
   mediaInResults: false,
   flagsErrors: false,
@@ -76,6 +84,7 @@ export const openaiChat: ProviderCodec<OpenAiChatBody> = defineCodec({
   takesMedia: (block) => isImage(block) || (block.data !== undefined && [PDF, ...AUDIO].includes(block.mediaType)),
   takesFreeText: (call) => sentOf(call).type === 'custom',
   mend,
+  withReasoning,
   read,
   write,
   finish,

@@ -26,7 +26,7 @@ import type { MarkItem } from '../host-items.js'
 import { asFields, asText } from '../json.js'
 import { pushAll } from '../lists.js'
 import { ANY_IMAGE, mediaAt } from '../media.js'
-import { type Hints, nativeOf, opaque, withHints } from '../native.js'
+import { type Hints, nativeOf, opaque, unknownItem, withHints } from '../native.js'
 import { readHeader, specFields, toolSpec } from '../settings.js'
 import { liftSystem, lowerSystem, SYSTEM_ROLES } from '../system.js'
 
@@ -126,6 +126,7 @@ function readMessage(wire: Fields): Message[] {
   if (role === 'assistant') return [readReply(wire)]
   if (role === 'tool' || role === 'function') return [readResult(wire)]
   if (role !== 'user' && !SYSTEM_ROLES.includes(role)) {
+    if (typeof role === 'string') return [unknownItem(FORMAT, wire)]
     throw badInput(`its role must be system, developer, user, assistant or tool, but it is ${quoted(role)}`)
   }
   const blocks = readContent(content, readPart)

@@ -1,6 +1,6 @@
 import { type AssistantMessage, type Fields, isFields, toolCalls, type Usage } from '#core'
 import { cutOff, notAReply, replyError } from '../content.js'
-import { asCount, asFields, asList, asText, defined } from '../json.js'
+import { asCount, asFields, asList, asText, defined, typeOf } from '../json.js'
 import { FORMAT, REASONING_KEYS, readReply } from './read.js'
 
 const STOPS = new Map<unknown, AssistantMessage['stop']>([
@@ -13,7 +13,19 @@ const STOPS = new Map<unknown, AssistantMessage['stop']>([
   ['error', 'error'],
 ])
 /** The fields that a stream sends in pieces. Any other is sent whole, and maybe again. */
-const IN_PIECES = new Set(['content', 'refusal', 'arguments', 'input', 'text', 'summary', ...REASONING_KEYS])
+const IN_PIECES = new Set([
+  'content',
+  'refusal',
+  'arguments',
+  'input',
+  'text',
+  'thinking',
+  'summary',
+  ...REASONING_KEYS,
+])
+
+/** The fields that may hold a list of parts, or a text, and in one stream both by turns. */
+const PARTS = ['content', 'thinking']
 
 /** `prompt_tokens` includes what was cached. */
 export function readUsage(value: unknown): Usage | undefined {
@@ -44,11 +56,28 @@ export function reply(response: unknown): AssistantMessage {
 function grow(whole: Fields, delta: Fields): Fields {
   const grown = Object.entries(delta).map(([key, piece]) => {
     const before = whole[key]
-    if (IN_PIECES.has(key) && typeof piece === 'string') return [key, (asText(before) ?? '') + piece]
+    if (PARTS.includes(key) && piece && [before, piece].some(Array.isArray)) return [key, growParts(before, piece)]
+    if (IN_PIECES.has(key) && typeof piece === 'string' && !Array.isArray(before))
+      return [key, (asText(before) ?? '') + piece]
     if (Array.isArray(piece)) return [key, piece.reduce(growList, [...asList(before)])]
     return [key, isFields(piece) ? grow(asFields(before), piece) : piece || (before ?? piece)]
   })
   return { ...whole, ...Object.fromEntries(grown) }
+}
+
+function asParts(content: unknown): readonly unknown[] {
+  return typeof content === 'string' && content !== '' ? [{ type: 'text', text: content }] : asList(content)
+}
+
+/** A text or a thought goes on from the part before it, if that is of its type. */
+function growParts(before: unknown, pieces: unknown): unknown[] {
+  const parts = [...asParts(before)]
+  for (const piece of asParts(pieces)) {
+    const type = typeOf(piece)
+    const goesOn = (type === 'text' || type === 'thinking') && typeOf(parts.at(-1)) === type
+    parts.push(goesOn ? grow(asFields(parts.pop()), asFields(piece)) : piece)
+  }
+  return parts
 }
 
 /** Pieces of one item share an index. Some servers give none, or the same to all, and then a new id starts an item. */

@@ -12,7 +12,7 @@ import type {
 import { writeContent, writeOutput } from '../content.js'
 import { copy, tryJson } from '../json.js'
 import { isImage, urlOf } from '../media.js'
-import { hintsOf, restore, sentOf } from '../native.js'
+import { hintsOf, itemIn, restore, sentOf } from '../native.js'
 import { writeBody } from '../settings.js'
 import { joinedText, lowerSystem } from '../system.js'
 import { FORMAT } from './read.js'
@@ -65,6 +65,8 @@ function writeReply(reply: AssistantMessage): Fields {
 }
 
 function writeMessage(message: Message): Fields {
+  const item = itemIn(message)
+  if (item) return item
   if (message.role === 'assistant') return restore(writeReply(message), message)
   if (message.role === 'user') return restore({ role: 'user', content: contentOf(message, message.blocks) }, message)
   const content = writeOutput(message, writePart) ?? null

@@ -4,6 +4,7 @@ import { asFields, asList, asText, defined, typeOf, wellFormed } from '../json.j
 import { isImage, PDF } from '../media.js'
 import { sentOf } from '../native.js'
 import { CALLS, CUSTOM_CALL, callAnswered, FORMAT, isHostItem } from './items.js'
+import { showUnpaired } from './pairs.js'
 import { read } from './read.js'
 import { reply, streamedReply } from './reply.js'
 import { write } from './write.js'
@@ -65,7 +66,7 @@ function mend(message: Message): Message {
 function finish(body: Fields): Fields {
   const isBuiltIn = (item: unknown): boolean =>
     CALLS.get(callAnswered(typeOf(item)) ?? typeOf(item))?.name !== undefined
-  return { ...body, input: asList(body.input).map((item) => (isBuiltIn(item) ? wellFormed(item) : item)) }
+  return { ...body, input: showUnpaired(asList(body.input)).map((item) => (isBuiltIn(item) ? wellFormed(item) : item)) }
 }
 
 /** OpenAI's Responses, with the whole history in each request. */
@@ -87,6 +88,7 @@ export const openaiResponses: ProviderCodec<OpenAiResponsesBody> = defineCodec({
   read,
   write,
   finish,
+  finishHistory: showUnpaired,
   reply,
   streamedReply,
 })

@@ -1,3 +1,4 @@
+import type { Fields } from '#core'
 import { typeOf } from '../json.js'
 
 export const FORMAT = 'openai-responses'
@@ -30,7 +31,23 @@ export function callAnswered(type: unknown): string | undefined {
   return CALLS.has(call) ? call : undefined
 }
 
-/** Of the items that we do not read, those that come from the host's side. */
+const HOST_TYPES =
+  /^(?:compaction(?:_trigger)?|additional_tools|configuration_update|reasoning_deadline|current_time_reminder|agent_message)$/
+const MODEL_TYPES = /^(?:\w+_call|mcp_(?:list_tools|approval_request)|item_reference|program|)$/
+
+/** Whether an item answers an earlier one, as an output or an approval does. */
+export function isAnswer(item: unknown): boolean {
+  return /_(?:output|response)$/.test(typeOf(item))
+}
+
+/** Of the items that we do not read, those that are known to come from the host's side. */
 export function isHostItem(item: unknown): boolean {
-  return /^(?:compaction|compaction_trigger|additional_tools|\w+_(?:output|response))$/.test(typeOf(item))
+  return HOST_TYPES.test(typeOf(item)) || isAnswer(item)
+}
+
+/** Whether nothing tells which side an item comes from. One with no type is a reference to an earlier reply's item. */
+export function isUnknownItem(item: Fields): boolean {
+  const { type = 'message', role } = item
+  if (type === 'message' && role !== undefined) return false
+  return type !== 'reasoning' && !MODEL_TYPES.test(typeOf(item)) && !isHostItem(item)
 }

@@ -1,12 +1,12 @@
 import type { Block, ContentBlock, Conversation, Message, ReasoningBlock, ToolCall, ToolResult, ToolSpec } from '#core'
-import { type Fields, isFields } from '#core'
+import { type Fields, isFields, toolCalls } from '#core'
 import { byAuthor } from '../authors.js'
 import { badInput, listHint, quoted, readContent, readItems, readOutput, text } from '../content.js'
 import type { MarkItem } from '../host-items.js'
-import { asFields, asList, asText, defined } from '../json.js'
+import { asFields, asList, asText, defined, typeOf } from '../json.js'
 import { pushAll } from '../lists.js'
 import { ANY_IMAGE, isImage, mediaAt, PDF } from '../media.js'
-import { type Hints, nativeOf, opaque, withHints } from '../native.js'
+import { type Hints, nativeOf, opaque, unknownItem, withHints } from '../native.js'
 import { readHeader, specFields, toolSpec } from '../settings.js'
 import { liftSystem, SYSTEM_ROLES } from '../system.js'
 import {
@@ -16,19 +16,22 @@ import {
   callAnswered,
   FORMAT,
   FUNCTION_CALL,
+  isAnswer,
   isHostItem,
+  isUnknownItem,
   PARAGRAPH,
 } from './items.js'
 
 const SENT_OF_PART = ['detail', 'filename', 'prompt_cache_breakpoint']
+const TEXT_PART = /^(?:(?:input_|output_)?text)?$/
 const SENT_OF_CALL = ['type', 'id', 'namespace', 'caller', 'async']
 
 function readPart(part: unknown): ContentBlock {
   const wire = asFields(part)
   const { type, image_url, file_data, file_url } = wire
-  if (isHostItem(part)) throw badInput(`an item of type ${quoted(type)} stands inside a message`)
   const kept = (written: Fields) => nativeOf(FORMAT, wire, written, SENT_OF_PART)
-  if (typeof wire.text === 'string') return { ...text(wire.text), ...kept({ type: 'input_text', text: wire.text }) }
+  if (typeof wire.text === 'string' && TEXT_PART.test(typeOf(part)))
+    return { ...text(wire.text), ...kept({ type: 'input_text', text: wire.text }) }
   const image = type === 'input_image' && typeof image_url === 'string' ? mediaAt(image_url, ANY_IMAGE) : undefined
   if (image && isImage(image)) return { ...image, ...kept({ type, image_url, detail: 'auto' }) }
   const file = type === 'input_file' && typeof file_data === 'string' ? mediaAt(file_data, '') : undefined
@@ -81,7 +84,8 @@ function readCall(wire: Fields, { key, name: builtIn }: CallKind): ToolCall {
   const base = { type: FUNCTION_CALL, call_id: id, name: builtIn ? undefined : name, [key]: isParsed ? given : written }
   const hints = isParsed && !builtIn ? { as: 'object' } : undefined
   const native = nativeOf(FORMAT, wire, base, builtIn ? Object.keys(wire) : SENT_OF_CALL, hints)
-  return { type: 'tool-call', id, name, arguments: written, ...native }
+  const call: ToolCall = { type: 'tool-call', id, name, arguments: written, ...native }
+  return wire.async === true ? withHints(FORMAT, call, { later: true }) : call
 }
 
 /** The blocks of an item that the model wrote, or undefined if it comes from the host's side. */
@@ -125,10 +129,10 @@ export function readHostItem(wire: Fields): Message[] {
   const { type, role, content } = wire
   const call = callAnswered(type)
   if (call) return [readResult(wire, call)]
-  if (isHostItem(wire)) {
-    return [{ role: 'user', source: type === 'compaction' ? 'checkpoint' : 'harness', blocks: [opaque(FORMAT, wire)] }]
-  }
+  if (type === 'compaction') return [{ ...unknownItem(FORMAT, wire), source: 'checkpoint' }]
+  if (isHostItem(wire)) return [unknownItem(FORMAT, wire, isAnswer(wire) ? { attached: true } : undefined)]
   if (role !== 'user' && !SYSTEM_ROLES.includes(role)) {
+    if (typeof role === 'string') return [unknownItem(FORMAT, wire)]
     throw badInput(`its role must be system, developer, user or assistant, but it is ${quoted(role)}`)
   }
   const blocks = readContent(content, readPart)
@@ -146,14 +150,30 @@ export function readTool(wire: Fields): ToolSpec {
   return { ...spec, ...nativeOf(FORMAT, wire, { ...written, ...strict }, Object.keys(wire)) }
 }
 
+/** An unknown item is part of the reply before it, if that reply is not over: it waits for a result, or more of it is `next`. */
+function isWithinReply(last: Message | undefined, items: readonly unknown[], next: number): boolean {
+  if (last?.role !== 'assistant') return false
+  if (last.blocks.findLast(({ type }) => type !== 'opaque')?.type === 'reasoning' || toolCalls(last).length > 0)
+    return true
+  let position = next
+  while (position < items.length && isUnknownItem(asFields(items[position]))) position++
+  const { role = 'assistant', type } = asFields(items[position])
+  return position < items.length && role === 'assistant' && !isHostItem({ type })
+}
+
 export function read(body: Fields, mark: MarkItem): Conversation {
   const { input, instructions } = body
   const isText = typeof input === 'string'
-  const items = isText ? [{ role: 'user', content: input }] : input
+  // A stored prompt may be all that a request has.
+  const items = isText ? [{ role: 'user', content: input }] : (input ?? (body.prompt && []))
+  let position = 0
   const messages = readItems(items, 'item', mark, (wire, messages) => {
     const blocks = readReplyItem(wire)
     const last = messages.at(-1)
-    if (!blocks) pushAll(messages, readHostItem(wire))
+    position++
+    if (isUnknownItem(wire) && !isWithinReply(last, asList(items), position)) {
+      messages.push(unknownItem(FORMAT, wire, wire.call_id === undefined ? undefined : { attached: true }))
+    } else if (!blocks) pushAll(messages, readHostItem(wire))
     else if (last?.role === 'assistant') pushAll(last.blocks, blocks)
     else messages.push({ role: 'assistant', source: 'model', blocks })
   })

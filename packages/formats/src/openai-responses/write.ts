@@ -16,7 +16,7 @@ import {
 import { soleText, writeContent, writeOutput } from '../content.js'
 import { asFields, asList, copy, defined, tryJson } from '../json.js'
 import { isImage, urlOf } from '../media.js'
-import { hintsOf, restore, sentOf } from '../native.js'
+import { hintsOf, itemIn, restore, sentOf } from '../native.js'
 import { nameBeside, writeBody } from '../settings.js'
 import { joinedText, lowerSystem } from '../system.js'
 import { CALLS, CUSTOM_CALL, FUNCTION_CALL, isHostItem, PARAGRAPH } from './items.js'
@@ -29,6 +29,8 @@ function writePart(block: ContentBlock): unknown {
 }
 
 function writeUser(message: UserMessage, items: unknown[]): void {
+  const item = itemIn(message)
+  if (item) return void items.push(item)
   let parts: ContentBlock[] = []
   const flush = (): void => {
     const content = parts.length > 0 ? writeContent(parts, hintsOf(message).form, writePart) : null
@@ -36,7 +38,8 @@ function writeUser(message: UserMessage, items: unknown[]): void {
     parts = []
   }
   for (const block of message.blocks) {
-    if (block.type === 'opaque' && isHostItem(block.value)) {
+    // A harness's own checkpoint holds items and parts side by side.
+    if (block.type === 'opaque' && !hintsOf(message).given && isHostItem(block.value)) {
       flush()
       items.push(copy(block.value))
     } else parts.push(block)

@@ -114,7 +114,7 @@ describe('a prompt', () => {
   })
 
   it('is refused with the place of its fault', () => {
-    expect(() => aiSdk.read([{ role: 'narrator' }])).toThrow(/message 1: its role must be/)
+    expect(() => aiSdk.read([{ role: 7 }])).toThrow(/message 1: its role must be/)
   })
 })
 

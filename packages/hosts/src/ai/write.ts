@@ -12,7 +12,7 @@ import {
   toolCalls,
   unreadableNote,
 } from '#core'
-import { asFields, asList, copy, defined, sentOf, text, tryJson } from '#formats'
+import { asFields, asList, copy, defined, itemIn, sentOf, text, tryJson } from '#formats'
 import { retagged } from './v4.js'
 
 function writePart(block: Block): unknown {
@@ -40,8 +40,9 @@ function writeOutputPart(block: ContentBlock): unknown {
 function writeOutput(result: ToolResult): Fields {
   const { blocks, isError } = result
   const [first] = blocks
-  if (first?.type === 'opaque' && asFields(first.value).type === 'execution-denied') return copy(asFields(first.value))
   const { form } = sentOf(result)
+  const isWhole = first?.type === 'opaque' && (form === 'opaque' || asFields(first.value).type === 'execution-denied')
+  if (isWhole) return copy(asFields(first.value))
   if (form === 'content' || !blocks.every(isTextBlock)) return { type: 'content', value: blocks.map(writeOutputPart) }
   const json = form === 'json' ? tryJson(textOf(result)) : undefined
   const prefix = isError ? 'error-' : ''
@@ -49,13 +50,15 @@ function writeOutput(result: ToolResult): Fields {
 }
 
 function writeResult(result: ToolResult, toolName: string): Fields {
-  const { form: _, output, message, ...sent } = copy(sentOf(result))
-  const written = defined({ ...writeOutput(result), providerOptions: output })
+  const { form: _, output, message, ofOutput, ofMessage, ...sent } = copy(sentOf(result))
+  const written = defined({ ...asFields(ofOutput), ...writeOutput(result), providerOptions: output })
   const part = { ...sent, type: 'tool-result', toolCallId: result.callId, toolName, output: written }
-  return defined({ role: 'tool', content: [part], providerOptions: message })
+  return defined({ ...asFields(ofMessage), role: 'tool', content: [part], providerOptions: message })
 }
 
 function writeMessage(message: Message): Fields {
+  const item = itemIn(message)
+  if (item) return item
   const { role = message.role, ...sent } = copy(sentOf(message))
   // What stood in a tool message may have been shortened to text since, which only a user's message can hold.
   const fitting = role === 'tool' && message.blocks.some(isTextBlock) ? 'user' : role
@@ -70,7 +73,7 @@ function writeMessages(messages: readonly Message[]): Fields[] {
     const next =
       message.role === 'tool' ? writeResult(message, toolNames.get(message.callId) ?? '') : writeMessage(message)
     const last = written.at(-1)
-    const joins = next.role === 'tool' && last?.role === 'tool' && !last.providerOptions
+    const joins = next.role === 'tool' && last?.role === 'tool' && Object.keys(last).length === 2
     if (joins) Object.assign(last, next, { content: [...asList(last.content), ...asList(next.content)] })
     else written.push(next)
   }

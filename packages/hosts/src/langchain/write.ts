@@ -1,24 +1,53 @@
 import {
   AIMessage,
   type BaseMessage,
+  ChatMessage,
   HumanMessage,
   type MessageContent,
   SystemMessage,
   ToolMessage,
 } from '@langchain/core/messages'
-import { type Block, type Conversation, type Fields, type MediaBlock, type Message, toolCalls } from '#core'
-import { asFields, copy, defined, sentOf, text, tryJson } from '#formats'
+import {
+  type Block,
+  type Conversation,
+  type Fields,
+  type MediaBlock,
+  type Message,
+  type ToolCall,
+  toolCalls,
+} from '#core'
+import { asFields, copy, defined, hintsOf, sentOf, text, tryJson } from '#formats'
+import { ARGUMENT_KEYS, withPayload } from './read.js'
 
 function writeMedia(block: MediaBlock): Fields {
   const { mediaType, data, url = `data:${mediaType};base64,${data}` } = block
-  const { type = mediaType.startsWith('image/') ? 'image' : 'file', detail, ...rest } = copy(sentOf(block))
+  const { type = mediaType.startsWith('image/') ? 'image' : 'file', detail, part, path, ...rest } = copy(sentOf(block))
+  if (Array.isArray(path)) {
+    const isInline = path.reduce((holder, key) => asFields(holder)[key], part) !== ''
+    return withPayload(asFields(part), path, isInline ? url : (data ?? url))
+  }
   // This is the one spelling of a picture that every integration takes.
   if (String(type).startsWith('image')) return { ...rest, type: 'image_url', image_url: defined({ url, detail }) }
   return defined({ ...rest, type, mimeType: mediaType || undefined, ...(data === undefined ? { url } : { data }) })
 }
 
+/** The provider's own record of a call, if the message had one among its parts. */
+function writeCallPart(call: ToolCall): Fields[] {
+  const part = copy(asFields(sentOf(call).part))
+  const key = ARGUMENT_KEYS.find((name) => name in part)
+  if (!key) return []
+  return [
+    {
+      ...part,
+      id: call.id,
+      name: call.name,
+      [key]: part[key] === '' ? call.arguments : asFields(tryJson(call.arguments)),
+    },
+  ]
+}
+
 function writePart(block: Block): unknown[] {
-  if (block.type === 'tool-call') return []
+  if (block.type === 'tool-call') return writeCallPart(block)
   if (block.type === 'opaque') return [copy(block.value)]
   if (block.type === 'media') return [writeMedia(block)]
   const sent = copy(sentOf(block))
@@ -28,7 +57,7 @@ function writePart(block: Block): unknown[] {
 }
 
 function writeContent(blocks: readonly Block[]): MessageContent {
-  const [first, ...others] = blocks.filter(({ type }) => type !== 'tool-call')
+  const [first, ...others] = blocks.filter((block) => block.type !== 'tool-call' || sentOf(block).part)
   if (!first) return ''
   return first.type === 'text' && !first.native && others.length === 0
     ? first.text
@@ -36,9 +65,11 @@ function writeContent(blocks: readonly Block[]): MessageContent {
 }
 
 function writeMessage(message: Message, toolNames: Map<string, string>): BaseMessage {
-  const { type, ...sent } = copy(sentOf(message))
+  const { type, role, ...sent } = copy(sentOf(message))
   const fields = { ...sent, content: writeContent(message.blocks) }
-  if (message.role === 'user') return type === 'system' ? new SystemMessage(fields) : new HumanMessage(fields)
+  if (type === 'system') return new SystemMessage(fields)
+  if (typeof role === 'string') return new ChatMessage({ ...fields, role })
+  if (message.role === 'user') return new HumanMessage(fields)
   if (message.role === 'tool') {
     const { callId, isError } = message
     return new ToolMessage({
@@ -50,13 +81,15 @@ function writeMessage(message: Message, toolNames: Map<string, string>): BaseMes
   }
   const calls = toolCalls(message)
   for (const { id, name } of calls) toolNames.set(id, name)
-  const tool_calls = calls.map(({ id, name, arguments: json }) => ({
+  const tool_calls = calls.map((call) => ({
+    ...copy(asFields(sentOf(call).call)),
     type: 'tool_call' as const,
-    id,
-    name,
-    args: asFields(tryJson(json)),
+    id: call.id,
+    name: call.name,
+    args: asFields(tryJson(call.arguments)),
   }))
-  return new AIMessage({ ...fields, tool_calls })
+  const response_metadata = { ...asFields(sent.response_metadata), ...copy(hintsOf(message).keys) }
+  return new AIMessage({ ...fields, response_metadata, tool_calls })
 }
 
 export function write({ header: { system = [] }, messages }: Conversation): Fields {
