@@ -38,6 +38,24 @@ describe('the main job', () => {
     },
   )
 
+  it("keeps a request body's other fields, and stores none of its credentials", async () => {
+    const { run, attempt } = await database()
+    const mcp_servers = [{ type: 'url', name: 'depot', url: 'https://depot.test', authorization_token: 'hunter2' }]
+    const messages = [{ role: 'user', content: 'Hi', x_mood: 1 }]
+    const body = {
+      model: 'claude-sonnet-4-5',
+      max_tokens: 9,
+      system: 'Be brief.',
+      temperature: 0,
+      mcp_servers,
+      messages,
+    }
+    const input = JSON.stringify(body)
+    expect(JSON.parse(await run(['compact', '-', '--session', 'a'], input))).toEqual(body)
+    expect(await run(['log', 'a'])).not.toContain('hunter2')
+    expect((await attempt(['compact', '-', '--to', 'openai-chat'], input)).stderr).toContain('"temperature" left out')
+  })
+
   it('stores nothing without a session, and reports as JSON on stderr', async () => {
     const cwd = scratchFolder()
     const { stdout, stderr } = await foldback(['compact', '-', '--window', '4k', '--to', 'anthropic', '--json'], {

@@ -36,9 +36,12 @@ export const turns = defineCodec<z.infer<typeof bodySchema>>({
   takesAnyMedia: false,
   takesMedia: () => false,
   opensWithUser: true,
-  read(given) {
+  read(given, mark) {
     const body = bodySchema.parse(given)
-    return { header: { model: body.model, system: body.rules }, messages: body.turns.map(readTurn) }
+    const messages = body.turns.map(readTurn)
+    // A host then gets its own turns back, with the fields that this schema does not know.
+    for (const [position, message] of messages.entries()) mark(position, [message])
+    return { header: { model: body.model, system: body.rules }, messages }
   },
   write: ({ header: { model, system }, messages }) => ({
     model,

@@ -14,6 +14,8 @@ export {
   cutOff,
   defineCodec,
   defined,
+  hintsOf,
+  itemIn,
   keeping,
   type MarkItem,
   mapObjects,
@@ -24,5 +26,8 @@ export {
   sentOf,
   text,
   tryJson,
+  unknownItem,
+  unlessEmpty,
+  withHints,
 } from '#formats'
 export { type HostCall, Relay, runTool, type SessionOptions, writeResult } from '#hosts'

@@ -23,6 +23,8 @@ export type Hints = {
   attached?: boolean
   /** On a call or a result: whether the provider takes a result of that call later, wherever it arrives. */
   later?: boolean
+  /** On a tool: whether it works only with something of the host's request that no log holds, such as a credential. */
+  needsHost?: boolean
   /** The hints of the provider's object around it and for the one inside it. */
   outer?: Native
   inner?: Native

@@ -3,7 +3,7 @@
 import { type Block, type Conversation, type Fields, type Message, type Native, placeholderRef } from '#core'
 import { withoutCredentials } from './credentials.js'
 import { defined } from './json.js'
-import { type HasNative, type Hints, hintsOf } from './native.js'
+import { type HasNative, type Hints, hintsOf, withHints } from './native.js'
 
 export type Provenance = NonNullable<Hints['given']>
 
@@ -43,7 +43,11 @@ export class Intake {
   conversation({ header, messages }: Conversation): void {
     if (header.native) header.native = withoutCredentials(header.native)
     if (header.native) this.#mark(header)
-    for (const tool of header.tools ?? []) this.#mark(this.#take(tool))
+    for (const tool of header.tools ?? []) {
+      const hadCredentials = withoutCredentials(tool.native) !== tool.native
+      this.#mark(this.#take(tool))
+      if (hadCredentials) tool.native = withHints(this.#format, tool, { needsHost: true }).native
+    }
     for (const block of Array.isArray(header.system) ? header.system : [])
       if (block.native) this.#mark(this.#take(block))
     for (const message of messages) this.message(message)

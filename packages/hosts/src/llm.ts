@@ -9,7 +9,7 @@ import {
   messageOf,
 } from '#core'
 import { refusesOrder } from '#dialects'
-import { defined } from '#formats'
+import { defined, hintsOf } from '#formats'
 import { withRetries } from './retry.js'
 
 /** The longest that one timer can wait. */
@@ -108,7 +108,9 @@ export function defineLlm(
       if (!model)
         throw new FoldbackError('bad-options', 'no model to summarize with; name one in the plugin or the header')
       const sharesCache = model === given.model
-      const header = { ...(sharesCache ? given : { system: given.system, tools: given.tools }), model, maxOutputTokens }
+      // A provider refuses a tool whose server it cannot reach, even if the model may not call it.
+      const tools = given.tools?.filter((tool) => !hintsOf(tool).needsHost)
+      const header = { ...(sharesCache ? given : { system: given.system }), tools, model, maxOutputTokens }
       const call = { header, messages, maxOutputTokens, sharesCache }
       const thoughtless = { ...call, messages: messages.map(withoutReasoning) }
 

@@ -134,7 +134,12 @@ function readSystem(system: unknown): Header['system'] {
 
 function readTool(wire: Fields): ToolSpec {
   const spec = toolSpec(wire, 'input_schema', wire.type)
-  return { ...spec, ...nativeOf(FORMAT, wire, specFields(wire, 'input_schema', spec, wire.type), Object.keys(wire)) }
+  // Its server is declared in `mcp_servers`, which is the host's to send.
+  const hints = wire.type === 'mcp_toolset' ? { needsHost: true } : undefined
+  return {
+    ...spec,
+    ...nativeOf(FORMAT, wire, specFields(wire, 'input_schema', spec, wire.type), Object.keys(wire), hints),
+  }
 }
 
 export function read(body: Fields, mark: MarkItem): Conversation {
