@@ -35,7 +35,8 @@ export function checkUnanswered(id: string, { answeredAt }: SessionState, head: 
 
 /** The header event that declares the tools of the plugins that are installed now, if those are others than it names. */
 function followPlugins(header: Header, declareTools: DeclareTools): NewEvent[] {
-  const next = declareTools(header)
+  // An adapter says at each sync which tools its request declares, and those may be none of ours.
+  const next = header.hostOwned ? header : declareTools(header)
   return String(next.pluginTools ?? []) === String(header.pluginTools ?? []) ? [] : headerEvents(header, next)
 }
 
