@@ -19,7 +19,8 @@ export default defineConfig(({ mode }) => ({
   test: {
     include: ['{packages,e2e,examples,bench}/**/*.test.ts'],
     // Installing the package needs a registry and a minute, so `npm run test:install` runs that test apart.
-    exclude: [...configDefaults.exclude, ...(mode === 'install' ? [] : ['e2e/package.test.ts'])],
+    // `npm run test:newest` has a configuration of its own.
+    exclude: [...configDefaults.exclude, 'e2e/newest/**', ...(mode === 'install' ? [] : ['e2e/package.test.ts'])],
     reporters: process.env.FOLDBACK_NO_SKIPS ? ['default', new NoSkips()] : ['default'],
     globalSetup: ['e2e/support/postgres-setup.ts'],
     // Many tests wait for processes and databases, so even two cores keep three workers busy.

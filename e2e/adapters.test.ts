@@ -4,38 +4,25 @@ import { betaTool } from '@anthropic-ai/sdk/helpers/beta/json-schema'
 import { AIMessage, HumanMessage, SystemMessage, ToolMessage } from '@langchain/core/messages'
 import { ChatOpenAI } from '@langchain/openai'
 import { generateText, stepCountIs, streamText } from 'ai'
-import { compactMessages, createFoldback, FoldbackError, textOf } from 'foldback'
+import { compactMessages, FoldbackError, textOf } from 'foldback'
 import * as ai from 'foldback/hosts/ai'
 import * as anthropic from 'foldback/hosts/anthropic'
 import { foldbackMiddleware, langChain } from 'foldback/hosts/langchain'
 import * as openai from 'foldback/hosts/openai'
-import { RetrieveContext } from 'foldback/tools'
 import { createAgent } from 'langchain'
 import OpenAI from 'openai'
 import { Stream } from 'openai/streaming'
-import { describe, expect, it, onTestFinished, vi } from 'vitest'
+import { describe, expect, it, vi } from 'vitest'
 import { z } from 'zod'
 import { prose } from '../packages/core/src/conformance/history.js'
-import { ModelServer, REFUSALS } from './support/model-server.js'
+import { hi, hostRig, long, user } from './support/host-rig.js'
+import { REFUSALS } from './support/model-server.js'
 import { typesOf } from './support/workers.js'
 
 const [GPT, CLAUDE] = ['gpt-5', 'claude-sonnet-5']
-const user = (content) => ({ role: 'user', content })
-const hi = [user('hi')]
-const long = [
-  ...Array.from({ length: 12 }, (_, turn) => [
-    user(`Part ${turn}?`),
-    { role: 'assistant', content: prose(400) },
-  ]).flat(),
-  user('Go on.'),
-]
 
 async function rig(serving = {}, given = {}) {
-  const server = await ModelServer.start(serving)
-  const ctx = await createFoldback({ db: 'memory' })
-  onTestFinished(() => Promise.all([server.close(), ctx.dispose()]).then(() => undefined))
-  await ctx.plugin(RetrieveContext)
-  const connection = { baseURL: server.url, apiKey: 'test', maxRetries: 0 }
+  const { ctx, server, connection } = await hostRig(serving)
   const options = { session: 'a', ...given }
   return {
     ctx,

@@ -2,7 +2,7 @@ import { type ChildProcess, spawn } from 'node:child_process'
 import { mkdirSync, mkdtempSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
 import { build } from 'esbuild'
-import { afterAll, beforeAll, describe, it } from 'vitest'
+import { afterAll, beforeAll, describe, inject, it } from 'vitest'
 import { verifyLog } from '#core'
 import { createFoldback } from '#foldback'
 import { outcomeOf, ROOT, scratchFolder } from '../../e2e/support/cli.js'
@@ -33,15 +33,18 @@ let outdir: string
 beforeAll(async () => {
   mkdirSync(join(ROOT, 'node_modules/.cache'), { recursive: true })
   outdir = mkdtempSync(join(ROOT, 'node_modules/.cache/foldback-examples-'))
+  // `npm run test:newest` has SDKs of its own. esbuild looks an alias up from its working folder.
+  const { folder = ROOT, names = [] } = inject('sdks') ?? {}
   await build({
-    absWorkingDir: ROOT,
-    entryPoints: EXAMPLES.map((name) => `examples/adapters/${name}.ts`),
+    absWorkingDir: folder,
+    alias: Object.fromEntries(names.map((name) => [name, name])),
+    entryPoints: EXAMPLES.map((name) => join(ROOT, `examples/adapters/${name}.ts`)),
     outdir,
     outExtension: { '.js': '.mjs' },
     bundle: true,
     platform: 'node',
     format: 'esm',
-    tsconfig: 'tsconfig.json',
+    tsconfig: join(ROOT, 'tsconfig.json'),
     external: ['@electric-sql/pglite', 'js-tiktoken', '@anthropic-ai/tokenizer'],
     banner: { js: "const require = process.getBuiltinModule('module').createRequire(import.meta.url)" },
     logLevel: 'error',
