@@ -1,4 +1,5 @@
-import { describe, expect, it } from 'vitest'
+import { createFoldback } from 'foldback'
+import { describe, expect, it, onTestFinished } from 'vitest'
 import { aiSdk } from './codec.js'
 import { promptFor } from './v4.js'
 
@@ -58,6 +59,14 @@ describe('the files of a prompt', () => {
   it('are converted from either version to the other', () => {
     expect(promptFor('v4', v3)).toEqual(v4)
     expect(promptFor('v3', v4)).toEqual(v3)
+  })
+
+  it('are the same to a session in either version, so that it outlives an upgrade', async () => {
+    const ctx = await createFoldback({ db: 'memory' })
+    onTestFinished(() => ctx.dispose())
+    const session = await ctx.sessions.open('a')
+    const { head } = await session.sync(aiSdk.read(v3).messages)
+    expect([head > 0, (await session.sync(aiSdk.read(v4).messages)).head]).toEqual([true, head])
   })
 
   it("stay the host's own objects if they are of the version already", () => {
