@@ -3,20 +3,11 @@ import { writeFileSync } from 'node:fs'
 import { Command, Option } from 'commander'
 import { percent, type Score, totalOf, userWordsShare } from '#cli'
 import { chart, type Panel, type Point } from './chart.js'
-import { CONTENDERS, type Contender } from './contenders.js'
-import { type Recording, recordingsIn } from './recordings.js'
+import { baselineIn, CONTENDERS, type Contender } from './contenders.js'
+import { isFitted, type Recording, recordingsIn } from './recordings.js'
 import { stepChecks } from './step-time.js'
-import { checkLine, checksAt } from './targets.js'
+import { checkLine, checksAt, type Scores } from './targets.js'
 
-/** The defaults were tuned on these. All other files are held out, and are reported apart. */
-const TUNED_ON = [
-  'claude-code/elixir-app-long-compacted',
-  'claude-code/go-sync-long-out-of-order-results',
-  'codex/go-sync-long-aborted-turns',
-  'codex/go-sync-long-forked-compacted',
-  'pi/v1-large',
-  'pi/v1-two-compactions',
-]
 const THRESHOLDS = [0.4, 0.5, 0.6, 0.7, 0.8, 0.9]
 const SWEPT = ['Foldback', 'dsh', 'LangChain'] as const
 const PARTS = ['scores', 'sweep', 'time']
@@ -27,6 +18,8 @@ const millions = (value: number): string => `${(value / 1e6).toFixed(2)}M`
 const COLUMNS: Readonly<Record<string, (score: Score) => string | number>> = {
   Cost: ({ cost }) => millions(cost),
   'Missed edits': ({ missedEdits }) => missedEdits,
+  'Blind calls': ({ blindCalls }) => blindCalls,
+  'Markers in calls': ({ markedRequests }) => markedRequests,
   "User's words": (score) => percent(userWordsShare(score)),
   'Over the window': ({ overWindow }) => overWindow,
   Passes: ({ passes }) => passes,
@@ -45,19 +38,37 @@ async function total(run: Contender, files: readonly Recording[], window: number
   return totalOf(scores)
 }
 
-async function printScores(group: string, files: readonly Recording[], window: number): Promise<void> {
-  const scores = {} as Record<keyof typeof CONTENDERS, Score>
-  for (const name of Object.keys(CONTENDERS) as (keyof typeof CONTENDERS)[]) {
-    scores[name] = await total(CONTENDERS[name], files, window)
-  }
-  const { Foldback: ours, dsh, LangChain } = scores
+function printScores(title: string, scores: Scores): void {
+  const { steps, edits, namedCalls } = scores.Foldback
   const rows = Object.entries(scores).map(([name, score]) => [
     name,
     ...Object.values(COLUMNS).map((cell) => cell(score)),
   ])
-  console.log(`## ${group}, at ${figure(window)}: ${files.length} files, ${ours.steps} steps, ${ours.edits} edits\n`)
+  console.log(`## ${title}: ${steps} steps, ${edits} edits, ${namedCalls} calls that use a name\n`)
   console.log(`${table(['', ...Object.keys(COLUMNS)], rows)}\n`)
-  console.log(`${checksAt(window, ours, dsh, LangChain).map(checkLine).join('\n')}\n`)
+}
+
+/** Prints each group's scores, and then their sum with the checks. */
+async function compare(
+  contenders: Record<string, Contender>,
+  groups: [string, Recording[]][],
+  window: number,
+): Promise<void> {
+  const sum: Record<string, Score> = {}
+  for (const [group, files] of groups) {
+    const scores: Record<string, Score> = {}
+    for (const [name, run] of Object.entries(contenders)) {
+      scores[name] = await total(run, files, window)
+      sum[name] = totalOf([scores[name], sum[name] ?? []].flat())
+    }
+    printScores(`${group}, at ${figure(window)}`, scores as Scores)
+  }
+  if (groups.length > 1) printScores(`All, at ${figure(window)}`, sum as Scores)
+  console.log(
+    `${checksAt(window, sum as Scores)
+      .map(checkLine)
+      .join('\n')}\n`,
+  )
 }
 
 async function sweep(files: readonly Recording[], window: number): Promise<Panel> {
@@ -79,12 +90,13 @@ async function sweep(files: readonly Recording[], window: number): Promise<Panel
 
 const program = new Command('npm run bench --')
   .argument('[folder]', 'a folder of transcripts (default: FOLDBACK_CORPUS)', process.env.FOLDBACK_CORPUS)
-  .option('--windows <tokens...>', 'the windows to play at', ['64000', '128000'])
+  .option('--windows <tokens...>', 'the windows to play at', ['32000', '64000', '128000'])
   .addOption(new Option('--only <parts...>', 'the parts to run').choices(PARTS).default(PARTS))
+  .option('--baseline <checkout>', 'a built checkout of another version, to play as well')
   .option('--chart <file>', 'where to write the sweep as SVG')
   .parse()
 const [folder] = program.processedArgs
-const flags = program.opts<{ windows: string[]; only: string[]; chart?: string }>()
+const flags = program.opts<{ windows: string[]; only: string[]; baseline?: string; chart?: string }>()
 const windows = flags.windows.map(Number)
 if (!folder) program.error('give a folder of transcripts, or set FOLDBACK_CORPUS', { exitCode: 2 })
 if (!windows.every((window) => Number.isInteger(window) && window > 0)) {
@@ -93,15 +105,16 @@ if (!windows.every((window) => Number.isInteger(window) && window > 0)) {
 
 const all = await recordingsIn(folder)
 const groups = Object.entries({
-  'Tuned on': all.filter(({ name }) => TUNED_ON.includes(name)),
-  'Held out': all.filter(({ name }) => !TUNED_ON.includes(name)),
+  'Fitted on': all.filter(isFitted),
+  'Held out': all.filter((file) => !isFitted(file)),
 }).filter(([, files]) => files.length > 0)
 const [, main] = groups[0] ?? program.error(`${folder} holds no transcripts`, { exitCode: 2 })
 
 // First, while the heap is as small as a host's would be.
 if (flags.only.includes('time')) console.log(`## The time of a step\n\n${await stepChecks(main)}\n`)
 if (flags.only.includes('scores')) {
-  for (const [group, files] of groups) for (const window of windows) await printScores(group, files, window)
+  const contenders = { ...CONTENDERS, ...(flags.baseline && { Baseline: await baselineIn(flags.baseline) }) }
+  for (const window of windows) await compare(contenders, groups, window)
 }
 if (flags.only.includes('sweep')) {
   const panels: Panel[] = []

@@ -11,6 +11,13 @@ export interface Recording {
   readonly needs: readonly Needs[]
 }
 
+/** The defaults were fitted on the sessions of four repositories. All other files are held out, and are reported apart. */
+const FITTED = /\/(?:go-sync|ts-cli-chinese|rust-mise|kubernetes)-/
+
+export function isFitted({ name }: Recording): boolean {
+  return FITTED.test(name)
+}
+
 const EXTENSION = /\.jsonl?(?:\.\w+)?$/
 
 /** Every transcript under a folder. A file that is no transcript is named and passed over. */

@@ -3,12 +3,10 @@ import { openai } from '@ai-sdk/openai'
 import { generateText, type ModelMessage, stepCountIs, tool } from 'ai'
 import { createFoldback } from 'foldback'
 import { withFoldback } from 'foldback/hosts/ai'
-import { RetrieveContext } from 'foldback/tools'
 import { z } from 'zod'
 import { db, load, pageTool, readPage, save, system, task, window } from './task.js'
 
-const ctx = await createFoldback({ db })
-await ctx.plugin(RetrieveContext)
+const ctx = await createFoldback({ db, retrieval: true })
 
 const { name, description } = pageTool
 const tools = { [name]: tool({ description, inputSchema: z.object({ page: z.int() }), execute: readPage }) }

@@ -2,11 +2,9 @@
 import Anthropic from '@anthropic-ai/sdk'
 import { createFoldback } from 'foldback'
 import { withFoldback } from 'foldback/hosts/anthropic'
-import { RetrieveContext } from 'foldback/tools'
 import { db, load, pageSchema, pageTool, readPage, save, system, task, window } from './task.js'
 
-const ctx = await createFoldback({ db })
-await ctx.plugin(RetrieveContext)
+const ctx = await createFoldback({ db, retrieval: true })
 const client = withFoldback(ctx, { session: 'logbook-anthropic', client: new Anthropic(), window })
 
 const tools = [{ ...pageTool, input_schema: pageSchema }]

@@ -7,13 +7,11 @@ import {
 import { ChatOpenAI } from '@langchain/openai'
 import { createFoldback } from 'foldback'
 import { foldbackMiddleware } from 'foldback/hosts/langchain'
-import { RetrieveContext } from 'foldback/tools'
 import { createAgent, tool } from 'langchain'
 import { z } from 'zod'
 import { db, load, pageTool, readPage, save, system, task, window } from './task.js'
 
-const ctx = await createFoldback({ db })
-await ctx.plugin(RetrieveContext)
+const ctx = await createFoldback({ db, retrieval: true })
 
 const agent = createAgent({
   model: new ChatOpenAI({ model: 'gpt-5' }),

@@ -1,12 +1,10 @@
 // A tool loop on OpenAI's Chat Completions. Kill it at any point and run it again: it goes on where it was.
 import { createFoldback } from 'foldback'
 import { withFoldback } from 'foldback/hosts/openai'
-import { RetrieveContext } from 'foldback/tools'
 import OpenAI from 'openai'
 import { db, load, pageSchema, pageTool, readPage, save, system, task, window } from './task.js'
 
-const ctx = await createFoldback({ db })
-await ctx.plugin(RetrieveContext)
+const ctx = await createFoldback({ db, retrieval: true })
 const client = withFoldback(ctx, { session: 'logbook-chat', client: new OpenAI(), window })
 
 const tools: OpenAI.ChatCompletionTool[] = [{ type: 'function', function: { ...pageTool, parameters: pageSchema } }]

@@ -1,14 +1,12 @@
 // A tool loop on OpenAI's Responses. Kill it at any point and run it again: it goes on where it was.
 import { createFoldback } from 'foldback'
 import { withFoldback } from 'foldback/hosts/openai'
-import { RetrieveContext } from 'foldback/tools'
 import OpenAI from 'openai'
 import { db, load, pageSchema, pageTool, readPage, save, system, task, window } from './task.js'
 
 type Item = OpenAI.Responses.ResponseInputItem
 
-const ctx = await createFoldback({ db })
-await ctx.plugin(RetrieveContext)
+const ctx = await createFoldback({ db, retrieval: true })
 const client = withFoldback(ctx, { session: 'logbook-responses', client: new OpenAI(), window })
 
 const input = load<Item>([{ role: 'user', content: task }])

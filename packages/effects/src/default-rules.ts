@@ -6,19 +6,19 @@ import { shellCall } from './shell.js'
 import { shellOutput } from './shell-output.js'
 
 const PATH_KEYS = ['file_path', 'path', 'filePath', 'notebook_path', 'filename']
-const REMOVED_KEYS = ['old_string', 'oldText', 'old_text', 'old_str', 'oldString', 'search']
+export const REMOVED_KEYS = ['old_string', 'oldText', 'old_text', 'old_str', 'oldString', 'search']
 /** What Claude Code and pi read at most, unless the call says otherwise. */
 const DEFAULT_READ_LIMIT = 2000
 /** The texts with which tools refuse a change, for formats whose results have no error flag. */
 const REFUSED =
   /^(?:OBSERVATION:\n)?(?:Error\b|ERROR\b|No replacement was performed|Your proposed edit has introduced|Your edit was not applied|File already exists|The path .* does not exist|Invalid `|Parameter `)|"success":false\}$/
 
-function textAt(input: unknown, keys: readonly string[]): string | undefined {
+export function textAt(input: unknown, keys: readonly string[]): string | undefined {
   const values = keys.map((key): unknown => Object(input)[key])
   return values.find((value) => typeof value === 'string')
 }
 
-function listOf(value: unknown): unknown[] {
+export function listOf(value: unknown): unknown[] {
   return Array.isArray(value) ? value : []
 }
 

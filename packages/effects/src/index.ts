@@ -1,6 +1,10 @@
-// What tool calls do to files, and which results later calls have outdated.
+// What tool calls do and mean, and which results later calls have outdated.
 export { patchesInScript } from './code-mode.js'
+export * from './instructions.js'
+export * from './open-work.js'
+export * from './purpose.js'
 export * from './reader.js'
-export { directoriesProjection } from './superseded/completed-calls.js'
+export { directoriesProjection, outcomesIn } from './superseded/completed-calls.js'
 export * from './superseded/find.js'
+export * from './text-changes.js'
 export * from './tool-rules.js'

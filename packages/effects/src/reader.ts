@@ -41,6 +41,7 @@ function outcomeOf({ rules, result, cwd }: CallContext, call: ToolCall): Outcome
   const effects = (found?.effects ?? []).filter((effect) => !(ref && 'path' in effect && effect.path.includes(ref)))
   return {
     effects: effects.map((effect) => withResolvedPath(effect, cwd, status === 'ok' && !shortened)),
+    ...(found?.purpose && { purpose: found.purpose }),
     status,
     shown: shown && { ...shown, notes: [...(shown.notes ?? []), ...others] },
     cwd: found?.cwd && resolvePath(cwd, found.cwd),

@@ -1,4 +1,8 @@
 export { optionsSchema } from './deciding/options.js'
 export { policyFor } from './deciding/policy.js'
+export { chunksOf } from './keeping/chunks.js'
+export { defaultKeepRules } from './keeping/default-rules.js'
+export { candidatesIn, featuresOf } from './ledger/facts.js'
 export * from './public.js'
 export { fileEffects } from './shared/file-effects.js'
+export { textIn } from './shared/steps.js'

@@ -1,4 +1,5 @@
 import { definePlugin } from '#core'
+import { directoriesProjection } from '#effects'
 import { learnedLimits } from './deciding/learned-limits.js'
 import { optionsSchema } from './deciding/options.js'
 import { Dependencies } from './running/dependencies.js'
@@ -19,6 +20,7 @@ export const BasicCompactionEngine = definePlugin({
     const deps = new Dependencies(scope, options)
     const engine = new Engine(deps)
     scope.add('projection', summaryCalls)
+    scope.add('projection', directoriesProjection)
     scope.add('projection', learnedLimits)
     scope.provide('compaction', engine)
     scope.provide('previews', new DraftPreviews(deps))

@@ -4,6 +4,7 @@ import { BasicCompactionEngine } from '#engine-basic'
 import { PostgresLog } from '#persistence-pg'
 import { ToolResultPruner } from '#pruner'
 import { TiktokenMeter } from '#tokens'
+import { RetrieveContext } from '#tools'
 
 type OptionsOf<Plugin extends { options: z.ZodType }> = z.input<Plugin['options']>
 
@@ -15,6 +16,8 @@ export interface FoldbackOptions extends ContextOptions {
   pruner?: OptionsOf<typeof ToolResultPruner> | false
   /** False leaves it out, for an engine of your own. */
   engine?: OptionsOf<typeof BasicCompactionEngine> | false
+  /** Offers the model `retrieve_context`, with which it reads back what has left its request. */
+  retrieval?: boolean | OptionsOf<typeof RetrieveContext>
 }
 
 /** What a `db` string means to `PostgresLog`. Anything with a scheme is a URL, so that a typo in one makes no folder. */
@@ -28,6 +31,7 @@ export async function createFoldback({
   meter,
   pruner,
   engine,
+  retrieval,
   ...options
 }: FoldbackOptions = {}): Promise<Context> {
   const ctx = new Context(options)
@@ -35,6 +39,7 @@ export async function createFoldback({
     await ctx.plugin(TiktokenMeter, meter)
     if (pruner !== false) await ctx.plugin(ToolResultPruner, pruner)
     if (engine !== false) await ctx.plugin(BasicCompactionEngine, engine)
+    if (retrieval) await ctx.plugin(RetrieveContext, retrieval === true ? undefined : retrieval)
     if (db === 'memory') await ctx.plugin(MemoryLog)
     else await ctx.plugin(PostgresLog, typeof db === 'string' ? locate(db) : db)
     return ctx

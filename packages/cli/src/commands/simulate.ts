@@ -1,7 +1,7 @@
 import { statSync } from 'node:fs'
 import { type Command, InvalidArgumentError, Option } from 'commander'
 import { type Context, FoldbackError } from '#core'
-import { type EngineOptions, userWords, workingSet } from '#engine-basic'
+import { defaultKeepRules, type EngineOptions } from '#engine-basic'
 import { withContext } from '../context.js'
 import { type DbFlags, dbFlag, fromFlag, jsonFlag, wholeNumber, windowFlag } from '../flags.js'
 import { headerOf, type Input, type InputFlags, readInput } from '../input.js'
@@ -56,7 +56,7 @@ function engineOptions(flags: Flags): EngineOptions {
     ...sizeOption('target', flags.target),
     ...sizeOption('retain', flags.tail),
     ...sizeOption('ledger', flags.ledger),
-    ...((flags.userWords || flags.workingSet) && { keep: [userWords(flags.userWords), workingSet(flags.workingSet)] }),
+    keep: defaultKeepRules({ userWords: flags.userWords, excerpts: flags.workingSet }),
     draftAhead: flags.drafts,
   }
 }

@@ -49,6 +49,15 @@ export const MARKER = new Note('[{what} offloaded; ref {ref}]', {
   ref: /\d{1,15}-[0-9a-f]{5}/,
 })
 
+/** The lines that frame an excerpt, which stands in a result before its marker. */
+export const EXCERPT = {
+  ofFile: new Note('[Excerpt of {path}, with later edits applied]', { path: ANY }),
+  ofChangedFile: new Note('[Excerpt of {path}, which has changed since]', { path: ANY }),
+  ofOutput: new Note('[Excerpt of this {kind}]', { kind: /output|error/ }),
+  /** Stands before each run of lines. `line` is empty, or reads ` line 12`; `edited` is empty, or reads ` edited`. */
+  gap: new Note('[…{line}{edited}]', { line: /(?: line \d+)?/, edited: /(?: edited)?/ }),
+}
+
 /** How a checkpoint begins. `ref` is empty, or reads `, ref 7-3fa9c`. */
 export const CHECKPOINT_OPENING = new Note(
   '[Checkpoint{ref}. Earlier messages were taken out to fit the context window.',

@@ -28,7 +28,16 @@ export interface Shown {
   readonly truncated?: boolean | undefined
 }
 
+/**
+ * What a call means to the conversation, which decides how a pass keeps it. `looks` only reads. `acts` may change the
+ * world, so its answer is kept as a receipt. `plans` holds the whole plan, `asks` brings the user's own words, and
+ * `instructs` loads instructions or tools that hold from then on.
+ */
+export type Purpose = 'looks' | 'acts' | 'plans' | 'asks' | 'instructs'
+
 export interface Outcome {
+  /** If no rule says, it is guessed from the call's name and shape. */
+  readonly purpose?: Purpose | undefined
   /** Empty for a tool that no rule knows. */
   readonly effects: readonly Effect[]
   /** From the result's error flag, or from an exit code in its text. `unknown` while there is no real result. */

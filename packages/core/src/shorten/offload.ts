@@ -19,6 +19,8 @@ export interface Removal {
   readonly text?: Ends | undefined
   /** A summary of the removed text, shown before the marker. It counts as part of the preview, so a later cut may take it. */
   readonly gist?: string | undefined
+  /** All its text, for this to stand before the marker. Unlike a gist it may be longer, as it may draw on other messages. */
+  readonly excerpt?: string | undefined
   /** The middle of each long string in the arguments of the calls that `only` accepts. */
   readonly arguments?: (Ends & { only?: (call: ToolCall) => boolean }) | undefined
   /** These strings in the arguments of its calls, whole. */
@@ -93,6 +95,11 @@ function cutText(blocks: readonly Block[], ends: Ends, gist: string | undefined,
   })
 }
 
+function withExcerpt(blocks: readonly Block[], excerpt: string, ref: string): Block[] {
+  const block = placeholder(lines(excerpt, marker('text', ref)), { preview: excerpt, ref, gap: codePoints(excerpt) })
+  return [block, ...blocks.filter((other) => !isTextBlock(other))]
+}
+
 function cutString(text: string, ends: Ends, ref: string): string | undefined {
   if (text.length < ends.head + ends.tail + MIN_REMOVED) return undefined
   const [slice] = sliceMiddle([text], ends)
@@ -154,7 +161,8 @@ function withFewMarkers(before: readonly Block[], after: readonly Block[], ref: 
 export function offload(node: Node, removal: Removal): Message | undefined {
   const { message } = node
   const ref = refOf(node)
-  const shortened = removal.text ? cutText(message.blocks, removal.text, removal.gist, ref) : message.blocks
+  const whole = removal.excerpt ? withExcerpt(message.blocks, removal.excerpt, ref) : message.blocks
+  const shortened = removal.text ? cutText(whole, removal.text, removal.gist, ref) : whole
   const blocks = withFewMarkers(
     shortened,
     shortened.map((block, at) =>

@@ -1,4 +1,15 @@
-import { type EffectReader, isEvent, type Node, type Outcome, type Projection, stepsOf, type ToolCall } from '#core'
+import {
+  type EffectReader,
+  isEvent,
+  type Node,
+  type Outcome,
+  type OutcomeOf,
+  type Projection,
+  projected,
+  type SessionState,
+  stepsOf,
+  type ToolCall,
+} from '#core'
 
 /** A call that has its result, and what it did. */
 export interface CompletedCall extends Outcome {
@@ -8,6 +19,8 @@ export interface CompletedCall extends Outcome {
   /** The message that made the call. */
   readonly caller: Node
   readonly result: Node
+  /** The directory in which it was made. */
+  readonly madeIn: string | undefined
 }
 
 /** Each working directory that a header has named, with the seq from which it held. */
@@ -41,9 +54,23 @@ export function completedCalls(
     for (const { call, result } of exchanges) {
       if (!result) continue
       const outcome = readEffects({ call, result }, cwd)
+      calls.push({ ...outcome, position: calls.length, call, caller, result, madeIn: cwd })
       cwd = outcome.cwd ?? cwd
-      calls.push({ ...outcome, position: calls.length, call, caller, result })
     }
   }
   return calls
+}
+
+/** Tells what a state's calls did, each in the directory of its own time. The session must keep `directoriesProjection`. */
+export function outcomesIn(state: SessionState, readEffects: EffectReader): OutcomeOf {
+  let directories: Map<number | undefined, string | undefined> | undefined
+  return (exchange) => {
+    directories ??= new Map(
+      completedCalls(state.nodes, projected(state, directoriesProjection), readEffects).map(({ result, madeIn }) => [
+        result.origin,
+        madeIn,
+      ]),
+    )
+    return readEffects(exchange, directories.get(exchange.result?.origin) ?? state.header.cwd)
+  }
 }

@@ -1,6 +1,7 @@
 import type { Draft, Explanation, PricedStep, Prune, SessionState } from '#core'
 import { endsOn, heldSteps, withChange } from '#core'
-import { serveKeepRules, type Trim } from '../keeping/serve-rules.js'
+import { savedBy, serveKeepRules, type Trim, untrimmed } from '../keeping/serve-rules.js'
+import { ledgerOf } from '../ledger/ledger.js'
 import { floorOf } from '../shared/emergency-cut.js'
 import { isCheckpoint, selectRange, tokensOf } from '../shared/steps.js'
 import { PLAN } from '../shared/tuning.js'
@@ -14,7 +15,7 @@ import {
   sizeAfter,
   sizeNow,
 } from './pass-input.js'
-import { type Policy, summaryAim } from './policy.js'
+import { expectedCheckpoint, maxSizeAfterPass, roomUnder, sharesOf, softRoom } from './room.js'
 
 /** Steps to summarize, as the surface has them now, and those of them that stay. */
 export interface Range {
@@ -22,6 +23,8 @@ export interface Range {
   readonly kept: readonly PricedStep[]
   /** Shorter copies of nodes of the kept steps. They are made only together with the summary. */
   readonly trims?: readonly Trim[] | undefined
+  /** The tokens that the checkpoint may hold beyond its usual size. */
+  readonly setAside?: number | undefined
   /** A summary of exactly these steps that has been paid for already. */
   readonly draft?: Draft | undefined
 }
@@ -42,25 +45,6 @@ const NOT_WORTH_IT = {
   reason: 'what could be freed would not pay for the cache that a rewrite loses',
 } as const
 
-/** The size that the checkpoint is expected to have. The real one is measured once it is written. */
-function expectedCheckpoint({ policy }: PassInput): number {
-  return summaryAim(policy.maxSummary) + policy.ledger
-}
-
-/** The most that a pass may leave behind, if it cannot reach its target. */
-function maxSizeAfterPass({ target, threshold }: Policy): number {
-  return (target + threshold) / 2
-}
-
-/** The tokens under `goal` that are free for the tail and for kept steps. */
-function roomUnder(input: PassInput, steps: readonly PricedStep[], goal = input.policy.target): number {
-  const { state, policy, counter } = input
-  const held = heldSteps(state)
-  const fixed = counter.header(state.header) + tokensOf(steps.filter(({ first }) => held.has(first.origin)))
-  const threshold = overflowOf(input) ? Math.min(policy.threshold, sizeNow(input)) / 2 : policy.threshold
-  return Math.max(0, ((threshold - fixed) * goal) / policy.threshold - expectedCheckpoint(input))
-}
-
 /** The index of the first step of the tail. All before it may be summarized. */
 function tailStart(input: PassInput, steps: readonly PricedStep[]): number {
   const { policy, counter, state } = input
@@ -80,12 +64,13 @@ export function rangeOf(input: PassInput, all: readonly PricedStep[], from: numb
   const tail = all.slice(to)
   const free = steps.filter((step) => !held.has(step.first.origin) && !isCheckpoint(step))
   const staying = [...all.slice(0, to).filter(({ first }) => held.has(first.origin)), ...tail]
-  const besideTail = (room: number): number => Math.max((1 - PLAN.maxTail) * room, room - tokensOf(tail))
-  const budget = besideTail(roomUnder(input, all))
-  const firmBudget = besideTail(roomUnder(input, all, maxSizeAfterPass(policy)))
-  const view = { steps: free, staying, budget, outcomeOf }
-  const { chosen, trims } = serveKeepRules(keepRules, view, { window: policy.window, firmBudget, counter })
-  return { steps, trims, kept: steps.filter(({ first }) => chosen.has(first.origin) || held.has(first.origin)) }
+  const shares = sharesOf(input, all, tail, ledgerOf(steps, steps, outcomeOf))
+  const view = { steps: free, staying, outcomeOf, state, focus: input.options.focus }
+  const room = { window: policy.window, counter, firm: shares.firm, soft: (firm: number) => softRoom(shares, firm) }
+  const { chosen, trims } = serveKeepRules(keepRules, view, room)
+  const kept = steps.filter(({ first }) => chosen.has(first.origin) || held.has(first.origin))
+  const spent = tokensOf(free.filter(({ first }) => chosen.has(first.origin))) - savedBy(trims)
+  return { steps, trims, kept, setAside: Math.min(shares.receipts + shares.facts, shares.firm - spent) }
 }
 
 /** What the pruners would shorten, outside the `spared` steps. Each sees the others' work so far. Nothing is logged. */
@@ -107,21 +92,16 @@ export function runPruners(input: PassInput, spared: readonly PricedStep[]): Pru
   return prunes
 }
 
-/** Pruners leave alone what the keep rules want, and the newest step, which the model has not yet seen. */
+/** Pruners leave alone what the keep rules could keep whole, and the newest step, which the model has not yet seen. */
 function sparedSteps(input: PassInput, steps: readonly PricedStep[]): PricedStep[] {
   if (overflowOf(input)) return []
   const newest = steps.slice(-1).filter(({ tokens }) => tokens <= PLAN.giantStep * input.policy.threshold)
-  return [...rangeOf(input, steps, 0, steps.length - 1).kept, ...newest]
+  const keepRules = input.keepRules.map(untrimmed)
+  return [...rangeOf({ ...input, keepRules }, steps, 0, steps.length - 1).kept, ...newest]
 }
 
-export function leavingTokens({ steps, kept }: Range): number {
-  return tokensOf(steps) - tokensOf(kept)
-}
-
-/** The size of a request of `size` tokens once the range has been summarized. */
-function expectedSize(input: PassInput, size: number, range: Range): number {
-  const trimmed = (range.trims ?? []).reduce((sum, { saves }) => sum + saves, 0)
-  return size - leavingTokens(range) - trimmed + expectedCheckpoint(input)
+export function leavingTokens({ steps, kept, trims }: Range): number {
+  return tokensOf(steps) - tokensOf(kept) + savedBy(trims)
 }
 
 /**
@@ -142,13 +122,33 @@ export function usableDrafts({ state, recipe }: PassInput): Draft[] {
   return state.drafts.filter((draft) => draft.recipe === recipe && draft.purpose !== 'part' && endsOn(state, draft))
 }
 
-/** The range of the newest draft that frees enough. */
-function draftedRange(input: PassInput, steps: readonly PricedStep[], size: number): Range | undefined {
+/** A range, and the size that the request is expected to have once it has been summarized. */
+type Proposal = { readonly range: Range; readonly after: number }
+
+/**
+ * Proposes to summarize the first `to` steps. They are taken as they are now, and only the tail as `pruned`: a summary
+ * request must repeat them to hit the cache, and the keep rules choose better from all of a result.
+ */
+function proposer(input: PassInput, steps: readonly PricedStep[], pruned: readonly PricedStep[], size: number) {
+  return (to: number): Proposal => {
+    const all = [...steps.slice(0, to), ...pruned.slice(to)]
+    const range = rangeOf(input, all, 0, to)
+    const before = size + tokensOf(all) - tokensOf(pruned)
+    return { range, after: before - leavingTokens(range) + expectedCheckpoint(input) + (range.setAside ?? 0) }
+  }
+}
+
+/** The proposal of the newest draft that frees enough. */
+function drafted(
+  input: PassInput,
+  steps: readonly PricedStep[],
+  propose: (to: number) => Proposal,
+): Proposal | undefined {
   const enough = overflowOf(input) ? 0 : maxSizeAfterPass(input.policy)
   for (const draft of usableDrafts(input).reverse()) {
     const to = stepsCovered(draft, steps)
-    const range = to > 0 && rangeOf(input, steps, 0, to)
-    if (range && expectedSize(input, size, range) <= enough) return { ...range, draft }
+    const proposal = to > 0 && propose(to)
+    if (proposal && proposal.after <= enough) return { ...proposal, range: { ...proposal.range, draft } }
   }
   return undefined
 }
@@ -173,13 +173,6 @@ export function prunesPayOff(input: PassInput, prunes: readonly Prune[]): boolea
   )
 }
 
-/** The range over the steps as they are now, since a summary request must repeat them to hit the cache. */
-function unpruned(range: Range, steps: readonly PricedStep[]): Range {
-  const kept = new Set(range.kept.map(({ first }) => first.origin))
-  const own = steps.slice(0, range.steps.length)
-  return { ...range, steps: own, kept: own.filter(({ first }) => kept.has(first.origin)) }
-}
-
 /** Decides one pass: prune if that is enough, and otherwise summarize too. */
 export function planPass(input: PassInput): Plan {
   const { state, policy, reason } = input
@@ -193,14 +186,17 @@ export function planPass(input: PassInput): Plan {
   if (reason.trigger === 'pressure' && prunes.length > 0 && size <= policy.pruneTarget) return pruneOnly
 
   const pruned = consideredSteps(input, withChange(state, { prunes }))
-  const range = draftedRange(input, pruned, size) ?? rangeOf(input, pruned, 0, tailStart(input, pruned))
-  const leaving = range.steps.filter((step) => !range.kept.includes(step))
+  const propose = proposer(input, steps, pruned, size)
+  const { range, after } = drafted(input, steps, propose) ?? propose(tailStart(input, pruned))
+  const trimmed = new Set(range.trims?.map(({ origin }) => origin))
+  const leaving = range.steps.filter(
+    (step) => !range.kept.includes(step) || step.nodes.some(({ origin }) => trimmed.has(origin)),
+  )
   const hasUnsummarized = leaving.some((step) => !isCheckpoint(step))
-  const summarize = { kind: 'summarize', prunes, range: unpruned(range, steps) } as const
+  const summarize = { kind: 'summarize', prunes, range } as const
   if (mustShrink(input)) return leaving.length > 0 ? summarize : pruneOnly
   if (isRequested(input)) return hasUnsummarized ? summarize : prunes.length > 0 ? pruneOnly : NOTHING_TO_COMPACT
 
-  const after = expectedSize(input, size, range)
   if (hasUnsummarized && paysForItself(input, after, ({ first }) => first.origin === leaving[0]?.first.origin))
     return summarize
   if (prunes.length > 0 && prunesPayOff(input, prunes)) return pruneOnly

@@ -13,6 +13,8 @@ export interface Policy extends Limits {
   /** The most that the tail of recent steps holds. */
   readonly retain: number
   readonly ledger: number
+  /** Unless its size was given, the ledger takes more for receipts and facts, and what the keep rules leave. */
+  readonly ledgerGrows: boolean
   readonly maxSummary: number
   readonly cache: Options['cache']
 }
@@ -42,6 +44,7 @@ export function policyFor(options: Options, { model = '' }: Header, limits: Limi
     target,
     pruneTarget: given('target') === undefined ? DEFAULT_SIZES.pruneTarget(target, threshold) : target,
     ledger: Math.floor(given('ledger') ?? DEFAULT_SIZES.ledger(window)),
+    ledgerGrows: given('ledger') === undefined,
     maxSummary: Math.ceil(given('maxSummary') ?? DEFAULT_SIZES.maxSummary(window)),
     cache: options.cache,
   }

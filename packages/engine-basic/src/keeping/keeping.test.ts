@@ -66,7 +66,7 @@ describe('the working set', () => {
       [16, 30],
     ])
       built.calls(range(from, to)).results(numbered(from, to))
-    expect((await compacted(built)).keptCalls).toEqual(['call_2', 'call_3', 'call_4'])
+    expect((await compacted(built, { keep: [workingSet()] })).keptCalls).toEqual(['call_2', 'call_3', 'call_4'])
   })
 
   it('does not count a failed read as a view', async () => {
@@ -100,18 +100,15 @@ describe('the working set', () => {
   })
 
   it('trims a kept step to what it shows of files and to its failures, and budgets it so', async () => {
-    const replace = ['Edit', { file_path: '/a.ts', old_string: prose(600, 'old'), new_string: 'the new text' }]
+    const replace = ['Edit', { file_path: '/a.ts', old_string: prose(60, 'old'), new_string: 'the new text' }]
     const refused = `Error: ${prose(24, 'refused')}`
     const built = history()
       .user('go')
       .calls(read('/b.ts'), replace, ['Bash', { command: 'make' }], edit('/c.ts'))
     built.results(numbered(1, 9), 'ok', prose(600, 'built'), refused)
-    const { session } = await compacted(built, { keep: [workingSet({ tokens: 300 })] })
+    const { session } = await compacted(built, { keep: [workingSet({ tokens: 400 })] })
     const [reply, ...results] = session.state.nodes.slice(1, 6).map(({ message }) => message)
-    expect(JSON.parse(toolCalls(reply)[1].arguments)).toEqual({
-      ...replace[1],
-      old_string: expect.stringMatching(/^\[text offloaded; ref 2-\w+\]$/),
-    })
+    expect(JSON.parse(toolCalls(reply)[1].arguments)).toEqual(replace[1])
     expect(results.map(textOf)).toEqual([
       numbered(1, 9),
       'ok',
@@ -158,7 +155,7 @@ describe('the ledger', () => {
       .calls(npmTest)
       .fails('ran 3\nError: no module x')
     const { ctx, session, checkpoint } = await compacted(built, options)
-    expect(checkpoint()).toMatch(/Failed at the last try:\n- `npm test`: Error: no module x/)
+    expect(checkpoint()).toMatch(/Failed at the last try:\n- `npm test`: «Error: no module x»/)
     await session.append(noise(history().calls(npmTest, read('/a.ts')).results('ok', numbered(1, 9)), 12).messages)
     expect((await ctx.compaction.compactNow(session)).reason).toContain('read again 1 file')
     expect(checkpoint()).toContain('- /b.ts: edited')
@@ -209,7 +206,7 @@ describe('the extractive summarizer', () => {
       'Asked:\n- Port the parser.',
       '- The parser is ported.',
       '/p.ts: edited',
-      '`make`: error: no cc',
+      '`make`: «error: no cc»',
       'Its last call: bash',
     ]) {
       expect(checkpoint()).toContain(fact)

@@ -1,17 +1,21 @@
+import { isDeepStrictEqual } from 'node:util'
 import type { Counter, KeepRule, KeepView, OutcomeOf, PricedStep, Prune, Step } from '#core'
-import { stepsOf } from '#core'
-import { priced, tokensOf } from '../shared/steps.js'
+import { withCopies } from '../shared/steps.js'
 
 /** A shorter copy of a node of a kept step. */
 export interface Trim extends Prune {
-  /** In tokens. */
+  /** In tokens. It is negative for an excerpt that takes in lines of other steps. */
   readonly saves: number
 }
 
-/** The `listed` rules keep their sequence. Each `added` one goes before the first rule that has a higher `order`. */
+export function savedBy(trims: readonly Trim[] = []): number {
+  return trims.reduce((sum, { saves }) => sum + saves, 0)
+}
+
+/** The `listed` rules keep their sequence, unless one of their name is `added`. That goes before the first of a higher `order`. */
 export function inServingOrder(listed: readonly KeepRule[], added: readonly KeepRule[]): KeepRule[] {
   const orderOf = ({ order = 0 }: KeepRule): number => order
-  const rules = [...listed]
+  const rules = listed.filter(({ name }) => !added.some((rule) => rule.name === name))
   // Sorted, so that the sequence in which plugins were installed makes no difference.
   for (const rule of added.toSorted((a, b) => orderOf(a) - orderOf(b) || a.name.localeCompare(b.name, 'en'))) {
     const next = rules.findIndex((other) => orderOf(other) > orderOf(rule))
@@ -20,59 +24,71 @@ export function inServingOrder(listed: readonly KeepRule[], added: readonly Keep
   return rules
 }
 
-/** The rule without its `trim`. It may be an instance of a class, whose methods a spread would lose. */
+/** The rule, keeping only whole steps. It may be an instance of a class, whose methods a spread would lose. */
 export function untrimmed(rule: KeepRule): KeepRule {
-  return { ...rule, trim: undefined, budget: (window) => rule.budget(window), choose: (view) => rule.choose(view) }
+  return {
+    ...rule,
+    trim: undefined,
+    budget: (window) => rule.budget(window),
+    choose: (view) =>
+      rule.choose(view).flatMap((chosen) => view.steps.filter(({ first }) => first.origin === chosen.first.origin)),
+  }
 }
 
-/** The steps that fit, taken in order. One that is too large does not stop smaller ones behind it. */
-function withinBudget(steps: readonly PricedStep[], budget: number): PricedStep[] {
-  let left = budget
-  return steps.filter(({ tokens }) => {
-    if (tokens > left) return false
-    left -= tokens
-    return true
+/** The step as a rule is offered it: with those of the rule's trims that save something. */
+function asTrimmed(rule: KeepRule, step: PricedStep, outcomeOf: OutcomeOf, counter: Counter): PricedStep {
+  const sizes = new Map(step.nodes.map(({ origin, message }) => [origin, counter.message(message)]))
+  const shorter = rule
+    .trim?.(step, outcomeOf)
+    .filter(({ origin, message }) => counter.message(message) < (sizes.get(origin) ?? 0))
+  return withCopies(step, new Map(shorter?.map(({ origin, message }) => [origin, message])), counter)
+}
+
+/** How the step that a rule chose differs from the step on the surface. */
+function trimsOf(strategy: string, chosen: Step, whole: Step, counter: Counter): Trim[] {
+  return whole.nodes.flatMap(({ origin, message: before }) => {
+    const message = chosen.nodes.find((node) => node.origin === origin)?.message ?? before
+    if (message === before || isDeepStrictEqual(message, before)) return []
+    return [{ origin, strategy, message, saves: counter.message(before) - counter.message(message) }]
   })
 }
 
-function trimsOf(rule: KeepRule, step: Step, outcomeOf: OutcomeOf, counter: Counter): Trim[] {
-  const shorter = new Map(rule.trim?.(step, outcomeOf).map(({ origin, message }) => [origin, message]))
-  return step.nodes.flatMap(({ origin, message: whole }) => {
-    const message = shorter.get(origin) ?? whole
-    const saves = counter.message(whole) - counter.message(message)
-    return saves > 0 ? [{ origin, strategy: rule.name, message, saves }] : []
-  })
+export interface Room {
+  readonly window: number
+  readonly counter: Counter
+  /** What the firm rules may spend together. */
+  readonly firm: number
+  /** What the other rules may spend together, once the firm rules have kept so many tokens. */
+  soft(firmTokens: number): number
 }
 
-function asTrimmed(step: PricedStep, trims: readonly Trim[], counter: Counter): PricedStep[] {
-  if (trims.length === 0) return [step]
-  const shorter = new Map(trims.map(({ origin, message }) => [origin, message]))
-  return priced(
-    stepsOf(step.nodes.map((node) => ({ ...node, message: shorter.get(node.origin) ?? node.message }))),
-    counter,
-  )
-}
-
-/** Lets each rule in turn spend what is left of one budget. Returns the origins of the kept steps, and their trims. */
+/** Lets each rule in turn spend what is left of the room. Returns the origins of the kept steps, and their trims. */
 export function serveKeepRules(
   rules: readonly KeepRule[],
-  view: KeepView,
-  { window, firmBudget, counter }: { window: number; firmBudget: number; counter: Counter },
+  view: Omit<KeepView, 'budget'>,
+  room: Room,
 ): { chosen: Set<number>; trims: Trim[] } {
+  const { window, counter } = room
+  const open = new Map(view.steps.map((step) => [step.first.origin, step]))
   const kept: PricedStep[] = []
-  const chosen = new Set<number>()
   const trims: Trim[] = []
+  const spent = { firm: 0, soft: 0 }
   for (const rule of rules) {
-    const left = view.steps.filter(({ first }) => !chosen.has(first.origin))
-    const offered = new Map(left.map((step) => [step.first.origin, trimsOf(rule, step, view.outcomeOf, counter)]))
-    const steps = left.flatMap((step) => asTrimmed(step, offered.get(step.first.origin) ?? [], counter))
-    const budget = Math.min(rule.budget(window), (rule.firm ? firmBudget : view.budget) - tokensOf(kept))
-    const wanted = rule.choose({ ...view, steps, staying: [...kept, ...view.staying], budget })
-    for (const step of withinBudget(wanted, budget)) {
+    const free = (rule.firm ? room.firm - spent.firm : room.soft(spent.firm)) - spent.soft
+    let budget = Math.min(rule.budget(window), free)
+    const steps = [...open.values()].map((step) => asTrimmed(rule, step, view.outcomeOf, counter))
+    for (const step of rule.choose({ ...view, steps, staying: [...kept, ...view.staying], budget, counter })) {
+      const whole = open.get(step.first.origin)
+      const own = whole ? trimsOf(rule.name, step, whole, counter) : []
+      const tokens = (whole?.tokens ?? 0) - savedBy(own)
+      // One that is too large does not stop smaller ones behind it.
+      if (!whole || tokens > budget) continue
+      budget -= tokens
+      spent[rule.firm ? 'firm' : 'soft'] += tokens
+      open.delete(step.first.origin)
       kept.push(step)
-      chosen.add(step.first.origin)
-      trims.push(...(offered.get(step.first.origin) ?? []))
+      trims.push(...own)
     }
   }
-  return { chosen, trims }
+  return { chosen: new Set(kept.map(({ first }) => first.origin)), trims }
 }

@@ -12,17 +12,15 @@ function without(node: Node, removal: Removal): Node[] {
   return message ? [{ ...node, message }] : []
 }
 
-/** A step is kept for what it shows of files. The text that its edits replaced goes, and so do its other results. */
+/** A step is kept for what it shows of files. Its other results go. */
 function trim(step: Step, outcomeOf: OutcomeOf): Node[] {
-  const effects = fileEffects(step, outcomeOf)
-  if (effects.length === 0) return []
-  const replaced = effects.flatMap((effect) => (effect.kind === 'edit' && effect.removed) || [])
+  if (fileEffects(step, outcomeOf).length === 0) return []
   const others = step.exchanges.flatMap((exchange) => {
     const { status, effects } = outcomeOf(exchange)
     // A failed result stays whole: its text may be the only sign that the call failed.
     return (status === 'ok' && effects.every(({ kind }) => kind !== 'read') && exchange.result) || []
   })
-  return [...without(step.first, { strings: replaced }), ...others.flatMap((node) => without(node, ALL_TEXT))]
+  return others.flatMap((node) => without(node, ALL_TEXT))
 }
 
 /** Keeps the newest views of files (steps that read, write or edit them), but none that newer kept ones cover. */

@@ -1,129 +1,36 @@
-import { z } from 'zod'
-import { type Effect, type Exchange, type Node, type OutcomeOf, refOf, type Step, textOf } from '#core'
+import { type OutcomeOf, refOf, type Step, textOf } from '#core'
+import { purposeOf, taskChange } from '#effects'
+import { isExcerpt } from '../excerpts/excerpt-text.js'
 import { fileEffects } from '../shared/file-effects.js'
+import { startOf } from '../shared/quoting.js'
+import { standingIn } from '../shared/standing.js'
+import { endsTurn, isHuman } from '../shared/steps.js'
 import { LEDGER } from '../shared/tuning.js'
-import { excerpt } from './excerpt.js'
+import { Actions } from './actions.js'
+import { type Action, type FileEntry, type Ledger, priorLedger, type Turn } from './schema.js'
 
-const fileSchema = z.object({
-  path: z.string(),
-  /** The last change, or else `read`. */
-  did: z.enum(['read', 'edit', 'write', 'delete']),
-  ref: z.string(),
-  /** The origin of the newest step that changed the file and has left the surface. */
-  hiddenChange: z.number().optional(),
-})
-
-const actionSchema = z.object({
-  what: z.string(),
-  status: z.enum(['ok', 'failed', 'unknown']),
-  ref: z.string(),
-  error: z.string().optional(),
-})
-
-/** Every list is oldest first. */
-const ledgerSchema = z.object({
-  /** The origins of steps that are recorded here and still on the surface, so that the next ledger skips them. */
-  kept: z.array(z.number()),
-  files: z.array(fileSchema),
-  /** Commands and other calls that touched no file, each with its last outcome. */
-  actions: z.array(actionSchema),
-  /** The user's messages that have left the surface. */
-  said: z.array(z.object({ start: z.string(), ref: z.string() })),
-  /** Files whose last view this checkpoint removed. */
-  removed: z.array(z.string()),
-  /** Files that the checkpoint before removed, and that the agent then read again. */
-  reread: z.array(z.string()),
-  /** Files that a kept step shows as they were before a change whose step has left the surface. */
-  outdated: z.array(z.object({ path: z.string(), ref: z.string() })),
-})
-
-/** What the log says was done. Code makes it, not a model, and each checkpoint carries it on. */
-export type Ledger = z.infer<typeof ledgerSchema>
-type FileEntry = z.infer<typeof fileSchema>
-type Action = z.infer<typeof actionSchema>
-
-const EMPTY: Ledger = { kept: [], files: [], actions: [], said: [], removed: [], reread: [], outdated: [] }
-
-/** Compacting regions leaves several checkpoints, whose ledgers then become one. */
-function priorLedger(steps: readonly Step[]): Ledger {
-  return steps
-    .flatMap(({ first: { message } }) => (message.role === 'user' && message.checkpoint?.ledger) || [])
-    .flatMap((stored) => ledgerSchema.safeParse(stored).data ?? [])
-    .reduce(
-      (earlier, ledger) => ({
-        ...ledger,
-        kept: [...earlier.kept, ...ledger.kept],
-        files: [
-          ...earlier.files,
-          ...ledger.files.filter(
-            ({ path, did }) => did !== 'read' || !earlier.files.some((file) => file.path === path),
-          ),
-        ],
-        actions: [...earlier.actions, ...ledger.actions],
-        said: [...earlier.said, ...ledger.said],
-      }),
-      EMPTY,
-    )
-}
-
-function setAsNewest<Value>(map: Map<string, Value>, key: string, value: Value): void {
-  map.delete(key)
-  map.set(key, value)
-}
-
-function errorLine(result: Node | undefined): string {
-  const text = result ? textOf(result.message).slice(0, LEDGER.errorSearchChars) : ''
-  const lines = text.split('\n').filter((line) => line.trim())
-  const telling = lines.find((line) => /error|fail|fatal|panic|not found|denied/i.test(line))
-  return excerpt(telling ?? lines.at(-1) ?? '', LEDGER.chars.error)
-}
-
-/** An action's key in the ledger. A retry has the same key, and so replaces the earlier outcome. */
-function nameOf({ call }: Exchange, effects: readonly Effect[]): string {
-  const run = effects.find((effect) => effect.kind === 'run')
-  if (run) return `\`${excerpt(run.command, LEDGER.chars.action)}\``
-  const paths = effects.flatMap((effect) => ('path' in effect ? [effect.path] : []))
-  return excerpt(`${call.name} ${paths.join(' ') || call.arguments}`, LEDGER.chars.action)
-}
-
-function record(step: Step, files: Map<string, FileEntry>, actions: Map<string, Action>, outcomeOf: OutcomeOf): void {
-  for (const exchange of step.exchanges) {
-    const { effects, status } = outcomeOf(exchange)
-    const ref = refOf(exchange.result ?? step.first)
-    const what = nameOf(exchange, effects)
-    const touched = status === 'ok' ? effects.filter((effect) => effect.kind !== 'run') : []
-    for (const { kind, path } of touched) {
-      const known = files.get(path)
-      if (kind !== 'read') setAsNewest(files, path, { ...known, path, did: kind, ref: refOf(step.first) })
-      else setAsNewest(files, path, known && known.did !== 'read' ? known : { path, did: kind, ref })
-    }
-    if (touched.length > 0) actions.delete(what)
-    else
-      setAsNewest(actions, what, {
-        what,
-        status,
-        ref,
-        ...(status === 'failed' && { error: errorLine(exchange.result) }),
-      })
-  }
-}
-
-/** The ledger for a checkpoint over `steps`, of which `kept` stay on the surface. */
-export function ledgerOf(steps: readonly Step[], kept: readonly Step[], outcomeOf: OutcomeOf): Ledger {
-  const prior = priorLedger(steps)
-  const keptOrigins = new Set(kept.map(({ first }) => first.origin))
-  const leaving = steps.filter(({ first }) => !keptOrigins.has(first.origin))
-  const fresh = steps.filter(({ first, exchanges }) => exchanges.length > 0 && !prior.kept.includes(first.origin))
-  const pathsRead = (among: readonly Step[]): Set<string> =>
-    new Set(
-      among
-        .flatMap((step) => fileEffects(step, outcomeOf))
-        .flatMap(({ kind, path }) => (kind === 'read' ? [path] : [])),
-    )
-
+function filesAfter(
+  prior: Ledger,
+  fresh: readonly Step[],
+  leaving: readonly Step[],
+  outcomeOf: OutcomeOf,
+): Map<string, FileEntry> {
   const files = new Map(prior.files.map((file) => [file.path, file]))
-  const actions = new Map(prior.actions.map((action) => [action.what, action]))
-  for (const step of fresh) record(step, files, actions, outcomeOf)
+  for (const step of fresh) {
+    for (const exchange of step.exchanges) {
+      const { effects, status } = outcomeOf(exchange)
+      for (const { kind, path } of status === 'ok' ? effects.filter((effect) => effect.kind !== 'run') : []) {
+        const known = files.get(path)
+        files.delete(path)
+        if (kind !== 'read') files.set(path, { ...known, path, did: kind, ref: refOf(step.first) })
+        else
+          files.set(
+            path,
+            known && known.did !== 'read' ? known : { path, did: kind, ref: refOf(exchange.result ?? step.first) },
+          )
+      }
+    }
+  }
   for (const step of leaving) {
     for (const { kind, path } of fileEffects(step, outcomeOf)) {
       const file = files.get(path)
@@ -131,24 +38,151 @@ export function ledgerOf(steps: readonly Step[], kept: readonly Step[], outcomeO
         files.set(path, { ...file, hiddenChange: Math.max(file.hiddenChange ?? -1, step.first.origin) })
     }
   }
+  return files
+}
 
-  const outdated = kept.flatMap((step) =>
+function tasksAfter({ tasks: prior = [] }: Ledger, fresh: readonly Step[]): Ledger['tasks'] {
+  const tasks = new Map(prior.map((task) => [task.id, task]))
+  for (const { id, title, status } of fresh.flatMap(({ exchanges }) =>
+    exchanges.flatMap((exchange) => taskChange(exchange) ?? []),
+  )) {
+    const known = tasks.get(id)
+    if (status === 'completed' || status === 'deleted') tasks.delete(id)
+    else
+      tasks.set(id, {
+        id,
+        title: startOf(title ?? known?.title ?? '', LEDGER.chars.action),
+        status: status ?? known?.status ?? 'pending',
+      })
+  }
+  return [...tasks.values()]
+}
+
+/** A reply that ends a turn answers all that the user said before it, and is quoted beside the newest of that. */
+function turnsAfter({ turns: prior = [] }: Ledger, steps: readonly Step[]): Turn[] {
+  const turns = new Map(prior.map((turn) => [turn.origin, turn]))
+  for (const step of steps) {
+    const { origin, message } = step.first
+    if (isHuman(step) && !turns.has(origin))
+      turns.set(origin, { origin, start: startOf(textOf(message), LEDGER.chars.userMessage), ref: refOf(step.first) })
+    if (!endsTurn(step)) continue
+    const before = [...turns.values()].filter((turn) => turn.origin < origin).sort((a, b) => a.origin - b.origin)
+    const newest = before.pop()
+    for (const turn of before) turns.set(turn.origin, { reply: '', ...turn })
+    if (newest)
+      turns.set(newest.origin, {
+        ...newest,
+        reply: startOf(textOf(message), LEDGER.chars.reply),
+        ref: refOf(step.first),
+      })
+  }
+  return [...turns.values()].sort((a, b) => a.origin - b.origin)
+}
+
+/** What the user said in the steps that leave, themselves or through a tool, with repeats once. */
+function saidIn(leaving: readonly Step[], kept: readonly Step[], outcomeOf: OutcomeOf): Ledger['said'] {
+  const repeated = new Set(kept.filter(isHuman).map(({ first }) => textOf(first.message)))
+  return leaving
+    .toReversed()
+    .flatMap((step) =>
+      isHuman(step)
+        ? step.first
+        : step.exchanges.flatMap(
+            (exchange) => (purposeOf(exchange, outcomeOf(exchange)) === 'asks' && exchange.result) || [],
+          ),
+    )
+    .filter(({ message }) => repeated.size < repeated.add(textOf(message)).size)
+    .reverse()
+    .map((node) => {
+      const length = node.message.role === 'tool' ? LEDGER.chars.receipt : LEDGER.chars.userMessage
+      return { start: startOf(textOf(node.message), length), ref: refOf(node) }
+    })
+}
+
+function instructionsLost(
+  prior: Ledger,
+  steps: readonly Step[],
+  leaving: ReadonlySet<Step>,
+  outcomeOf: OutcomeOf,
+): Ledger['instructions'] {
+  const lost = new Map(prior.instructions?.map((entry) => [entry.topic, entry]))
+  for (const { topic, kind, step } of standingIn(steps, outcomeOf)) {
+    lost.delete(topic)
+    const node = step.nodes.at(-1) ?? step.first
+    const start = startOf(textOf(node.message), LEDGER.chars.userMessage) || kind
+    if (leaving.has(step)) lost.set(topic, { topic, start, ref: refOf(node) })
+  }
+  return [...lost.values()]
+}
+
+/** The lists into which a ledger's files and actions fall. Each has its own cap, so that searches push out no receipt. */
+export function listOf(entry: FileEntry | Action): 'changed' | 'read' | 'running' | 'receipts' | 'failed' | 'routine' {
+  if ('did' in entry) return entry.did === 'read' ? 'read' : 'changed'
+  if (entry.running) return 'running'
+  return entry.receipt ? 'receipts' : entry.status === 'failed' ? 'failed' : 'routine'
+}
+
+/** The newest entries of each list. It counts the others in `dropped`. */
+function capped<Entry>(
+  entries: readonly Entry[],
+  nameOf: (entry: Entry) => string,
+  dropped: Record<string, number>,
+): Entry[] {
+  const sizes = new Map<string, number>()
+  return entries
+    .toReversed()
+    .filter((entry) => {
+      const list = nameOf(entry)
+      const size = (sizes.get(list) ?? 0) + 1
+      sizes.set(list, size)
+      const fits = size <= (list === 'receipts' ? LEDGER.maxReceipts : LEDGER.maxEntries)
+      if (!fits) dropped[list] = (dropped[list] ?? 0) + 1
+      return fits
+    })
+    .reverse()
+}
+
+/** The ledger for a checkpoint over `steps`, of which `kept` stay on the surface. */
+export function ledgerOf(steps: readonly Step[], kept: readonly Step[], outcomeOf: OutcomeOf): Ledger {
+  const prior = priorLedger(steps.map(({ first }) => first))
+  const keptOrigins = new Set(kept.map(({ first }) => first.origin))
+  const leaving = steps.filter(({ first }) => !keptOrigins.has(first.origin))
+  const fresh = steps.filter(({ first }) => !prior.kept.includes(first.origin))
+  const pathsRead = (among: readonly Step[]): Set<string> =>
+    new Set(
+      among
+        .flatMap((step) => fileEffects(step, outcomeOf))
+        .flatMap(({ kind, path }) => (kind === 'read' ? [path] : [])),
+    )
+
+  const files = filesAfter(prior, fresh, leaving, outcomeOf)
+  const actions = new Actions(prior.actions)
+  for (const step of fresh) actions.record(step, outcomeOf)
+  // An excerpt has the later edits applied, so it is not outdated by them.
+  const wholeViews = kept.map((step) => ({
+    ...step,
+    exchanges: step.exchanges.filter(({ result }) => !result || !isExcerpt(result.message)),
+  }))
+  const outdated = wholeViews.flatMap((step) =>
     fileEffects(step, outcomeOf).flatMap(({ kind, path }) => {
       const file = files.get(path)
       return file && kind !== 'edit' && (file.hiddenChange ?? -1) > step.first.origin ? [{ path, ref: file.ref }] : []
     }),
   )
-  const said = leaving
-    .filter(({ first }) => first.message.source === 'human')
-    .map(({ first }) => ({ start: excerpt(textOf(first.message), LEDGER.chars.userMessage), ref: refOf(first) }))
+  const said = [...prior.said, ...saidIn(leaving, kept, outcomeOf)]
   const [stillShown, readSince] = [pathsRead(kept), pathsRead(fresh)]
+  const dropped = { ...prior.dropped }
   return {
-    kept: kept.flatMap(({ first, exchanges }) => (exchanges.length > 0 ? [first.origin] : [])),
-    files: [...files.values()].slice(-LEDGER.maxEntries),
-    actions: [...actions.values()].slice(-LEDGER.maxEntries),
-    said: [...prior.said, ...said].slice(-LEDGER.maxEntries),
+    kept: [...keptOrigins],
+    files: capped([...files.values()], listOf, dropped),
+    actions: capped(actions.all, listOf, dropped),
+    said: capped(said, () => 'said', dropped),
     removed: [...pathsRead(leaving)].filter((path) => !stillShown.has(path)).slice(-LEDGER.maxEntries),
     reread: prior.removed.filter((path) => readSince.has(path)),
     outdated: [...new Map(outdated.map((view) => [view.path, view])).values()],
+    instructions: instructionsLost(prior, steps, new Set(leaving), outcomeOf)?.slice(-LEDGER.maxEntries),
+    turns: turnsAfter(prior, steps).slice(-LEDGER.maxEntries),
+    tasks: tasksAfter(prior, fresh),
+    dropped,
   }
 }

@@ -1,12 +1,11 @@
 import { type CompactOptions, digest, type Header, type Scope, type SessionState, type Summarizer } from '#core'
-import { effectReader } from '#effects'
+import { effectReader, outcomesIn } from '#effects'
 import { withOutputCounted } from '../deciding/learned-limits.js'
 import type { Options } from '../deciding/options.js'
 import type { PassInput, PassReason } from '../deciding/pass-input.js'
 import { type Policy, policyFor } from '../deciding/policy.js'
+import { defaultKeepRules } from '../keeping/default-rules.js'
 import { inServingOrder } from '../keeping/serve-rules.js'
-import { userWords } from '../keeping/user-words.js'
-import { workingSet } from '../keeping/working-set.js'
 import { writeLedger } from '../ledger/ledger-text.js'
 import { extractiveSummarizer } from '../summarizing/extractive.js'
 import { modelSummarizer } from '../summarizing/model-summarizer.js'
@@ -43,7 +42,6 @@ export class Dependencies {
   passInput(state: SessionState, reason: PassReason, options: CompactOptions = {}): PassInput {
     const { scope, summarizer } = this
     const meter = scope.get('tokenMeter')
-    const read = effectReader(scope.all('toolRule'))
     return {
       state,
       options,
@@ -52,8 +50,8 @@ export class Dependencies {
       counter: meter.counter(state),
       policy: this.policy(state),
       pruners: scope.all('pruner'),
-      keepRules: inServingOrder(this.options.keep ?? [userWords(), workingSet()], scope.all('keepRule')),
-      outcomeOf: (exchange) => read(exchange, state.header.cwd),
+      keepRules: inServingOrder(this.options.keep ?? defaultKeepRules(), scope.all('keepRule')),
+      outcomeOf: outcomesIn(state, effectReader(scope.all('toolRule'))),
       writeLedger: this.options.writeLedger ?? writeLedger,
       recipe: digest([summarizer.name, summarizer.recipe?.(state.header), options.focus]).slice(0, 16),
     }

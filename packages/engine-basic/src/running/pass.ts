@@ -25,7 +25,7 @@ import {
 import { type Plan, prunesPayOff, type Range, runPruners } from '../deciding/plan.js'
 import { shedMediaTokens } from '../deciding/shed-media.js'
 import { emergencyCut } from '../shared/emergency-cut.js'
-import { spanOf } from '../shared/steps.js'
+import { originsOf, spanOf } from '../shared/steps.js'
 import { EMERGENCY_CUT, MEDIA } from '../shared/tuning.js'
 import { summaryFailed } from '../summarizing/calls.js'
 import { buildCarrier } from '../summarizing/carrier.js'
@@ -47,11 +47,12 @@ export async function summarized(
 ): Promise<ExplainedChange> {
   const summary = await summarizeRange(job, range)
   const { ledger, ...checkpoint } = checkpointOf(job.input, range, summary, ref)
-  const change = { checkpoint, prunes: [...prunes, ...(range.trims ?? [])] }
+  const kept = new Set(originsOf(range.kept))
+  const change = { checkpoint, prunes: [...prunes.filter(({ origin }) => !kept.has(origin)), ...(range.trims ?? [])] }
   const shortened = effectivePrunes(job.input.state, change).length
   const parts = [
     `summarized ${plural(range.steps.length - range.kept.length, 'step')} (${summary.model ?? summary.summarizer})`,
-    range.kept.length > 0 && `kept ${range.kept.length} whole`,
+    range.kept.length > 0 && `kept ${range.kept.length}`,
     shortened > 0 && `pruned ${plural(shortened, 'message')}`,
     ledger.reread.length > 0 &&
       `the agent read again ${plural(ledger.reread.length, 'file')} that the last pass removed`,

@@ -1,10 +1,36 @@
-import type { Counter, PricedStep, Span, Step } from '#core'
+import { type Counter, type Message, type PricedStep, type Span, type Step, stepsOf, textOf, toolCalls } from '#core'
+import { argumentText } from './names.js'
 
 export function priced(steps: readonly Step[], counter: Counter): PricedStep[] {
   return steps.map((step) => ({
     ...step,
     tokens: step.nodes.reduce((sum, { message }) => sum + counter.message(message), 0),
   }))
+}
+
+/** The step with these messages, by origin, in the place of its own. */
+export function withCopies(step: PricedStep, copies: ReadonlyMap<number, Message>, counter: Counter): PricedStep {
+  if (!step.nodes.some(({ origin }) => copies.has(origin))) return step
+  const nodes = step.nodes.map((node) => ({ ...node, message: copies.get(node.origin) ?? node.message }))
+  return priced(stepsOf(nodes), counter)[0] ?? step
+}
+
+export function oldestFirst<S extends Step>(steps: readonly S[]): S[] {
+  return steps.toSorted((a, b) => a.first.origin - b.first.origin)
+}
+
+/** All that a model can read in a step. */
+export function textIn({ nodes }: Pick<Step, 'nodes'>): string {
+  return nodes.flatMap(({ message }) => [textOf(message), ...toolCalls(message).map(argumentText)]).join('\n')
+}
+
+export function isHuman({ first }: Step): boolean {
+  return first.message.source === 'human'
+}
+
+/** A reply that makes no call, and so hands the turn back to the user. */
+export function endsTurn({ first, exchanges }: Step): boolean {
+  return first.message.role === 'assistant' && exchanges.length === 0 && textOf(first.message).trim() !== ''
 }
 
 export function tokensOf(steps: readonly PricedStep[]): number {

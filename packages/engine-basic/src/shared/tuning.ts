@@ -61,6 +61,82 @@ export const EMERGENCY_CUT = {
   mediaBelow: 2048,
 }
 
+export const ROOM = {
+  /** The share of the room under the target that is set aside for facts. */
+  factShare: 0.25,
+  /** The share of that room which the rules that are not firm get, however much the firm ones have kept. */
+  leastSoftShare: 0.4,
+}
+
+export const KEEPING = {
+  /** Code points kept of a result that stays only because another of its step does. */
+  asideChars: 80,
+  /** With fewer tokens, the ends of a text tell no more than its line in the ledger. */
+  leastCutTokens: 150,
+  /** Each try at cutting a step to size keeps this share of what the try before kept. */
+  cutStep: 0.9,
+  cutTries: 12,
+}
+
+export const STANDING = {
+  /** The default budget, as a share of the window, and the shares of it for skills: those in use, and earlier ones. */
+  ratio: 0.3,
+  skillShare: 0.4,
+  earlierSkillShare: 0.06,
+  /** The most of it that is left for the live request. */
+  requestShare: 0.2,
+}
+
+export const LIVE_REQUEST = {
+  /** The default budget, as a share of the window. */
+  ratio: 0.2,
+  /** A request of at most so many tokens may mean nothing without the reply before it. */
+  shortTokens: 100,
+  /** That reply stays if the ledger's quotation would not hold it, and it takes at most this share of the budget. */
+  reply: { least: 50, mostShare: 0.15 },
+}
+
+export const OPEN_PLAN = {
+  /** The default budget, as a share of the window. */
+  ratio: 0.1,
+}
+
+export const EXCERPTS = {
+  /** The default budget, as a share of the window. */
+  ratio: 0.33,
+  /** Each kept token is paid for at every step, so a chunk must have this chance of being needed for each of its own. */
+  leastWorth: 1e-5,
+  /** The lines of a chunk, and its most characters. */
+  chunk: { least: 8, most: 16, chars: 1200 },
+  /** A line of so many characters is telling, and so many of them in a row show that two views overlap. */
+  tellingChars: 12,
+  overlapLines: 3,
+  /** What is going on is told from so many of the newest steps, and from so many characters of each. */
+  topicSteps: 12,
+  topicChars: 4000,
+  /** Ages are measured in units of so many events. A step is two or more. */
+  recentEvents: 10,
+  /** Estimates, for ranking: of a result's title and marker, of the line before a run, and of text. */
+  resultTokens: 45,
+  gapTokens: 4,
+  bytesPerToken: 3.8,
+}
+
+export const FACTS = {
+  /** A ledger carries on so many, of those with at least this chance of being used again. */
+  maxEntries: 400,
+  leastChance: 0.004,
+  /** Their largest share of the tokens that the checkpoint replaces. */
+  maxShare: 0.15,
+  /** A longer call carries content, and so shows its names more than it uses them. */
+  shortCallChars: 1000,
+  recentEvents: 10,
+  /** Characters: quoted of a source, quoted around a name, and searched around it for credentials. */
+  sourceChars: 40,
+  aroundChars: { before: 24, after: 24, path: 100 },
+  searchChars: 400,
+}
+
 export const USER_WORDS = {
   /** The default budget, as a share of the window. */
   ratio: 0.1,
@@ -83,12 +159,27 @@ export const WORKING_SET = {
 }
 
 export const LEDGER = {
-  /** Its largest share of the tokens that the checkpoint replaces. */
+  /** Its largest share of the tokens that the checkpoint replaces, and that of its assured lines. */
   maxShare: 0.25,
+  maxAssuredShare: 0.5,
   /** Each of its lists keeps this many of the newest entries. */
   maxEntries: 200,
+  maxReceipts: 2000,
+  /** So many lines of each list come before any excerpt or fact. All open tasks and receipts of tools do. */
+  assured: { instructions: 10, running: 20, commands: 6, files: 12, others: 2 },
+  /** The most lines of a list of what is only routine, such as files read. */
+  routineLines: 12,
   /** Code points quoted of each kind of text. */
-  chars: { path: 200, error: 140, action: 120, userMessage: 80 },
+  chars: {
+    path: 200,
+    error: 140,
+    action: 120,
+    userMessage: 80,
+    reply: 200,
+    receipt: 240,
+    answer: 240,
+    shortAnswer: 120,
+  },
   /** How far into a failed result the error's line is looked for. */
   errorSearchChars: 20_000,
 }

@@ -1,34 +1,86 @@
-import { type Checkpoint, FoldbackError, RETRIEVE_TOOL, respectingHolds, type Summary } from '#core'
-import type { PassInput } from '../deciding/pass-input.js'
+import {
+  type Checkpoint,
+  FoldbackError,
+  heldSteps,
+  type PricedStep,
+  RETRIEVE_TOOL,
+  respectingHolds,
+  type Summary,
+} from '#core'
+import { consideredSteps, type PassInput } from '../deciding/pass-input.js'
 import { leavingTokens, type Range } from '../deciding/plan.js'
-import { type Ledger, ledgerOf } from '../ledger/ledger.js'
+import { sharesOf } from '../deciding/room.js'
+import { factsOf, writeFacts } from '../ledger/facts.js'
+import { ledgerOf } from '../ledger/ledger.js'
 import { shortPath } from '../ledger/ledger-text.js'
-import { spanOf } from '../shared/steps.js'
-import { LEDGER } from '../shared/tuning.js'
-import { buildCarrier } from './carrier.js'
+import type { Ledger } from '../ledger/schema.js'
+import { isHuman, spanOf, textIn, tokensOf, withCopies } from '../shared/steps.js'
+import { FACTS, LEDGER } from '../shared/tuning.js'
+import { buildCarrier, type CarrierParts } from './carrier.js'
 
-/** The ledger of a range, and its text, which summarizers are given as `index`. */
-export function ledgerFor(input: PassInput, range: Range): { ledger: Ledger; index: string } {
-  const { outcomeOf, writeLedger, policy, counter, state } = input
-  const ledger = ledgerOf(range.steps, range.kept, outcomeOf)
-  const free = policy.budget - counter.header(state.header)
-  const budget = Math.min(policy.ledger, LEDGER.maxShare * Math.min(free, leavingTokens(range)))
-  return { ledger, index: writeLedger(ledger, { budget, counter, cwd: state.header.cwd }) }
+interface WrittenLedger {
+  readonly ledger: Ledger
+  /** Its text, which summarizers are given. */
+  readonly index: string
+  /** The steps that will stand beside the checkpoint, as they will be. */
+  readonly beside: readonly PricedStep[]
+  /** The tokens that are left for facts. */
+  readonly left: number
 }
 
-/** Makes a checkpoint of a summary. Throws if its whole message is no smaller than the steps that it replaces. */
+/** The ledger of a range. It gets its usual size, what its receipts need, and what the keep rules left of the room. */
+export function ledgerFor(input: PassInput, range: Range): WrittenLedger {
+  const { outcomeOf, writeLedger, policy, counter, state } = input
+  const trims = new Map(range.trims?.map(({ origin, message }) => [origin, message]))
+  const kept = range.kept.map((step) => withCopies(step, trims, counter))
+  const ledger = ledgerOf(range.steps, kept, outcomeOf)
+
+  const all = consideredSteps(input, state)
+  const inRange = new Set(range.steps.map(({ first }) => first.origin))
+  const tail = all.filter(({ first }) => !inRange.has(first.origin))
+  const shares = sharesOf(input, all, tail, ledger)
+  const held = heldSteps(state)
+  const spent = tokensOf(kept.filter(({ first }) => !held.has(first.origin)))
+  const receipts = Math.max(0, Math.min(shares.receipts, shares.firm - spent))
+  const facts = Math.max(0, Math.min(shares.facts, shares.firm - spent - receipts))
+  const unspent = policy.ledgerGrows ? Math.max(0, shares.aimed - spent - receipts - facts) : 0
+
+  const replaced = Math.min(policy.budget - counter.header(state.header), leavingTokens(range))
+  const most = (receipts > 0 ? LEDGER.maxAssuredShare : LEDGER.maxShare) * replaced
+  const budget = Math.min(policy.ledger + receipts + unspent, most)
+  const index = writeLedger(ledger, { budget, counter, cwd: state.header.cwd })
+  const left = policy.ledgerGrows ? policy.ledger + receipts + unspent + facts - counter.text(index) : 0
+  return { ledger, index, beside: [...kept, ...tail], left: Math.min(left, FACTS.maxShare * replaced) }
+}
+
+/** Kept messages of the user's have lost their replies, so the checkpoint must say which of them are still open. */
+function requestsIn({ turns = [] }: Ledger, { kept }: Range): CarrierParts['requests'] {
+  const shown = new Set(kept.filter(isHuman).map(({ first }) => first.origin))
+  if (!turns.some(({ origin, reply }) => shown.has(origin) && reply !== undefined)) return undefined
+  return {
+    open: [...new Set(turns.flatMap(({ start, reply }) => (reply === undefined ? start : [])))].slice(
+      -LEDGER.routineLines,
+    ),
+  }
+}
+
+/** Makes a checkpoint of a summary. Throws if its whole message is no smaller than what it replaces. */
 export function checkpointOf(
   input: PassInput,
   range: Range,
   summary: Summary,
   ref: string,
 ): Checkpoint & { ledger: Ledger } {
-  const { state, counter, options } = input
-  const { ledger, index } = ledgerFor(input, range)
+  const { state, counter, options, outcomeOf, policy } = input
+  const { index, beside, left, ...written } = ledgerFor(input, range)
+  const facts = policy.ledgerGrows ? factsOf(range.steps, outcomeOf, state.head) : []
+  const ledger = { ...written.ledger, facts }
   const carrier = buildCarrier({
     summary: summary.text,
     ref,
     index,
+    facts: writeFacts(facts, [summary.text, index, ...beside.map(textIn)].join('\n'), left, counter),
+    requests: requestsIn(ledger, range),
     retrieveTool: state.header.tools?.find(({ name }) => name === RETRIEVE_TOOL)?.name,
     outdated: ledger.outdated.map((view) => `${shortPath(view.path, state.header.cwd)} (last change: ref ${view.ref})`),
   })

@@ -1,9 +1,10 @@
 import { type EffectReader, type Node, type Summarizer, type SummaryRequest, stepsOf, textOf, toolCalls } from '#core'
 import { effectReader } from '#effects'
 import { summaryAim } from '../deciding/policy.js'
-import { excerpt, newestFirst, type Section, writeSections } from '../ledger/excerpt.js'
 import { ledgerOf } from '../ledger/ledger.js'
 import { writeLedger } from '../ledger/ledger-text.js'
+import { newestFirst, type Section, writeSections } from '../ledger/sections.js'
+import { quoted, startOf } from '../shared/quoting.js'
 import { SUMMARY } from '../shared/tuning.js'
 
 const BANNER = '(Extractive summary: excerpts that code picked out. No model wrote it.)'
@@ -20,7 +21,7 @@ function linesUnder(title: string, summaries: string): string[] {
 /** What is carried over of another summarizer's text. Its first lines come first, since they state the goal. */
 function earlier(prior: string, length: number): Section {
   const lines = prior.startsWith(BANNER) ? linesUnder(EARLIER, prior) : prior.split('\n').filter((line) => line.trim())
-  return { title: EARLIER, lines: lines.map((line, position) => ({ text: excerpt(line, length), position })) }
+  return { title: EARLIER, lines: lines.map((line, position) => ({ text: startOf(line, length), position })) }
 }
 
 /** The first request is the task, so it outranks even the newest. */
@@ -42,11 +43,11 @@ function lastState(nodes: readonly Node[], length: number): Section {
   const steps = stepsOf(nodes).filter(({ first }) => first.message.role === 'assistant')
   const words = steps.map(({ first }) => textOf(first.message)).findLast((text) => text.trim())
   const exchange = steps.at(-1)?.exchanges.at(-1)
-  const result = exchange?.result ? excerpt(textOf(exchange.result.message), length / 2) : 'no result'
+  const result = exchange?.result ? quoted(startOf(textOf(exchange.result.message), length / 2)) : 'no result'
   const lines = [
-    ...(words ? [`The assistant last said: ${excerpt(words, length)}`] : []),
+    ...(words ? [`The assistant last said: ${startOf(words, length)}`] : []),
     ...(exchange
-      ? [`Its last call: ${exchange.call.name} ${excerpt(exchange.call.arguments, length / 2)} -> ${result}`]
+      ? [`Its last call: ${exchange.call.name} ${startOf(exchange.call.arguments, length / 2)} -> ${result}`]
       : []),
   ]
   return { title: LAST, lines: lines.map((text, position) => ({ text, position })) }
@@ -62,7 +63,7 @@ function summarize(
   const asked = nodes.filter(({ message }) => message.source === 'human').map(({ message }) => textOf(message))
   const excerpts = (title: string, texts: readonly string[]): string[] => [
     ...linesUnder(title, own),
-    ...texts.map((text) => excerpt(text, length)),
+    ...texts.map((text) => startOf(text, length)),
   ]
   const sections = [
     earlier(prior, length),
@@ -94,8 +95,8 @@ function mentions(focus: string, nodes: readonly Node[], length: number): Sectio
     .filter(({ hits }) => hits > 0)
     .sort((a, b) => b.hits - a.hits || b.position - a.position)
   return {
-    title: `On "${excerpt(focus, SUMMARY.excerptChars.focus)}"`,
-    lines: lines.map(({ line, position }) => ({ text: excerpt(line, length), position })),
+    title: `On "${startOf(focus, SUMMARY.excerptChars.focus)}"`,
+    lines: lines.map(({ line, position }) => ({ text: quoted(startOf(line, length)), position })),
   }
 }
 

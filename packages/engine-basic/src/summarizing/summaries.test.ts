@@ -314,6 +314,10 @@ describe('a summary over two checkpoints', () => {
     }
     await session.append(reading(20).messages)
     await ctx.compaction.compactNow(session)
-    expect(checkpoint().match(/\w+ is done/g)).toEqual(['ALPHA is done', 'BETA is done'])
+    expect(
+      checkpoint()
+        .split('## Ledger')[0]
+        .match(/\w+ is done/g),
+    ).toEqual(['ALPHA is done', 'BETA is done'])
   })
 })

@@ -43,12 +43,26 @@ const BAD_STOPS: Partial<Record<NonNullable<AssistantMessage['stop']>, string>> 
   error: 'ended in an error',
 }
 
+const THINKING = '(?:think|thinking|thought|reasoning)'
+/** A server that does not parse a model's reasoning leaves it in the text. Its template may have held the opening tag. */
+const INLINE_REASONING = [
+  new RegExp(`^\\s*(?:<(${THINKING})>[\\s\\S]*?(?:</\\1>|$)\\s*)+`, 'i'),
+  new RegExp(`^(?:(?!<${THINKING}>)[\\s\\S])*?(?<![\`"'])</${THINKING}>(?![\`"'])`, 'i'),
+  /^\s*\[THINK\][\s\S]*?(?:\[\/THINK\]|$)/,
+]
+
+function answerOf(reply: AssistantMessage): string {
+  return INLINE_REASONING.reduce((text, pattern) => text.replace(pattern, ''), textOf(reply)).trim()
+}
+
 function defectOf(reply: AssistantMessage): string | undefined {
   const stop = reply.stop && BAD_STOPS[reply.stop]
   if (stop) return stop
   if (toolCalls(reply).length > 0) return 'was a tool call'
-  if (textOf(reply).trim()) return undefined
-  return reply.blocks.some(({ type }) => type === 'reasoning') ? 'held only reasoning' : 'was empty'
+  if (answerOf(reply)) return undefined
+  return textOf(reply).trim() || reply.blocks.some(({ type }) => type === 'reasoning')
+    ? 'held only reasoning'
+    : 'was empty'
 }
 
 /** Has a model summarize messages. It needs no session, and fails with `bad-summary` rather than return a flawed one. */
@@ -70,5 +84,5 @@ export async function summarizeMessages(
   const reply = await abortable(llm.complete(request, { signal }), signal)
   const defect = defectOf(reply)
   if (defect) throw new FoldbackError('bad-summary', `the model's summary ${defect}`)
-  return { text: textOf(reply).trim(), model: reply.model ?? llm.header?.model ?? header.model, usage: reply.usage }
+  return { text: answerOf(reply), model: reply.model ?? llm.header?.model ?? header.model, usage: reply.usage }
 }

@@ -1,0 +1,80 @@
+// Which steps of a history are standing instructions.
+import { digest, type Exchange, type Message, type OutcomeOf, originalText, type Step, textOf } from '#core'
+import { purposeOf } from './purpose.js'
+
+export interface Instruction {
+  /** Of several with one topic, only the newest holds. */
+  readonly topic: string
+  /** Declared `tools` cannot be called once they are gone. `rules` always hold; a `skill` was loaded for some task. */
+  readonly kind: 'tools' | 'rules' | 'skill'
+}
+
+/** How a harness's message opens. The first group is its topic. */
+const OPENINGS: readonly (readonly [RegExp, Instruction['kind']])[] = [
+  // Codex
+  [/^(# AGENTS\.md instructions(?: for .*)?)/, 'rules'],
+  [/^<(user_instructions|environment_context|permissions instructions|\w+_mode|\w+_instructions)>/, 'rules'],
+  [/^<skill>\s*(<name>.*)/, 'skill'],
+  // Claude Code
+  [/^<system-reminder>[\s\S]{0,600}?^Contents of (\S+\.md)\b/m, 'rules'],
+  [/^<system-reminder>\s*(The following (?:skills|deferred tools) are .*)/, 'rules'],
+  [/^Base directory for this skill: (.*)/, 'skill'],
+]
+const OPENING_LENGTH = 1000
+/** Items that declare tools inside the history. */
+const TOOL_ITEMS = /^(?:additional_tools|tool_search_(?:tool_result|output)|tool_reference|mcp_list_tools)$/
+const INSTRUCTION_FILE = /(?:^|\/)(?:SKILL|AGENTS|CLAUDE|GEMINI)\.md$/
+
+/** The start of a text, which stays the same when the text is shortened. */
+function openingOf({ blocks }: Message): string {
+  return blocks
+    .flatMap((block) => (block.type === 'text' ? originalText(block) : []))
+    .join('\n')
+    .slice(0, OPENING_LENGTH)
+    .trimStart()
+}
+
+function declaredTools({ nodes }: Step): Instruction | undefined {
+  const items = nodes
+    .flatMap(({ message }) => [...message.blocks])
+    .flatMap((block) => (block.type === 'opaque' && TOOL_ITEMS.test(Object(block.value).type) ? [block.value] : []))
+  return items.length > 0 ? { kind: 'tools', topic: digest(items) } : undefined
+}
+
+/** Claude Code puts the text of a skill or a slash command, unlabelled, right after the call or the command. */
+function loadsSkill({ first, exchanges }: Step): boolean {
+  return (
+    exchanges.some(({ call }) => call.name === 'Skill') || /^<command-(?:name|message)>/.test(openingOf(first.message))
+  )
+}
+
+function fromHarness(message: Message, before: Step | undefined): Instruction | undefined {
+  const opening = openingOf(message)
+  for (const [pattern, kind] of OPENINGS) {
+    const topic = pattern.exec(opening)?.[1]
+    if (topic) return { kind, topic }
+  }
+  const role = message.native?.sent?.role
+  if (role === 'system' || role === 'developer') return { kind: 'rules', topic: digest(textOf(message)) }
+  const isSkill = before && loadsSkill(before) && /^[^<[]/.test(opening)
+  return isSkill ? { kind: 'skill', topic: opening.replace(/\n[\s\S]*/, '') } : undefined
+}
+
+function fromCall(exchange: Exchange, outcomeOf: OutcomeOf): Instruction[] {
+  const outcome = outcomeOf(exchange)
+  const { call } = exchange
+  const [effect, ...others] = outcome.effects
+  if (outcome.status === 'failed') return []
+  if (effect?.kind === 'read' && others.length === 0 && INSTRUCTION_FILE.test(effect.path))
+    return [{ kind: 'skill', topic: effect.path }]
+  return purposeOf(exchange, outcome) === 'instructs' ? [{ kind: 'skill', topic: call.name + call.arguments }] : []
+}
+
+/** What a step lays down, if anything. `before` is the step in front of it. */
+export function instructionIn(step: Step, before: Step | undefined, outcomeOf: OutcomeOf): Instruction | undefined {
+  const { message } = step.first
+  const tools = declaredTools(step)
+  if (tools) return tools
+  if (message.role === 'user') return message.source === 'harness' ? fromHarness(message, before) : undefined
+  return step.exchanges.flatMap((exchange) => fromCall(exchange, outcomeOf))[0]
+}

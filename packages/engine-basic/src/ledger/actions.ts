@@ -1,0 +1,107 @@
+// The fold from calls to actions: receipts, the last outcome of each command, and the work that still runs.
+import { type Exchange, type Outcome, type OutcomeOf, refOf, type Step, textOf } from '#core'
+import { asksAfter, commandOf, endedIn, purposeOf, runningHandle, taskChange } from '#effects'
+import { endsOf, startOf } from '../shared/quoting.js'
+import { LEDGER } from '../shared/tuning.js'
+import type { Action } from './schema.js'
+
+function errorLine(output: string): string {
+  const lines = output
+    .slice(0, LEDGER.errorSearchChars)
+    .split('\n')
+    .filter((line) => line.trim())
+  const telling = lines.find((line) => /error|fail|fatal|panic|not found|denied/i.test(line))
+  return startOf(telling ?? lines.at(-1) ?? '', LEDGER.chars.error)
+}
+
+function nameOf(exchange: Exchange, outcome: Outcome, length: number): string {
+  const { call } = exchange
+  const command = commandOf(exchange, outcome)
+  if (command) return `\`${endsOf(command, length)}\``
+  const paths = outcome.effects.flatMap((effect) => ('path' in effect ? [effect.path] : []))
+  return startOf(`${call.name} ${paths.join(' ') || call.arguments}`, length)
+}
+
+/** What came of a call. A receipt's result is always quoted, and any other if it is short. */
+function resultOf(
+  { result }: Exchange,
+  { status, shown, effects }: Outcome,
+  isReceipt: boolean,
+): Pick<Action, 'status' | 'error' | 'answer'> {
+  const output = shown?.lines.join('\n') ?? (result && result.message.source !== 'engine' ? textOf(result.message) : '')
+  if (status === 'failed') return { status, error: errorLine(output) }
+  const length = isReceipt && effects.length === 0 ? LEDGER.chars.answer : LEDGER.chars.shortAnswer
+  return output.trim() && (isReceipt || output.length <= length)
+    ? { status, answer: endsOf(output, length) }
+    : { status }
+}
+
+function actionOf(step: Step, exchange: Exchange, outcome: Outcome): Action {
+  const isCommand = commandOf(exchange, outcome) !== undefined
+  const receipt = purposeOf(exchange, outcome) === 'acts'
+  const running = runningHandle(exchange)
+  return {
+    what: nameOf(exchange, outcome, receipt && !isCommand ? LEDGER.chars.receipt : LEDGER.chars.action),
+    ref: refOf(exchange.result ?? step.first),
+    ...resultOf(exchange, outcome, receipt),
+    ...(outcome.effects.length === 0 && { tool: exchange.call.name }),
+    ...(receipt && { receipt }),
+    ...(running && { running }),
+  }
+}
+
+/** A retry takes the place of the earlier try. A second receipt with another answer is a second event, and both stay. */
+function keyOf({ what, receipt, answer, running }: Action): string {
+  return receipt && (answer || running) ? `${what}\n${answer}` : what
+}
+
+export class Actions {
+  readonly #byKey: Map<string, Action>
+
+  constructor(prior: readonly Action[]) {
+    this.#byKey = new Map(prior.map((action) => [keyOf(action), action]))
+  }
+
+  get all(): Action[] {
+    return [...this.#byKey.values()]
+  }
+
+  record(step: Step, outcomeOf: OutcomeOf): void {
+    const ended = step.first.message.source === 'harness' ? endedIn(step.first.message) : []
+    if (ended.length > 0) {
+      const notice = {
+        answer: endsOf(ended.map(({ report }) => report).join(' '), LEDGER.chars.answer),
+        ref: refOf(step.first),
+      }
+      this.#update((handle) => ended.some((end) => end.handle === handle), notice)
+    }
+    for (const exchange of step.exchanges) this.#recordCall(step, exchange, outcomeOf(exchange))
+  }
+
+  #recordCall(step: Step, exchange: Exchange, outcome: Outcome): void {
+    const action = actionOf(step, exchange, outcome)
+    const { running, ref } = action
+    // What a poll brings is the outcome of the call that began the work.
+    const isPoll = this.#update((handle) => asksAfter(exchange.call, handle), {
+      ...resultOf(exchange, outcome, true),
+      running,
+      ref,
+    })
+    if ((isPoll && !action.receipt) || taskChange(exchange)) return
+    const earlier = this.#byKey.get(keyOf(action))
+    this.#byKey.delete(keyOf(action))
+    const touchedFiles = outcome.status === 'ok' && outcome.effects.some(({ kind }) => kind !== 'run')
+    if (touchedFiles && !action.receipt && !running) return
+    const isRepeat = action.receipt && earlier?.status === action.status
+    const own = isPoll ? { ...action, running: undefined } : action
+    this.#byKey.set(keyOf(action), isRepeat ? { ...own, times: (earlier.times ?? 1) + 1 } : own)
+  }
+
+  /** Gives news to the running actions whose handle `isMeant` accepts, and tells whether there were any. */
+  #update(isMeant: (handle: string) => boolean, news: Partial<Action>): boolean {
+    const meant = [...this.#byKey].filter(([, { running }]) => running && isMeant(running))
+    for (const [key, { running: _running, answer: _answer, ...action }] of meant)
+      this.#byKey.set(key, { ...action, ...news })
+    return meant.length > 0
+  }
+}
