@@ -1,6 +1,7 @@
 // `foldback/kit`: what our own codecs, adapters and keep rules are written with, beyond `foldback/core`.
 
 export { type Fields, isFields, isTextBlock, type Native, originalText, parse, parseJson, unreadableNote } from '#core'
+export { instructionIn, purposeOf } from '#effects'
 export { fileEffects } from '#engine-basic'
 export {
   asCount,

@@ -1,6 +1,7 @@
 import type { Draft, Explanation, PricedStep, Prune, SessionState } from '#core'
 import { endsOn, heldSteps, withChange } from '#core'
-import { savedBy, serveKeepRules, type Trim, untrimmed } from '../keeping/serve-rules.js'
+import { savedBy, serveKeepRules, type Trim, trimsOf, untrimmed } from '../keeping/serve-rules.js'
+import { withoutOutput } from '../keeping/shortening.js'
 import { ledgerOf } from '../ledger/ledger.js'
 import { floorOf } from '../shared/emergency-cut.js'
 import { isCheckpoint, selectRange, tokensOf } from '../shared/steps.js'
@@ -21,7 +22,7 @@ import { expectedCheckpoint, maxSizeAfterPass, roomUnder, sharesOf, softRoom } f
 export interface Range {
   readonly steps: readonly PricedStep[]
   readonly kept: readonly PricedStep[]
-  /** Shorter copies of nodes of the kept steps. They are made only together with the summary. */
+  /** Shorter copies of nodes that stay. They are made only together with the summary. */
   readonly trims?: readonly Trim[] | undefined
   /** The tokens that the checkpoint may hold beyond its usual size. */
   readonly setAside?: number | undefined
@@ -56,21 +57,45 @@ function tailStart(input: PassInput, steps: readonly PricedStep[]): number {
   return selectRange(steps, overflowOf(input) ? 0 : Math.min(policy.retain, PLAN.maxTail * roomUnder(input, steps)))
 }
 
-/** The steps from `from` up to `to`, with what the rules and pins keep of them. */
-export function rangeOf(input: PassInput, all: readonly PricedStep[], from: number, to: number): Range {
+/**
+ * The steps from `from` up to `to`, with what the rules and pins keep of them. A draft may end well before the step
+ * `recent`, where the tail should begin. The steps between have to stay, but their output is cut to what the rules want.
+ */
+export function rangeOf(input: PassInput, all: readonly PricedStep[], from: number, to: number, recent = to): Range {
   const { state, outcomeOf, policy, keepRules, counter } = input
   const held = heldSteps(state)
+  const isFree = (step: PricedStep): boolean => !held.has(step.first.origin) && !isCheckpoint(step)
   const steps = all.slice(from, to)
+  const overdue = new Map(
+    all
+      .slice(to, recent)
+      .filter(isFree)
+      .flatMap((step) => withoutOutput(step, outcomeOf, counter).map((cut) => [step, cut])),
+  )
   const tail = all.slice(to)
-  const free = steps.filter((step) => !held.has(step.first.origin) && !isCheckpoint(step))
-  const staying = [...all.slice(0, to).filter(({ first }) => held.has(first.origin)), ...tail]
-  const shares = sharesOf(input, all, tail, ledgerOf(steps, steps, outcomeOf))
-  const view = { steps: free, staying, outcomeOf, state, focus: input.options.focus }
+  const staying = [
+    ...all.slice(0, to).filter(({ first }) => held.has(first.origin)),
+    ...tail.filter((step) => !overdue.has(step)),
+  ]
+  const shares = sharesOf(
+    input,
+    all,
+    tail.map((step) => overdue.get(step) ?? step),
+    ledgerOf(steps, steps, outcomeOf),
+  )
+  const view = {
+    steps: [...steps.filter(isFree), ...overdue.keys()],
+    staying,
+    outcomeOf,
+    state,
+    focus: input.options.focus,
+  }
   const room = { window: policy.window, counter, firm: shares.firm, soft: (firm: number) => softRoom(shares, firm) }
-  const { chosen, trims } = serveKeepRules(keepRules, view, room)
+  const { chosen, trims, tokens } = serveKeepRules(keepRules, view, room)
+  for (const [step, cut] of overdue)
+    if (!chosen.has(step.first.origin)) trims.push(...trimsOf('overdue', cut, step, counter))
   const kept = steps.filter(({ first }) => chosen.has(first.origin) || held.has(first.origin))
-  const spent = tokensOf(free.filter(({ first }) => chosen.has(first.origin))) - savedBy(trims)
-  return { steps, trims, kept, setAside: Math.min(shares.receipts + shares.facts, shares.firm - spent) }
+  return { steps, trims, kept, setAside: Math.min(shares.receipts + shares.facts, shares.firm - tokens) }
 }
 
 /** What the pruners would shorten, outside the `spared` steps. Each sees the others' work so far. Nothing is logged. */
@@ -132,7 +157,7 @@ type Proposal = { readonly range: Range; readonly after: number }
 function proposer(input: PassInput, steps: readonly PricedStep[], pruned: readonly PricedStep[], size: number) {
   return (to: number): Proposal => {
     const all = [...steps.slice(0, to), ...pruned.slice(to)]
-    const range = rangeOf(input, all, 0, to)
+    const range = rangeOf(input, all, 0, to, tailStart(input, pruned))
     const before = size + tokensOf(all) - tokensOf(pruned)
     return { range, after: before - leavingTokens(range) + expectedCheckpoint(input) + (range.setAside ?? 0) }
   }

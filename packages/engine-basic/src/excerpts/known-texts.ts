@@ -48,6 +48,7 @@ function viewsOf({
 class Folding<S extends Step> {
   readonly texts: KnownText<S>[] = []
   readonly #byPath = new Map<string, KnownText<S>[]>()
+  readonly #byCall = new Map<string, KnownText<S>>()
 
   /** `hiddenChanges` has, for each file, the origin of the newest change that has left the surface. */
   constructor(
@@ -73,10 +74,11 @@ class Folding<S extends Step> {
       from,
       lines: texts.map((text) => ({ text, seenAt: origin, among: texts.length })),
     })
+    const ownText = (): KnownText<S> => this.#output(exchange, output, paths, host)
     if (!isExcerpt(message) && paths.some((path) => this.#isOutdated(path, origin))) return
     if (message.blocks.some(isOffloaded)) {
       for (const { subject, passages } of readExcerpts(message, origin, output)) {
-        const text = subject.kind === 'file' ? this.#file(subject.path, host) : this.#add(subject, paths, host)
+        const text = subject.kind === 'file' ? this.#file(subject.path, host) : ownText()
         text.subject = subject
         this.#show(text, passages)
       }
@@ -92,7 +94,17 @@ class Folding<S extends Step> {
     const onlyAcknowledges =
       outcome.effects.length > 0 && outcome.effects.every(({ kind }) => kind !== 'read' && kind !== 'run')
     if (views.length === 0 && !onlyAcknowledges)
-      this.#show(this.#add(output, paths, host), [passageOf(outcome.shown?.lines ?? textOf(message).split('\n'))])
+      this.#show(ownText(), [passageOf(outcome.shown?.lines ?? textOf(message).split('\n'))])
+  }
+
+  /** The text of a call's own output. That of the same call's last run is out of date, unless it showed files. */
+  #output({ call }: Exchange, subject: Subject, paths: readonly string[], host: Host<S>): KnownText<S> {
+    const key = `${call.name} ${call.arguments}`
+    const earlier = this.#byCall.get(key)
+    const text = this.#add(subject, paths, host)
+    if (earlier?.paths.length === 0) earlier.passages = []
+    this.#byCall.set(key, text)
+    return text
   }
 
   #isOutdated(path: string, origin: number): boolean {

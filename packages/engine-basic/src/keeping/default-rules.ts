@@ -10,5 +10,11 @@ import { userWords } from './user-words.js'
 export function defaultKeepRules(
   sizes: { userWords?: RuleSize | undefined; excerpts?: RuleSize | undefined } = {},
 ): KeepRule[] {
-  return [standingInstructions(), liveRequest(), userWords(sizes.userWords), openPlan(), excerpts(sizes.excerpts)]
+  return [
+    standingInstructions(),
+    liveRequest(sizes.userWords),
+    userWords(sizes.userWords),
+    openPlan(),
+    excerpts(sizes.excerpts),
+  ]
 }

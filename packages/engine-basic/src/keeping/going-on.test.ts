@@ -55,7 +55,10 @@ describe('after any number of passes', () => {
   ])
   it.each(cases)('%s (seed %i, %s) has its rules, request, plan, jobs and receipts', async (kind, seed, summarizer) => {
     let random = seed
-    const pick = (below) => (random = (random * 48_271) % 2_147_483_647) % below
+    const pick = (below) => {
+      random = (random * 48_271) % 2_147_483_647
+      return random % below
+    }
     const complete = summarizer === 'model' ? () => 'Work went on.' : undefined
     const { play, session, ends } = await rig({ header: { window: 6000 }, pruner: true, complete })
     const built = history().add(developer('Never pay above 500.')).user('Work through the queue.')

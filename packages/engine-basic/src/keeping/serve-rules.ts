@@ -45,7 +45,7 @@ function asTrimmed(rule: KeepRule, step: PricedStep, outcomeOf: OutcomeOf, count
 }
 
 /** How the step that a rule chose differs from the step on the surface. */
-function trimsOf(strategy: string, chosen: Step, whole: Step, counter: Counter): Trim[] {
+export function trimsOf(strategy: string, chosen: Step, whole: Step, counter: Counter): Trim[] {
   return whole.nodes.flatMap(({ origin, message: before }) => {
     const message = chosen.nodes.find((node) => node.origin === origin)?.message ?? before
     if (message === before || isDeepStrictEqual(message, before)) return []
@@ -62,12 +62,12 @@ export interface Room {
   soft(firmTokens: number): number
 }
 
-/** Lets each rule in turn spend what is left of the room. Returns the origins of the kept steps, and their trims. */
+/** Lets each rule in turn spend what is left of the room. Returns the origins of the kept steps, their trims and their size. */
 export function serveKeepRules(
   rules: readonly KeepRule[],
   view: Omit<KeepView, 'budget'>,
   room: Room,
-): { chosen: Set<number>; trims: Trim[] } {
+): { chosen: Set<number>; trims: Trim[]; tokens: number } {
   const { window, counter } = room
   const open = new Map(view.steps.map((step) => [step.first.origin, step]))
   const kept: PricedStep[] = []
@@ -90,5 +90,5 @@ export function serveKeepRules(
       trims.push(...own)
     }
   }
-  return { chosen: new Set(kept.map(({ first }) => first.origin)), trims }
+  return { chosen: new Set(kept.map(({ first }) => first.origin)), trims, tokens: spent.firm + spent.soft }
 }

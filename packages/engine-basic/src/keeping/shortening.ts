@@ -1,5 +1,16 @@
 // Shorter copies of steps. None of them touches a call's arguments: a model copies what it sees itself write.
-import { type Counter, type Message, type Node, offload, type PricedStep, type Removal, textSize } from '#core'
+import {
+  type Counter,
+  type Exchange,
+  type Message,
+  type Node,
+  type OutcomeOf,
+  offload,
+  type PricedStep,
+  type Removal,
+  textSize,
+} from '#core'
+import { instructionIn, purposeOf } from '#effects'
 import { withCopies } from '../shared/steps.js'
 import { KEEPING } from '../shared/tuning.js'
 
@@ -25,6 +36,14 @@ export function forResults(step: PricedStep, wanted: readonly (Node | undefined)
         counter,
       )
     : step
+}
+
+/** The step with only the ends of its results, if it has any and they are all the routine of looking and running. */
+export function withoutOutput(step: PricedStep, outcomeOf: OutcomeOf, counter: Counter): PricedStep[] {
+  const isRoutine = (exchange: Exchange): boolean => (purposeOf(exchange, outcomeOf(exchange)) ?? 'looks') === 'looks'
+  if (!step.exchanges.every(isRoutine) || instructionIn(step, undefined, outcomeOf)) return []
+  const copies = copiesOf(step.nodes.slice(1), () => ({ text: KEEPING.outputEnds }))
+  return copies.size > 0 ? [withCopies(step, copies, counter)] : []
 }
 
 /** The step within `budget`: whole, or with the start and the end of each text. Undefined if too little would be left. */

@@ -1,6 +1,5 @@
-import { digest, type KeepRule, type KeepView, type PricedStep } from '#core'
+import type { KeepRule, KeepView, PricedStep } from '#core'
 import { purposeOf } from '#effects'
-import { isHuman } from '../shared/steps.js'
 import { USER_WORDS } from '../shared/tuning.js'
 import { budgetOf, type RuleSize } from './rule-size.js'
 import { forResults, wholeThenCut } from './shortening.js'
@@ -8,10 +7,11 @@ import { forResults, wholeThenCut } from './shortening.js'
 /** The user's messages, oldest first. Of one that is repeated, such as a loop's nudge, only the newest copy. */
 function messagesOnce({ steps, staying }: KeepView): PricedStep[] {
   const keyOf = ({ first }: PricedStep): string =>
-    digest(first.message.blocks.map((block) => (block.type === 'text' ? block.text.trim() : block)))
-  const seen = new Set(staying.filter(isHuman).map(keyOf))
-  return steps
-    .filter(isHuman)
+    JSON.stringify(first.message.blocks.map((block) => (block.type === 'text' ? block.text.trim() : block)))
+  const own = (among: readonly PricedStep[]): PricedStep[] =>
+    among.filter(({ first }) => first.message.source === 'human')
+  const seen = new Set(own(staying).map(keyOf))
+  return own(steps)
     .reverse()
     .filter((step) => seen.size < seen.add(keyOf(step)).size)
     .reverse()

@@ -1,8 +1,17 @@
-import { type Abortable, abortable, hasCode, messageOf, type Session, type SessionState } from '#core'
+import {
+  type Abortable,
+  abortable,
+  type Counter,
+  hasCode,
+  messageOf,
+  type Session,
+  type SessionState,
+  stepsOf,
+} from '#core'
 import { consideredSteps, type PassInput } from '../deciding/pass-input.js'
 import { planPass, type Range, stepsCovered, usableDrafts } from '../deciding/plan.js'
 import { leavingRoomFor, type Policy } from '../deciding/policy.js'
-import { originsOf, tokensOf } from '../shared/steps.js'
+import { originsOf, priced, tokensOf } from '../shared/steps.js'
 import { DRAFT } from '../shared/tuning.js'
 import { backingOff, capReached, summaryFailed } from '../summarizing/calls.js'
 import { checkpointOf } from '../summarizing/checkpoint.js'
@@ -10,12 +19,17 @@ import { logDraft, type SummaryJob, summarizeRange } from '../summarizing/summar
 import type { Dependencies } from './dependencies.js'
 
 /** Whether a draft should begin at this size. Past the threshold it still should, for as long as the request fits. */
-function isDue({ nodes }: SessionState, size: number, { threshold, budget }: Policy): boolean {
+function isDue({ nodes }: SessionState, size: number, { threshold, budget }: Policy, counter: () => Counter): boolean {
   const ahead = threshold - size
   if (size > budget || ahead > DRAFT.lead.most * threshold) return false
   if (budget - size <= Math.min(DRAFT.burst.tokens, DRAFT.burst.share * budget)) return true
-  const replies = nodes.reduce((count, { message }) => count + (message.role === 'assistant' ? 1 : 0), 0)
-  return ahead <= Math.max(DRAFT.lead.least * threshold, (DRAFT.repliesAhead * size) / replies)
+  // What a pass kept is no sign of how fast the request grows.
+  const since = priced(
+    stepsOf(nodes.slice(nodes.findLastIndex(({ message }) => message.source === 'checkpoint') + 1)),
+    counter(),
+  )
+  const replies = since.filter(({ first }) => first.message.role === 'assistant').length
+  return ahead <= Math.max(DRAFT.lead.least * threshold, (DRAFT.repliesAhead * tokensOf(since)) / replies)
 }
 
 /** Whether so little has come since the last draft that no new one is needed. It is cheaper to check than a plan. */
@@ -55,7 +69,7 @@ export class Drafting {
     const { state } = session
     if (!options.draftAhead || state.bracket || state.undoneAt >= 0) return
     const [size, policy] = [scope.get('tokenMeter').measure(state), this.#deps.policy(state)]
-    if (!isDue(state, size, policy)) return
+    if (!isDue(state, size, policy, () => scope.get('tokenMeter').counter(state))) return
     const { summarizer } = this.#deps
     if (summarizer.free || this.isRunning(session) || backingOff(state) || capReached(state, options.maxCalls)) return
     const now = this.#deps.passInput(state, { trigger: 'pressure' })

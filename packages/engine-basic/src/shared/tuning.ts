@@ -63,14 +63,16 @@ export const EMERGENCY_CUT = {
 
 export const ROOM = {
   /** The share of the room under the target that is set aside for facts. */
-  factShare: 0.25,
+  factShare: 0.18,
   /** The share of that room which the rules that are not firm get, however much the firm ones have kept. */
-  leastSoftShare: 0.4,
+  leastSoftShare: 0.25,
 }
 
 export const KEEPING = {
   /** Code points kept of a result that stays only because another of its step does. */
   asideChars: 80,
+  /** Code points kept of a result that came after a draft, and is no longer recent when that draft is used. */
+  outputEnds: { head: 200, tail: 200 },
   /** With fewer tokens, the ends of a text tell no more than its line in the ledger. */
   leastCutTokens: 150,
   /** Each try at cutting a step to size keeps this share of what the try before kept. */
@@ -105,7 +107,7 @@ export const EXCERPTS = {
   /** The default budget, as a share of the window. */
   ratio: 0.33,
   /** Each kept token is paid for at every step, so a chunk must have this chance of being needed for each of its own. */
-  leastWorth: 1e-5,
+  leastWorth: 1e-4,
   /** The lines of a chunk, and its most characters. */
   chunk: { least: 8, most: 16, chars: 1200 },
   /** A line of so many characters is telling, and so many of them in a row show that two views overlap. */

@@ -14,7 +14,7 @@ import { factsOf, writeFacts } from '../ledger/facts.js'
 import { ledgerOf } from '../ledger/ledger.js'
 import { shortPath } from '../ledger/ledger-text.js'
 import type { Ledger } from '../ledger/schema.js'
-import { isHuman, spanOf, textIn, tokensOf, withCopies } from '../shared/steps.js'
+import { isHuman, originsOf, spanOf, textIn, tokensOf, withCopies } from '../shared/steps.js'
 import { FACTS, LEDGER } from '../shared/tuning.js'
 import { buildCarrier, type CarrierParts } from './carrier.js'
 
@@ -37,7 +37,7 @@ export function ledgerFor(input: PassInput, range: Range): WrittenLedger {
 
   const all = consideredSteps(input, state)
   const inRange = new Set(range.steps.map(({ first }) => first.origin))
-  const tail = all.filter(({ first }) => !inRange.has(first.origin))
+  const tail = all.filter(({ first }) => !inRange.has(first.origin)).map((step) => withCopies(step, trims, counter))
   const shares = sharesOf(input, all, tail, ledger)
   const held = heldSteps(state)
   const spent = tokensOf(kept.filter(({ first }) => !held.has(first.origin)))
@@ -51,6 +51,13 @@ export function ledgerFor(input: PassInput, range: Range): WrittenLedger {
   const index = writeLedger(ledger, { budget, counter, cwd: state.header.cwd })
   const left = policy.ledgerGrows ? policy.ledger + receipts + unspent + facts - counter.text(index) : 0
   return { ledger, index, beside: [...kept, ...tail], left: Math.min(left, FACTS.maxShare * replaced) }
+}
+
+/** The steps behind the range whose output is cut, and so leaves the request just as the range's does. */
+function cutInTail(input: PassInput, { steps, trims = [] }: Range): PricedStep[] {
+  const cut = new Set(trims.map(({ origin }) => origin))
+  for (const origin of originsOf(steps)) cut.delete(origin)
+  return consideredSteps(input, input.state).filter(({ nodes }) => nodes.some(({ origin }) => cut.has(origin)))
 }
 
 /** Kept messages of the user's have lost their replies, so the checkpoint must say which of them are still open. */
@@ -73,7 +80,7 @@ export function checkpointOf(
 ): Checkpoint & { ledger: Ledger } {
   const { state, counter, options, outcomeOf, policy } = input
   const { index, beside, left, ...written } = ledgerFor(input, range)
-  const facts = policy.ledgerGrows ? factsOf(range.steps, outcomeOf, state.head) : []
+  const facts = policy.ledgerGrows ? factsOf([...range.steps, ...cutInTail(input, range)], outcomeOf, state.head) : []
   const ledger = { ...written.ledger, facts }
   const carrier = buildCarrier({
     summary: summary.text,
