@@ -99,7 +99,7 @@ function expectCompacted(sent, given) {
 
 /** Long enough to need a pass, and then no longer than is quick. */
 const longHistory = (format) =>
-  inventedHistory(format, 16, 450).filter((history) => JSON.stringify(history).length > 18_000)
+  inventedHistory(format, 16, 450).filter((history) => JSON.stringify(history).length > 24_000)
 
 describe.each(Object.entries(WAYS))('the %s adapter', (format, send) => {
   it('sends the body that would be sent without it, also as the history grows', async () => {

@@ -19,12 +19,17 @@ function plainAddress(address: string): string {
   return address.replace(/^(\w+:\/\/)[^/@]*@/, '$1').replace(/\?.*/s, '')
 }
 
+/** Most fields of a long history have one of these names, and need not be tried against every pattern. */
+const COMMON = new Set('role type id name text content function arguments tool_calls call_id tool_call_id'.split(' '))
+
 function cleanFields(holder: Fields, depth: number): Fields {
   let clean = holder
-  for (const [key, value] of Object.entries(holder)) {
-    if (value === null || value === undefined || SCHEMA.test(key) || (EXCHANGED.test(key) && isExchange(holder)))
-      continue
-    if (isCredential(key, value)) {
+  for (const key of Object.keys(holder)) {
+    const value = holder[key]
+    const isCommon = COMMON.has(key)
+    if (value === null || value === undefined || (isCommon && typeof value !== 'object')) continue
+    if ((!isCommon && SCHEMA.test(key)) || (EXCHANGED.test(key) && isExchange(holder))) continue
+    if (!isCommon && isCredential(key, value)) {
       const { [key]: _, ...others } = clean
       clean = others
       continue

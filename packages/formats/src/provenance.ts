@@ -74,8 +74,11 @@ export class Intake {
 
   #mark(item: { native?: Native | undefined }, reasoned = false): void {
     if (!this.#given) return
-    const unsent = { ...item.native?.unsent, given: this.#given, ...(reasoned && { reasoned }) }
-    item.native = { format: this.#format, ...item.native, unsent }
+    const { native } = item
+    const hints = reasoned ? { given: this.#given, reasoned } : { given: this.#given }
+    item.native = native
+      ? { ...native, unsent: { ...native.unsent, ...hints } }
+      : { format: this.#format, unsent: hints }
   }
 }
 
