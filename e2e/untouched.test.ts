@@ -190,3 +190,25 @@ it('a server that wants roles to alternate, under a name that does not tell, ref
   await client.chat.completions.create({ model: 'house-model', messages: [...messages, ...more] })
   expect(strict.bodies).toHaveLength(3)
 })
+
+it.each([
+  [
+    'anthropic',
+    { role: 'system', content: [{ type: 'tool_removal', tool: { type: 'tool_reference', name: 'rm' } }] },
+    { role: 'system', output_config: { effort: 'low' } },
+  ],
+  [
+    'openai-responses',
+    { type: 'configuration_update', reasoning: { effort: 'low' } },
+    { type: 'configuration_update', text: { verbosity: 'low' } },
+  ],
+])('in %s, settings inside the history outlast a pass', async (codec, ...settings) => {
+  const turn = (n) => [
+    { role: 'assistant', content: `${n} ${'word '.repeat(900)}` },
+    { role: 'user', content: `And ${n}?` },
+  ]
+  const turns = Array.from({ length: 12 }, (_, n) => [...settings.slice(n, n + 1), ...turn(n)]).flat()
+  const { messages } = await compactMessages([{ role: 'user', content: 'Start.' }, ...turns], { codec, window: SMALL })
+  expect(JSON.stringify(messages)).toContain('[Checkpoint')
+  expect(messages.filter((item) => settings.includes(item))).toEqual(settings)
+})

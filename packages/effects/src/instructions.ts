@@ -21,8 +21,9 @@ const OPENINGS: readonly (readonly [RegExp, Instruction['kind']])[] = [
   [/^Base directory for this skill: (.*)/, 'skill'],
 ]
 const OPENING_LENGTH = 1000
-/** Items that declare tools inside the history. */
-const TOOL_ITEMS = /^(?:additional_tools|tool_search_(?:tool_result|output)|tool_reference|mcp_list_tools)$/
+/** Items that declare tools inside the history, or take them away. */
+const TOOL_ITEMS =
+  /^(?:additional_tools|tool_search_(?:tool_result|output)|tool_(?:reference|addition|removal)|mcp_list_tools)$/
 const INSTRUCTION_FILE = /(?:^|\/)(?:SKILL|AGENTS|CLAUDE|GEMINI)\.md$/
 
 /** The start of a text, which stays the same when the text is shortened. */
@@ -55,7 +56,14 @@ function fromHarness(message: Message, before: Step | undefined): Instruction | 
     if (topic) return { kind, topic }
   }
   const role = message.native?.sent?.role
-  if (role === 'system' || role === 'developer') return { kind: 'rules', topic: digest(textOf(message)) }
+  const items = message.blocks.flatMap((block) => (block.type === 'opaque' ? [Object(block.value)] : []))
+  // One with no text says what it has to in its other fields. The newest to set the same fields holds.
+  const fields = [message.native?.sent, ...items].flatMap((each) =>
+    Object.keys(each ?? {}).filter((key) => key !== 'id'),
+  )
+  if (role === 'system' || role === 'developer' || items[0]?.type === 'configuration_update') {
+    return { kind: 'rules', topic: digest(textOf(message) || fields) }
+  }
   const isSkill = before && loadsSkill(before) && /^[^<[]/.test(opening)
   return isSkill ? { kind: 'skill', topic: opening.replace(/\n[\s\S]*/, '') } : undefined
 }
