@@ -20,7 +20,7 @@ const ROWS: readonly (readonly [RegExp, TurnRules])[] = [
 
 /** How chat templates and Mistral's own server refuse an order of roles. */
 const ORDER_REFUSALS = [
-  /\broles? (?:must|should) alternate|should alternate with/i,
+  /\broles? (?:must|should) (?:be )?alternat|should alternate with/i,
   /unexpected role \W*\w+\W* after role|invalid_request_message_order/i,
   /does not support successive user or assistant messages/i,
 ]
