@@ -106,7 +106,7 @@ describe('the results of parallel calls', () => {
 })
 
 describe('a host that drops its oldest messages', () => {
-  it.each([0, 1])('goes on in its session, and sends none of them again, with %i kept at the start', async (first) => {
+  it.each([0, 1, 2, 4])('goes on in its session, and sends none of them again, with %i kept at the start', async (first) => {
     const { ask, sent, ids, texts } = await rig()
     const history = []
     for (const keeps of [5, 5, 5, 5, 5, 5, 3, 9, 99]) {
@@ -117,6 +117,18 @@ describe('a host that drops its oldest messages', () => {
     }
     expect(await ids()).toEqual(['a'])
     expect(await texts()).toEqual(history.map(({ content }) => content))
+  })
+
+  it('is followed though every reply reads the same, and every call has the same id', async () => {
+    const session = await (await rig()).ctx.sessions.open('a')
+    const call = { id: 'call_0', type: 'function', function: { name: 'look', arguments: '{}' } }
+    const steps = []
+    for (let step = 0; step < 8; step++) {
+      steps.push({ ...said(null), tool_calls: [call] }, { role: 'tool', tool_call_id: call.id, content: `${step}` })
+      const { messages } = openaiChat.read([user('Look.'), ...steps.slice(-6)])
+      expect(await session.sync(messages)).toMatchObject({ added: step ? 2 : 3, rewound: 0 })
+      expect(session.state.nodes.map(({ message }) => textOf(message))).toEqual(messages.map(textOf))
+    }
   })
 
   it('loses a checkpoint once it has dropped all that stands behind it', async () => {

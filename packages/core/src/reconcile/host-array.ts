@@ -8,6 +8,8 @@ import type { Given } from './walk.js'
 /** How many of the branches that hold one of the array's messages are compared with it. */
 const BRANCHES_TRIED = 6
 const TRIED_FOR_ONE_PART = 2
+/** A host that trims may keep its first exchanges. A gap after more replies than this is an edit, which no summary outlives. */
+const OPENING_REPLIES = 2
 
 /** One of the host's messages, with the origins that each of its parts was recognised as. A new part has none. */
 export interface HostMessage {
@@ -82,6 +84,7 @@ export function lineUp(index: HistoryIndex, array: readonly Message[]): HostArra
     const found = reconcile(
       originals.filter(({ origin }) => !hidden.has(origin)),
       given,
+      OPENING_REPLIES,
     )
     // A checkpoint of this log proves whose conversation it is.
     const isOurs = found.relation.kind === 'unrelated' && checkpoints.size > 0

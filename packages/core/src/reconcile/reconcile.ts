@@ -24,24 +24,50 @@ export function inOnePiece(origin: number, role: Message['role'], fingerprint: s
   return { origin, isReply: role === 'assistant', forms: [[fingerprint]] }
 }
 
+/** A history that goes on after its opening with the logged message at `from`. */
+interface Overlap {
+  readonly opening: Walk
+  readonly from: number
+  readonly rest: Walk
+}
+
 /**
- * The longest run of later messages with which the history goes on after `opening`. One reply in common proves an
- * overlap only at the end of the log, since two conversations may well share a "Go on" and its answer.
+ * The longest run of later messages with which the history goes on after `opening`. Two conversations may well share a
+ * "Go on" and its answer, so one reply in common proves an overlap only at the end of the log.
  */
-function findOverlap({ logged, given, position, next }: Walk): { from: number; walk: Walk } | undefined {
-  const { fingerprint, alias } = given[next] ?? {}
+function overlapAfter(opening: Walk, logged: readonly Logged[]): Overlap | undefined {
+  const { given, position, next, replies } = opening
+  const { fingerprint, alias, answers } = given[next] ?? {}
+  // A result goes with its call, which is then no part of the opening.
+  if (replies > 0 && answers !== undefined) return undefined
   const lastReply = logged.findLastIndex(({ isReply }) => isReply)
   const replyBeforeLast = logged.findLastIndex(({ isReply }, index) => isReply && index < lastReply)
-  let best: { from: number; walk: Walk } | undefined
-  // What is missing between an opening and its reply was a note for one call, which is taken back rather than dropped.
-  const earliest = position === 0 ? 1 : logged.findIndex(({ isReply }) => isReply) + 1
-  for (let from = Math.max(earliest, position + 1); from < logged.length - (best?.walk.origins.size ?? 0); from++) {
+  // A gap that holds no reply was a note for one call, which is taken back rather than dropped.
+  const earliest = position === 0 ? 1 : logged.findIndex(({ isReply }, index) => isReply && index >= position) + 1
+  let best: Overlap | undefined
+  for (let from = Math.max(earliest, position + 1); from < logged.length - (best?.rest.origins.size ?? 0); from++) {
     if (!logged[from]?.forms.some(([first]) => first === fingerprint || first === alias)) continue
-    const walk = new Walk(logged, given, from, next)
-    const isProven = walk.replies > 1 || (walk.replies === 1 && walk.position > replyBeforeLast)
-    if (isProven && walk.origins.size > (best?.walk.origins.size ?? 0)) best = { from, walk }
+    const rest = new Walk(logged, given, from, next)
+    const isProven = rest.replies > 1 || (rest.replies === 1 && rest.position > replyBeforeLast)
+    if (isProven && rest.origins.size > (best?.rest.origins.size ?? 0)) best = { opening, from, rest }
   }
   return best
+}
+
+/**
+ * The overlap that explains most of the history, if it explains more than `plain`, the walk from the start. Openings
+ * shorter than `plain` are tried too: the first reply after the gap may read just like the first one in the gap.
+ */
+function findOverlap(plain: Walk, openingReplies: number): Overlap | undefined {
+  const { logged, given, position, replies } = plain
+  if (replies > openingReplies + 1) return undefined
+  const ends = logged.slice(0, position).flatMap(({ isReply }, index) => (isReply ? [index] : []))
+  const openings = [...ends.map((end) => new Walk(logged.slice(0, end), given)), plain]
+  const matched = ({ opening, rest }: Overlap): number => opening.origins.size + rest.origins.size
+  return openings
+    .flatMap((opening) => (opening.replies <= openingReplies && overlapAfter(opening, logged)) || [])
+    .filter((overlap) => replies === 0 || (overlap.rest.replies > 1 && matched(overlap) > plain.origins.size))
+    .sort((a, b) => matched(b) - matched(a))[0]
 }
 
 /** Many conversations open with the same words, so a shared opening proves little unless the model answered it alike. */
@@ -59,19 +85,23 @@ export function hasSameFirstReply(logged: readonly Logged[], given: readonly Giv
 
 /**
  * Lines a history up with a log. It is pure, and its caller decides what follows: `sync`, `import` and
- * `compactMessages` all use it.
+ * `compactMessages` all use it. A gap counts as trimming if at most `openingReplies` replies come before it.
  */
-export function reconcile(logged: readonly Logged[], given: readonly Given[]): Reconciliation {
-  const opening = new Walk(logged, given)
-  const { position: shared, origins, callIds } = opening
+export function reconcile(logged: readonly Logged[], given: readonly Given[], openingReplies = 0): Reconciliation {
+  const plain = new Walk(logged, given)
+  const { position: shared, origins, callIds } = plain
   const at = logged[shared]
   if (!at) return { relation: { kind: 'extends' }, shared, origins, callIds }
-  const overlap = opening.replies === 0 ? findOverlap(opening) : undefined
+  const overlap = plain.replies === 0 || openingReplies > 0 ? findOverlap(plain, openingReplies) : undefined
   if (overlap) {
-    const { from, walk } = overlap
-    const relation = { kind: 'overlaps', dropped: logged.slice(shared, from), at: logged[walk.position] } as const
-    return { relation, shared, origins: new Map([...origins, ...walk.origins]), callIds: walk.callIds }
+    const { opening, from, rest } = overlap
+    return {
+      relation: { kind: 'overlaps', dropped: logged.slice(opening.position, from), at: logged[rest.position] },
+      shared: opening.position,
+      origins: new Map([...opening.origins, ...rest.origins]),
+      callIds: new Map([...opening.callIds, ...rest.callIds]),
+    }
   }
-  const kind = opening.replies > 0 || isSameOpening(opening) ? 'diverges' : 'unrelated'
+  const kind = plain.replies > 0 || isSameOpening(plain) ? 'diverges' : 'unrelated'
   return { relation: { kind, at }, shared, origins, callIds }
 }
