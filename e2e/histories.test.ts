@@ -1,6 +1,9 @@
 // What hosts do to their arrays, through a real client against the strict server.
+import { createOpenAI } from '@ai-sdk/openai'
 import Anthropic from '@anthropic-ai/sdk'
-import { createFoldback, openaiChat, textOf, userMessage } from 'foldback'
+import { stepCountIs, streamText } from 'ai'
+import { Context, createFoldback, openaiChat, textOf, userMessage, verifyLog } from 'foldback'
+import * as ai from 'foldback/hosts/ai'
 import * as anthropic from 'foldback/hosts/anthropic'
 import * as openai from 'foldback/hosts/openai'
 import { RetrieveContext } from 'foldback/tools'
@@ -106,18 +109,21 @@ describe('the results of parallel calls', () => {
 })
 
 describe('a host that drops its oldest messages', () => {
-  it.each([0, 1, 2, 4])('goes on in its session, and sends none of them again, with %i kept at the start', async (first) => {
-    const { ask, sent, ids, texts } = await rig()
-    const history = []
-    for (const keeps of [5, 5, 5, 5, 5, 5, 3, 9, 99]) {
-      history.push(user(`Question ${history.length}`))
-      const messages = history.filter((_, at) => at < first || at >= history.length - keeps)
-      history.push(await ask(messages))
-      expect(sent()).toEqual(messages)
-    }
-    expect(await ids()).toEqual(['a'])
-    expect(await texts()).toEqual(history.map(({ content }) => content))
-  })
+  it.each([0, 1, 2, 4])(
+    'goes on in its session, and sends none of them again, with %i kept at the start',
+    async (first) => {
+      const { ask, sent, ids, texts } = await rig()
+      const history = []
+      for (const keeps of [5, 5, 5, 5, 5, 5, 3, 9, 99]) {
+        history.push(user(`Question ${history.length}`))
+        const messages = history.filter((_, at) => at < first || at >= history.length - keeps)
+        history.push(await ask(messages))
+        expect(sent()).toEqual(messages)
+      }
+      expect(await ids()).toEqual(['a'])
+      expect(await texts()).toEqual(history.map(({ content }) => content))
+    },
+  )
 
   it('is followed though every reply reads the same, and every call has the same id', async () => {
     const session = await (await rig()).ctx.sessions.open('a')
@@ -211,6 +217,69 @@ describe('another conversation under the same id', () => {
     for (const call of asked) found.push(JSON.stringify(await client.foldback.answer(call)).match(/secret of \w+/g))
     expect(found).toEqual([['secret of ann'], ['secret of bob']])
   })
+})
+
+describe.each([
+  ['linked sessions', []],
+  ['branches', chat('trunk', 2)],
+])('sub-agents that run at once, as %s', (_, trunk) => {
+  const names = Array.from({ length: 20 }, (_, at) => `agent${at}`)
+  const few = names.slice(0, 3)
+  const withSecret = (name) => [
+    user(name),
+    said(`secret of ${name}\n${prose(300)}`),
+    ...chat(name, 12, 300),
+    user(name),
+  ]
+
+  it('each retrieve their own messages, also with no id for the call', async () => {
+    const reply = ({ lastText }) => ({ calls: [['retrieve_context', { pattern: `secret|${lastText}!` }]] })
+    const { ctx, ask, client } = await rig({ serving: { reply }, window: 4000 })
+    await ctx.plugin(RetrieveContext)
+    const replies = await Promise.all(few.map((name) => ask([...trunk, ...withSecret(name)])))
+    const [{ function: runnable }] = client.foldback.runnable()
+    for (const run of [client.foldback.answer, (call) => runnable.function(call.function.arguments)]) {
+      const results = await Promise.all(replies.map(({ tool_calls }) => run(tool_calls[0])))
+      const found = results.map((result) => JSON.stringify(result).match(/secret of \w+/g))
+      expect(found).toEqual(few.map((name) => [`secret of ${name}`]))
+    }
+  })
+
+  it('each retrieve their own messages in streamText, which may run a tool before its reply has ended', async () => {
+    const reply = ({ body, lastText }) =>
+      body.messages.at(-1).role === 'tool' ? lastText : { calls: [['retrieve_context', { pattern: 'secret' }]] }
+    const { ctx, server } = await rig({ serving: { reply } })
+    await ctx.plugin(RetrieveContext)
+    const model = createOpenAI({ baseURL: server.url, apiKey: 'test' }).chat('gpt-5')
+    const agent = { ...ai.withFoldback(ctx, { session: 'a', window: 4000, model }), stopWhen: stepCountIs(2) }
+    const texts = await Promise.all(
+      few.map((name) => streamText({ ...agent, messages: [...trunk, ...withSecret(name)] }).text),
+    )
+    expect(texts.map((text) => text.match(/secret of \w+/g))).toEqual(few.map((name) => [`secret of ${name}`]))
+  })
+
+  it('have each message stored once, also when they trim', async () => {
+    const { ctx, ask, ids } = await rig()
+    const converse = async (name) => {
+      const own = [...chat(name, 1), user(`${name} again`)]
+      own.push(await ask([...trunk, ...own]), user(`${name} at last`))
+      await ask([...trunk, ...own.slice(trunk.length > 0 ? 0 : 2)])
+    }
+    await Promise.all(names.map(converse))
+    const types = await Promise.all((await ids()).map(async (id) => typesOf(await ctx.sessions.get(id))))
+    expect(types.flat().filter((type) => type.endsWith('/message'))).toHaveLength(trunk.length + 6 * names.length)
+    expect(await verifyLog((await ctx.sessions.get('a')).log)).toMatchObject({ ok: true })
+  })
+})
+
+it('a return to a branch that this process has not seen reads only that stretch of the log', async () => {
+  const { ctx } = await rig()
+  const branches = ['left', 'right'].map((name) => openaiChat.read([...chat('trunk', 1), ...chat(name, 1)]).messages)
+  const sessions = [await ctx.sessions.open('a'), await new Context({ parent: ctx }).sessions.open('a')]
+  for (let turn = 0; turn < 20; turn++) await sessions[turn % 2].sync(branches[turn % 2])
+  const read = vi.spyOn(await ctx.log.open('a'), 'read')
+  expect(await sessions[0].sync(branches[0])).toMatchObject({ added: 0, rewound: 2 })
+  expect(Math.min(...read.mock.calls.map(([{ from = 0 }]) => from))).toBeGreaterThan(sessions[0].state.head - 4)
 })
 
 describe('a side request on the same history', () => {

@@ -1,9 +1,9 @@
-import { type Abortable, assistantMessage, type Context, sessionOfCall, type ToolCall, type ToolResult } from '#core'
+import { type Abortable, assistantMessage, type Context, type ToolCall, type ToolResult, withCaller } from '#core'
 import type { ProviderCodec } from '#formats'
 
 /** Runs one of Foldback's tools, in the conversation under the host's `id` in which the model called it. */
 export async function runTool(ctx: Context, id: string, call: ToolCall, options: Abortable = {}): Promise<ToolResult> {
-  return ctx.tools.run(await sessionOfCall(ctx.sessions, id, call, options), call, options)
+  return withCaller(ctx.sessions, id, call, (session) => ctx.tools.run(session, call, options), options)
 }
 
 /** A result as the messages that follow its call in a request. That is more than one where pictures must stand apart. */

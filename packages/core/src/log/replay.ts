@@ -56,13 +56,23 @@ export async function advance(
   return fold(state, events, { projections, recalled })
 }
 
-/** The state as of the event `seq`, from the log alone. */
-export async function stateAt(log: LogReader, seq: number, options: ReplayOptions = {}): Promise<SessionState> {
-  let state = emptyState
-  if (seq < 0) return state
-  for await (const page of log.read({ to: seq, signal: options.signal }))
+/** The state that the log's events up to `seq` make of `start`. */
+export async function foldOnto(
+  start: SessionState,
+  log: LogReader,
+  seq: number,
+  options: ReplayOptions,
+): Promise<SessionState> {
+  let state = start
+  if (seq <= start.head) return state
+  for await (const page of log.read({ from: start.head + 1, to: seq, signal: options.signal }))
     state = await advance(log, state, page, options)
   return state
+}
+
+/** The state as of the event `seq`, from the log alone. */
+export function stateAt(log: LogReader, seq: number, options: ReplayOptions = {}): Promise<SessionState> {
+  return foldOnto(emptyState, log, seq, options)
 }
 
 function arrival(event: Event): Node[] {

@@ -4,7 +4,15 @@
 import { hash } from 'node:crypto'
 import { isCacheMark } from '#dialects'
 import { isFields } from '../base/json.js'
-import { type AssistantMessage, type Block, isTextBlock, type Message, textOf, toolCalls } from '../model/message.js'
+import {
+  type AssistantMessage,
+  type Block,
+  isTextBlock,
+  type Message,
+  type ToolCall,
+  textOf,
+  toolCalls,
+} from '../model/message.js'
 import { anyOf, FILLERS, NOTES, unreadableNote } from '../model/notes.js'
 
 const NOTE = new RegExp(`^${anyOf(NOTES)}$`)
@@ -57,9 +65,16 @@ export function echoOf(message: Message): string | undefined {
   return ids.length > 0 && ids.every(Boolean) ? `echo:${hashOf([saidBy(message), ...ids].join('\0'))}` : undefined
 }
 
+function askedBy(call: ToolCall): string {
+  return `\0${call.name}\0${canonicalArguments(call.arguments)}`
+}
+
+export function callFingerprint(call: ToolCall): string {
+  return hashOf(askedBy(call))
+}
+
 function replyPart(reply: AssistantMessage): Part {
-  const calls = toolCalls(reply).map((call) => `\0${call.name}\0${canonicalArguments(call.arguments)}`)
-  const words = saidBy(reply) + calls.join('')
+  const words = saidBy(reply) + toolCalls(reply).map(askedBy).join('')
   return { fingerprint: replyFingerprint(words), blocks: reply.blocks, words }
 }
 

@@ -6,18 +6,27 @@ import type { SessionLog } from '../log/log.js'
 import { readSealed, sealed } from '../log/snapshot.js'
 import type { Event, MessageEvent } from '../model/events.js'
 import { isEvent, isMessageEvent } from '../model/events.js'
-import { toolCalls } from '../model/message.js'
+import { type ToolCall, toolCalls } from '../model/message.js'
 import { isOffloaded } from '../shorten/placeholder.js'
-import { EMPTY_REPLY, echoOf, formsOf, partsOf } from './fingerprint.js'
+import { callFingerprint, EMPTY_REPLY, echoOf, formsOf, partsOf } from './fingerprint.js'
 import type { Logged } from './walk.js'
 
 /** Raise the number when a fingerprint or the shape of `Contents` changes. */
-const SNAPSHOT_KEY = 'sync@3'
+const SNAPSHOT_KEY = 'sync@4'
 const SNAPSHOT_EVERY = 256
 
 /** One of the host's messages, as the log holds it. */
 export interface Original extends Logged {
   readonly forms: string[][]
+  /** The fingerprints of a reply's calls, in the order of their ids. */
+  readonly asks?: readonly string[] | undefined
+}
+
+/** A rewind, with what the fold needs beside the event to go on from there. */
+export interface Rewind {
+  readonly seq: number
+  readonly to: number
+  readonly reasoningDroppedThrough: number
 }
 
 export interface KnownCheckpoint {
@@ -47,13 +56,14 @@ export function linkOf(event: Event): Link | undefined {
 interface Contents {
   head: number
   /** Originals and rewinds, in the order of the log. */
-  readonly entries: (Original | { readonly seq: number; readonly to: number })[]
+  readonly entries: (Original | Rewind)[]
   readonly checkpoints: KnownCheckpoint[]
   readonly links: Link[]
   /** The origin behind each part that holds a placeholder, by its fingerprint. */
   readonly copies: Record<string, number>
   /** What the checkpoint of the open bracket will shadow. */
   shadows: readonly number[]
+  reasoningDroppedThrough: number
 }
 
 /**
@@ -63,7 +73,15 @@ interface Contents {
 export class HistoryIndex {
   readonly #log: SessionLog
   readonly #branches = new Branches<Original>()
-  #contents: Contents = { head: -1, entries: [], checkpoints: [], links: [], copies: {}, shadows: [] }
+  #contents: Contents = {
+    head: -1,
+    entries: [],
+    checkpoints: [],
+    links: [],
+    copies: {},
+    shadows: [],
+    reasoningDroppedThrough: -1,
+  }
   /** The originals of all branches, oldest first, by the first fingerprint of each form in which they arrived. */
   readonly #byFingerprint = new Map<string, Original[]>()
   #savedAt = -1
@@ -96,10 +114,19 @@ export class HistoryIndex {
     return this.#byFingerprint.get(fingerprint) ?? []
   }
 
-  /** The newest reply, on any branch, that made a call with this id. */
-  callerOf(id: string): number | undefined {
-    const entry = this.#contents.entries.findLast((each) => 'origin' in each && each.calls?.includes(id))
-    return entry && 'origin' in entry ? entry.origin : undefined
+  /** The newest reply, on any branch, that made this call. Ids repeat, so its name and arguments must agree too. */
+  callerOf(call: ToolCall): number | undefined {
+    const asked = callFingerprint(call)
+    // Where an SDK does not tell a tool the id of its call, the tool's name stands in.
+    const hasId = call.id !== call.name
+    const madeIt = (entry: Original | Rewind): entry is Original =>
+      'origin' in entry && !!entry.asks?.some((each, at) => each === asked && (!hasId || entry.calls?.[at] === call.id))
+    return this.#contents.entries.findLast(madeIt)?.origin
+  }
+
+  /** The last rewind up to the event `seq`. */
+  rewindUpTo(seq: number): Rewind | undefined {
+    return this.#contents.entries.findLast((entry): entry is Rewind => 'to' in entry && entry.seq <= seq)
   }
 
   /** The branch that last held an original which a rewind has taken back. */
@@ -138,7 +165,13 @@ export class HistoryIndex {
     else if (isEvent(event, 'compaction/summary')) contents.shadows = event.data.shadows
     else if (isEvent(event, 'compaction/end')) contents.shadows = []
     else if (link) contents.links.push(link)
-    else if (to !== undefined) this.#enter({ seq: event.seq, to })
+    else if (isEvent(event, 'surface/drop-reasoning')) {
+      contents.reasoningDroppedThrough = Math.max(contents.reasoningDroppedThrough, event.data.through)
+    } else if (isEvent(event, 'surface/revert')) {
+      const { reasoningDroppedThrough = contents.reasoningDroppedThrough } = event.data
+      contents.reasoningDroppedThrough = reasoningDroppedThrough
+      if (to !== undefined) this.#enter({ seq: event.seq, to, reasoningDroppedThrough })
+    }
   }
 
   #enter(entry: Contents['entries'][number]): void {
@@ -166,8 +199,9 @@ export class HistoryIndex {
       // Only a reply that we received ourselves has ids that the provider chose.
       const echo = message.role === 'assistant' && message.basis !== undefined && echoOf(message)
       const calls = isReply ? toolCalls(message).map(({ id }) => id) : undefined
+      const asks = isReply ? toolCalls(message).map(callFingerprint) : undefined
       const answers = message.role === 'tool' ? message.callId : undefined
-      this.#enter({ origin: seq, isReply, forms: echo ? [...forms, [echo]] : forms, calls, answers })
+      this.#enter({ origin: seq, isReply, forms: echo ? [...forms, [echo]] : forms, calls, asks, answers })
     } else if (surfaceOp.origin === undefined) {
       const through = shadows.reduce((last, origin) => Math.max(last, checkpointAt(origin)?.through ?? origin), -1)
       checkpoints.push({ seq, fingerprints, shadows, through })

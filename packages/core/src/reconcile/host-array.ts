@@ -70,6 +70,17 @@ function* branchesWith(
   }
 }
 
+function hasGap({ relation }: Reconciliation): boolean {
+  return relation.kind === 'overlaps'
+}
+
+/** More replies count first, then needing no gap, and then more parts. */
+function explainsMore(one: Reconciliation, other: Reconciliation): boolean {
+  const replies = ({ origins }: Reconciliation): number => [...origins.keys()].filter(({ words }) => words).length
+  const gaps = Number(hasGap(other)) - Number(hasGap(one))
+  return (replies(one) - replies(other) || gaps || one.origins.size - other.origins.size) > 0
+}
+
 /**
  * Lines up a host's array with the branch of the log that holds most of it. The array may be a request that Foldback
  * once wrote, checkpoints and all.
@@ -80,11 +91,11 @@ export function lineUp(index: HistoryIndex, array: readonly Message[]): HostArra
   const checkpoints = checkpointsAmong(fromUser, index.checkpoints)
   const hidden = behind(checkpoints.values(), index.checkpoints)
   const given = divided.flatMap(({ parts }) => parts).filter((part) => !checkpoints.has(part))
-  const against = (originals: readonly Original[]): Reconciliation => {
+  const against = (originals: readonly Original[], openingReplies = OPENING_REPLIES): Reconciliation => {
     const found = reconcile(
       originals.filter(({ origin }) => !hidden.has(origin)),
       given,
-      OPENING_REPLIES,
+      openingReplies,
     )
     // A checkpoint of this log proves whose conversation it is.
     const isOurs = found.relation.kind === 'unrelated' && checkpoints.size > 0
@@ -92,9 +103,10 @@ export function lineUp(index: HistoryIndex, array: readonly Message[]): HostArra
   }
 
   let best: Reconciliation & Pick<HostArray, 'branch'> = against(index.originals)
-  for (const branch of branchesWith(index, given, best)) {
+  // Where messages repeat, another branch can look like this one with a gap, so the search goes by the gapless match.
+  for (const branch of branchesWith(index, given, hasGap(best) ? against(index.originals, 0) : best)) {
     const other = against(branch.items)
-    if (other.relation.kind !== 'unrelated' && other.origins.size > best.origins.size) best = { ...other, branch }
+    if (other.relation.kind !== 'unrelated' && explainsMore(other, best)) best = { ...other, branch }
   }
   const { relation, origins, callIds, branch } = best
   const originsOf = (part: Part): readonly number[] => origins.get(part) ?? [checkpoints.get(part) ?? []].flat()

@@ -4,12 +4,13 @@ import { Queue } from '../base/waiting.js'
 import { HOST_EDITED, revertEvent } from '../compaction/revert.js'
 import type { Branch } from '../log/branches.js'
 import type { Decide, Journal } from '../log/journal.js'
-import { stateAt } from '../log/replay.js'
+import { foldOnto, stateAt } from '../log/replay.js'
+import { hasCode } from '../model/errors.js'
 import type { NewEvent } from '../model/events.js'
 import type { Node } from '../model/pairing.js'
 import type { Original } from '../reconcile/history-index.js'
 import { HistoryIndex } from '../reconcile/history-index.js'
-import type { SessionState } from '../surface/state.js'
+import { emptyState, type SessionState } from '../surface/state.js'
 import type { Session } from './session.js'
 
 /** How many branches that this process has left are returned to without reading the log. */
@@ -51,7 +52,20 @@ export class HostLog {
 
   /** The state from which an array goes on: the present one, or that of a branch just before the log left it. */
   async stateOf(branch: Branch<Original> | undefined, now: SessionState, options: Abortable): Promise<SessionState> {
-    return branch ? (this.#left.get(branch.head) ?? stateAt(this.#journal.log, branch.head, options)) : now
+    return branch ? (this.#left.get(branch.head) ?? this.#surfaceAt(branch.head, options)) : now
+  }
+
+  /** A rewind lists the whole surface, so the fold begins at the last one. Only the state's surface is then complete. */
+  async #surfaceAt(head: number, options: Abortable): Promise<SessionState> {
+    const { log } = this.#journal
+    const { seq = 0, reasoningDroppedThrough = -1 } = this.index.rewindUpTo(head) ?? {}
+    try {
+      return await foldOnto({ ...emptyState, head: seq - 1, reasoningDroppedThrough }, log, head, options)
+    } catch (error) {
+      // That rewind came in the middle of a compaction, whose start the fold has not seen.
+      if (!hasCode(error, 'invalid-event')) throw error
+      return stateAt(log, head, options)
+    }
   }
 
   /** The event that returns to the history as of the seq `to`, with `nodes` of the state `base` as its surface. */

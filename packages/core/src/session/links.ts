@@ -1,7 +1,9 @@
 // A host's id narrows the search, and the history picks the session. The first conversation under an id has the session
 // of that name. Each other one, such as a title request or a sub-agent, has a linked session, which the first lists.
 
+import { LRUCache } from 'lru-cache'
 import { digest } from '../base/json.js'
+import { memoize } from '../base/memoize.js'
 import type { Abortable } from '../base/waiting.js'
 import type { LogReader } from '../log/replay.js'
 import type { Message } from '../model/message.js'
@@ -10,11 +12,24 @@ import type { Link } from '../reconcile/history-index.js'
 import { LINK_EVENT, linkOf } from '../reconcile/history-index.js'
 import { HostLog } from './host-log.js'
 import type { Session } from './session.js'
+import type { Sessions } from './sessions.js'
 
-/** Beside those with the same opening, how many of the newest links are tried for a history that has lost its opening. */
-const NEWEST_LINKS_TRIED = 8
+/** Beside those with the same opening, how many links are tried for a history that has lost its opening. */
+const LINKS_TRIED = 32
+const IDS_REMEMBERED = 1024
 /** Leaves room for the hash in a session id of 256 characters. */
 const ID_STEM = 240
+
+const used = memoize((_: Sessions) => new LRUCache<string, readonly string[]>({ max: IDS_REMEMBERED }))
+
+/** The sessions that this process has derived requests from under a host's id, the latest first. */
+export function lastUsed(sessions: Sessions, id: string): readonly string[] {
+  return used(sessions).get(id) ?? []
+}
+
+export function markUsed(sessions: Sessions, id: string, session: string): void {
+  used(sessions).set(id, [...new Set([session, ...lastUsed(sessions, id)])].slice(0, LINKS_TRIED))
+}
 
 function openingOf(messages: readonly Message[]): string {
   const firstReply = messages.findIndex(({ role }) => role === 'assistant')
@@ -29,6 +44,7 @@ export async function linksOf(root: Session, options: Abortable): Promise<readon
 
 /** The ids of the sessions that may hold a history, likeliest first. Asking past the last makes a new linked session. */
 export async function* candidatesFor(
+  sessions: Sessions,
   root: Session,
   messages: readonly Message[],
   options: Abortable,
@@ -36,9 +52,12 @@ export async function* candidatesFor(
   const links = await linksOf(root, options)
   const opening = links.length > 0 ? openingOf(messages) : undefined
   const alike = links.filter((link) => link.opening === opening)
+  const newestFirst = (some: readonly Link[]): string[] => some.map(({ session }) => session).reverse()
+  const listed = new Set(newestFirst(links))
+  const recent = [...new Set([...lastUsed(sessions, root.id).filter((id) => listed.has(id)), ...listed])]
   // Without a reply, a history can be recognised only by its opening.
-  const newest = messages.some(({ role }) => role === 'assistant') ? links.slice(-NEWEST_LINKS_TRIED) : []
-  yield* new Set([...alike.toReversed(), { session: root.id }, ...newest.toReversed()].map(({ session }) => session))
+  const others = messages.some(({ role }) => role === 'assistant') ? recent.slice(0, LINKS_TRIED) : []
+  yield* new Set([...newestFirst(alike), root.id, ...others])
   for (let count = alike.length; ; count++) yield await addLink(root, openingOf(messages), count, options)
 }
 

@@ -19,7 +19,7 @@ import { type ImportReport, importLog, importTranscript } from './import.js'
 import { checkUnanswered, learnsTurnOrder, readyState, shrinksAfter } from './making-room.js'
 import { type Send, type StepOptions, sending } from './send.js'
 import type { SessionDependencies } from './sessions.js'
-import type { PreparedRequest } from './step-loop.js'
+import type { Prepared, PreparedRequest } from './step-loop.js'
 import { runStep } from './step-loop.js'
 import { type SyncOptions, type SyncReport, sync } from './sync.js'
 
@@ -102,11 +102,11 @@ export class Session {
   /** Compacts if need be, sends the request, and appends the reply. After an overflow it compacts and tries again. */
   step<Body>(codec: Codec<Body>, send: Send<Body>, options: StepOptions = {}): Promise<AssistantMessage> {
     let basis: number | undefined
-    const prepare = async (): Promise<[Session, PreparedRequest<Body>]> => {
+    const prepare = async (): Promise<Prepared<Body>> => {
       if (basis !== undefined) checkUnanswered(this.id, this.state, basis)
       const request = await this.prepare(codec, options)
       basis = request.basis
-      return [this, request]
+      return { session: this, request, record: (reply) => this.appendReply(reply, request.basis, options) }
     }
     return runStep(prepare, sending(this, codec, send, options), options)
   }

@@ -1,12 +1,20 @@
 import type { Abortable } from '../base/waiting.js'
 import type { AssistantMessage } from '../model/message.js'
 import type { Session } from './session.js'
+
 export interface PreparedRequest<Body> {
   readonly body: Body
   /** Pass it to `appendReply`. */
   readonly basis: number
   /** True if there is nothing for the model to answer yet. */
   readonly endsWithReply: boolean
+}
+
+/** A request, with the session that it was derived from and the way to append its reply. */
+export interface Prepared<Body> {
+  readonly session: Session
+  readonly request: PreparedRequest<Body>
+  record(reply: AssistantMessage): Promise<AssistantMessage>
 }
 
 /** What came of sending one request. The step loop either accepts it, or discards it and sends a smaller request. */
@@ -32,15 +40,15 @@ export function refusedWith(error: unknown): Answer<never> {
  * try again if the surface has shrunk.
  */
 export async function runStep<Body, Result>(
-  prepare: () => Promise<[Session, PreparedRequest<Body>]>,
+  prepare: () => Promise<Prepared<Body>>,
   transport: Transport<Body, Result>,
   { signal }: Abortable,
 ): Promise<Result> {
   for (let retries = 0; ; retries++) {
-    const [session, request] = await prepare()
+    const { session, request, record } = await prepare()
     const answer = await transport(request)
     if (!answer.refusal || !(await session.requestFailed(answer.refusal.error, { signal, retries }))) {
-      return answer.accept((reply) => session.appendReply(reply, request.basis, { signal }))
+      return answer.accept(record)
     }
     await answer.discard?.()
   }
