@@ -72,7 +72,8 @@ function findOverlap(plain: Walk, openingReplies: number): Overlap | undefined {
 
 /** Many conversations open with the same words, so a shared opening proves little unless the model answered it alike. */
 function isSameOpening({ logged, given, position, origins }: Walk): boolean {
-  if (position === 0) return false
+  // A call with only a system prompt opens like any other that the model spoke first in.
+  if (position === 0) return given.length === 0 && Boolean(logged[0]?.isReply)
   if (position === logged.length - 1 || origins.size === given.length) return true
   return hasSameFirstReply(logged, given)
 }
