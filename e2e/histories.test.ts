@@ -1,7 +1,8 @@
 // What hosts do to their arrays, through a real client against the strict server.
+import { setTimeout } from 'node:timers/promises'
 import { createOpenAI } from '@ai-sdk/openai'
 import Anthropic from '@anthropic-ai/sdk'
-import { stepCountIs, streamText } from 'ai'
+import { stepCountIs, streamText, wrapLanguageModel } from 'ai'
 import { Context, createFoldback, openaiChat, textOf, userMessage, verifyLog } from 'foldback'
 import * as ai from 'foldback/hosts/ai'
 import * as anthropic from 'foldback/hosts/anthropic'
@@ -172,6 +173,12 @@ it('a return to an earlier branch stores nothing again, and finds its checkpoint
 })
 
 describe('another conversation under the same id', () => {
+  it('is not begun by each call that has only a system prompt', async () => {
+    const { ask, ids } = await rig()
+    for (let call = 0; call < 3; call++) await ask([{ role: 'system', content: 'Greet.' }])
+    expect(await ids()).toEqual(['a'])
+  })
+
   it('gets a linked session: a title, an edited first message, a sub-agent twice, a summary of its own', async () => {
     const { ctx, ask, sent, ids } = await rig()
     const conversations = [
@@ -245,12 +252,19 @@ describe.each([
     }
   })
 
-  it('each retrieve their own messages in streamText, which may run a tool before its reply has ended', async () => {
+  it('each retrieve their own messages in streamText, which runs a tool before a slow stream has closed', async () => {
     const reply = ({ body, lastText }) =>
       body.messages.at(-1).role === 'tool' ? lastText : { calls: [['retrieve_context', { pattern: 'secret' }]] }
     const { ctx, server } = await rig({ serving: { reply } })
     await ctx.plugin(RetrieveContext)
-    const model = createOpenAI({ baseURL: server.url, apiKey: 'test' }).chat('gpt-5')
+    const wrapStream = async ({ doStream }) => {
+      const { stream } = await doStream()
+      return { stream: stream.pipeThrough(new TransformStream({ flush: () => setTimeout(50) })) }
+    }
+    const model = wrapLanguageModel({
+      model: createOpenAI({ baseURL: server.url, apiKey: 'test' }).chat('gpt-5'),
+      middleware: { specificationVersion: 'v3', wrapStream },
+    })
     const agent = { ...ai.withFoldback(ctx, { session: 'a', window: 4000, model }), stopWhen: stepCountIs(2) }
     const texts = await Promise.all(
       few.map((name) => streamText({ ...agent, messages: [...trunk, ...withSecret(name)] }).text),

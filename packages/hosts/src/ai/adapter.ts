@@ -40,6 +40,23 @@ function asSdkTool(ctx: Context, session: string, version: Specification, tool: 
   })
 }
 
+/**
+ * The SDK may run a tool before the stream has closed, but ours find their conversation by the stored reply. So from the
+ * first call of one of ours, the chunks wait until the stream has ended.
+ */
+async function* storedBeforeOurTools<Chunk>(ctx: Context, chunks: AsyncIterable<Chunk>): AsyncIterableIterator<Chunk> {
+  const held: Chunk[] = []
+  try {
+    for await (const chunk of chunks) {
+      const { type, toolName } = asFields(chunk)
+      if (held.length > 0 || (type === 'tool-call' && ctx.tools.has(String(toolName)))) held.push(chunk)
+      else yield chunk
+    }
+  } finally {
+    yield* held
+  }
+}
+
 function asReadable<Chunk>(chunks: AsyncIterator<Chunk>): ReadableStream<Chunk> {
   return new ReadableStream({
     async pull(controller) {
@@ -79,7 +96,7 @@ function throughSession(ctx: Context, options: SessionOptions, given: KnownModel
           (history) => model.doStream(withHistory(model, params, history)),
           { chunksOf: ({ stream }) => stream, isPreamble: ({ type }) => PREAMBLE.includes(type) },
         )
-        return { ...response, stream: asReadable(chunks) }
+        return { ...response, stream: asReadable(storedBeforeOurTools(ctx, chunks)) }
       },
     },
   })
