@@ -10,6 +10,7 @@ import {
   textOf,
 } from '#core'
 import { replacementsIn, textWritten } from '#effects'
+import { LEDGER } from '../shared/tuning.js'
 import { isExcerpt, readExcerpts, type Subject } from './excerpt-text.js'
 import { edited, outside, type Passage, rememberingEdits, withoutText, written } from './passages.js'
 
@@ -93,7 +94,9 @@ class Folding<S extends Step> {
     }
     const onlyAcknowledges =
       outcome.effects.length > 0 && outcome.effects.every(({ kind }) => kind !== 'read' && kind !== 'run')
-    if (views.length === 0 && !onlyAcknowledges)
+    // The ledger quotes a short output, at less than the cost of its call.
+    const isQuoted = paths.length === 0 && textOf(message).length <= LEDGER.chars.answer
+    if (views.length === 0 && !onlyAcknowledges && !isQuoted)
       this.#show(ownText(), [passageOf(outcome.shown?.lines ?? textOf(message).split('\n'))])
   }
 

@@ -132,7 +132,7 @@ describe('a pass keeps', () => {
     const rule = { name: 'standing-instructions', budget: () => 0, choose: () => [] }
     const plugin = definePlugin({ name: 'None', options: z.object({}), start: (scope) => scope.add('keepRule', rule) })
     const { checkpoint } = await compacted(history().add(developer('Be brief.')).user('go'), { plugin: [plugin] })
-    expect(checkpoint()).toMatch(/Instructions that still hold and are no longer shown:\n- «Be brief.» \(ref 1-/)
+    expect(checkpoint()).toMatch(/Instructions and skills that are no longer shown:\n- «Be brief.» \(ref 1-/)
   })
 })
 

@@ -28,20 +28,22 @@ function resultOf(
   { status, shown, effects }: Outcome,
   isReceipt: boolean,
 ): Pick<Action, 'status' | 'error' | 'answer'> {
-  const output = shown?.lines.join('\n') ?? (result && result.message.source !== 'engine' ? textOf(result.message) : '')
-  if (status === 'failed') return { status, error: errorLine(output) }
-  const length = isReceipt && effects.length === 0 ? LEDGER.chars.answer : LEDGER.chars.shortAnswer
+  const whole = result && result.message.source !== 'engine' ? textOf(result.message) : ''
+  const output = shown?.lines.join('\n') ?? whole
+  if (status === 'failed') return { status, error: errorLine(output || whole) }
+  const length = effects.length === 0 ? LEDGER.chars.answer : LEDGER.chars.shortAnswer
   return output.trim() && (isReceipt || output.length <= length)
     ? { status, answer: endsOf(output, length) }
     : { status }
 }
 
 function actionOf(step: Step, exchange: Exchange, outcome: Outcome): Action {
-  const isCommand = commandOf(exchange, outcome) !== undefined
+  // Short arguments tell one receipt from another. Long ones are prose, of which the start is enough.
+  const isBrief = !commandOf(exchange, outcome) && exchange.call.arguments.length <= 2 * LEDGER.chars.receipt
   const receipt = purposeOf(exchange, outcome) === 'acts'
   const running = runningHandle(exchange)
   return {
-    what: nameOf(exchange, outcome, receipt && !isCommand ? LEDGER.chars.receipt : LEDGER.chars.action),
+    what: nameOf(exchange, outcome, isBrief ? LEDGER.chars.receipt : LEDGER.chars.action),
     ref: refOf(exchange.result ?? step.first),
     ...resultOf(exchange, outcome, receipt),
     ...(outcome.effects.length === 0 && { tool: exchange.call.name }),

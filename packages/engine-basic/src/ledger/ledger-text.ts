@@ -34,25 +34,27 @@ function actionLine(action: Action): string {
   return `${what}: ${verdictOn(action)}${times ? `, ${times} times` : ''} (ref ${ref})${answer ? ` ${quoted(answer)}` : ''}`
 }
 
-/** Each tool's newest receipt comes before any tool's second, so that one much used hides no other. */
-function receiptsOf(receipts: readonly Action[]): Section {
+/** Each tool's newest call comes before any tool's second, so that one much used hides no other. Commands count as one tool. */
+function byTurns(actions: readonly Action[]): { text: string; position: number; rank: number; isCommand: boolean }[] {
   const later = new Map<string | undefined, number>()
-  const ranked = receipts
-    .map((action, position) => ({
-      text: actionLine(action),
-      position,
-      tool: action.what.startsWith('`') ? undefined : action.tool,
-    }))
+  return [...actions.entries()]
     .reverse()
-    .map((line) => {
-      const rank = later.get(line.tool) ?? 0
-      later.set(line.tool, rank + 1)
-      // What commands did can be looked up in the workspace, so fewer of them are assured.
-      return { ...line, rank, isAssured: line.tool !== undefined || rank < LEDGER.assured.commands }
+    .map(([position, action]) => {
+      const isCommand = action.what.startsWith('`')
+      const tool = isCommand ? undefined : action.tool
+      const rank = later.get(tool) ?? 0
+      later.set(tool, rank + 1)
+      return { text: actionLine(action), position, rank, isCommand }
     })
-    .sort((a, b) => Number(b.isAssured) - Number(a.isAssured) || a.rank - b.rank)
+    .sort((a, b) => a.rank - b.rank)
+}
+
+/** What commands did can be looked up in the workspace, so only their newest receipts are assured. */
+function receiptsOf(receipts: readonly Action[]): Section {
+  const lines = byTurns(receipts)
+  const assured = lines.filter(({ isCommand, rank }) => !isCommand || rank < LEDGER.assured.commands)
   const title = 'Calls already made that may have changed something'
-  return { title, lines: ranked, assured: ranked.filter(({ isAssured }) => isAssured).length }
+  return { title, lines: [...new Set([...assured, ...lines])], assured: assured.length }
 }
 
 export function sectionsOf(ledger: Ledger, cwd: string | undefined): Section[] {
@@ -68,10 +70,10 @@ export function sectionsOf(ledger: Ledger, cwd: string | undefined): Section[] {
   /** Of what is only routine, the newest entries tell enough. */
   const brief = (of: Section): Section => ({ ...of, lines: of.lines.slice(0, LEDGER.routineLines) })
   const { assured } = LEDGER
-  const receipts = actionsIn('receipts')
+  const [receipts, routine] = [actionsIn('receipts'), actionsIn('routine')]
   return [
     section(
-      'Instructions that still hold and are no longer shown',
+      'Instructions and skills that are no longer shown',
       instructions.map(({ start, ref }) => `${quoted(start)} (ref ${ref})`),
       assured.instructions,
     ),
@@ -100,7 +102,12 @@ export function sectionsOf(ledger: Ledger, cwd: string | undefined): Section[] {
         'failed',
       ),
     ),
-    brief(section('Commands and other actions', actionsIn('routine').map(actionLine), assured.others, 'routine')),
+    brief({
+      title: 'Commands and other actions',
+      lines: byTurns(routine),
+      assured: assured.others,
+      total: routine.length + (dropped.routine ?? 0),
+    }),
     brief(
       section(
         'Files read',

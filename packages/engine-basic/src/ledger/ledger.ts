@@ -2,7 +2,7 @@ import { type OutcomeOf, refOf, type Step, textOf } from '#core'
 import { purposeOf, taskChange } from '#effects'
 import { isExcerpt } from '../excerpts/excerpt-text.js'
 import { fileEffects } from '../shared/file-effects.js'
-import { startOf } from '../shared/quoting.js'
+import { endsOf, startOf } from '../shared/quoting.js'
 import { standingIn } from '../shared/standing.js'
 import { endsTurn, isHuman } from '../shared/steps.js'
 import { LEDGER } from '../shared/tuning.js'
@@ -108,8 +108,11 @@ function instructionsLost(
   const lost = new Map(prior.instructions?.map((entry) => [entry.topic, entry]))
   for (const { topic, kind, step } of standingIn(steps, outcomeOf)) {
     lost.delete(topic)
-    const node = step.nodes.at(-1) ?? step.first
-    const start = startOf(textOf(node.message), LEDGER.chars.userMessage) || kind
+    const node = step.nodes.length === 2 ? (step.nodes[1] ?? step.first) : step.first
+    const start =
+      kind === 'skill'
+        ? endsOf(topic, LEDGER.chars.action)
+        : startOf(textOf(node.message), LEDGER.chars.userMessage) || kind
     if (leaving.has(step)) lost.set(topic, { topic, start, ref: refOf(node) })
   }
   return [...lost.values()]
