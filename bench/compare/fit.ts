@@ -3,17 +3,17 @@
 import { z } from 'zod'
 import { play, repeatable } from '#cli'
 import { definePlugin, type KeepView, textOf } from '#core'
-import { candidatesIn, chunksOf, featuresOf, textIn } from '#engine-basic'
+import { candidatesIn, chunksOf, featuresOf, namesIn, textIn } from '#engine-basic'
 import { createFoldback } from '#foldback'
 import { type Example, fitLogistic } from './logistic.js'
 import { isFitted, type Recording, recordingsIn } from './recordings.js'
 
-const WINDOWS = [40_000, 100_000]
+const WINDOWS = [40_000, 80_000]
 /** How many steps ahead a need counts, and how many must lie between two views that are learned from. */
 const HORIZON = 60
 const SPACING = 8
 /** A chunk that shows a name which a call needs is worth this share of one that an edit needs. */
-const NAME_WORTH = 0.03
+const NAME_WORTH = 0.005
 
 /** For each call from step `from` on, what it needs that neither stays nor arrives again before it. */
 function unmet({ script, needs }: Recording, from: number, view: KeepView, kind: 'edits' | 'names'): string[][] {
@@ -46,11 +46,11 @@ function learnFrom(recording: Recording, step: number, view: KeepView): void {
       ),
     })
   }
-  const stays = view.staying.map(textIn).join('\n')
+  const stays = new Set(view.staying.map(textIn).flatMap(namesIn))
   const checkpoints = view.state?.nodes.filter(({ message }) => message.source === 'checkpoint') ?? []
   const steps = [...checkpoints.map((first) => ({ first, nodes: [first], exchanges: [] })), ...view.steps]
   for (const fact of candidatesIn(steps, view.outcomeOf)) {
-    if (stays.includes(fact.name)) continue
+    if (stays.has(fact.name)) continue
     examples.facts.push({ features: featuresOf(fact, view.state?.head ?? 0), label: names.includes(fact.name) ? 1 : 0 })
   }
 }

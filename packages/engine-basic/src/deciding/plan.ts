@@ -58,42 +58,35 @@ function tailStart(input: PassInput, steps: readonly PricedStep[]): number {
 }
 
 /**
- * The steps from `from` up to `to`, with what the rules and pins keep of them. A draft may end well before the step
- * `recent`, where the tail should begin. The steps between have to stay, but their output is cut to what the rules want.
+ * The steps from `from` up to `to`, with what the rules and pins keep of them. `cuts` has shorter forms of steps behind
+ * the range. Those steps stay in any case, but are offered to the rules, which may keep more of them than the cut does.
  */
-export function rangeOf(input: PassInput, all: readonly PricedStep[], from: number, to: number, recent = to): Range {
+export function rangeOf(
+  input: PassInput,
+  all: readonly PricedStep[],
+  from: number,
+  to: number,
+  cuts: ReadonlyMap<PricedStep, PricedStep> = new Map(),
+): Range {
   const { state, outcomeOf, policy, keepRules, counter } = input
   const held = heldSteps(state)
-  const isFree = (step: PricedStep): boolean => !held.has(step.first.origin) && !isCheckpoint(step)
   const steps = all.slice(from, to)
-  const overdue = new Map(
-    all
-      .slice(to, recent)
-      .filter(isFree)
-      .flatMap((step) => withoutOutput(step, outcomeOf, counter).map((cut) => [step, cut])),
-  )
   const tail = all.slice(to)
+  const free = steps.filter((step) => !held.has(step.first.origin) && !isCheckpoint(step))
   const staying = [
     ...all.slice(0, to).filter(({ first }) => held.has(first.origin)),
-    ...tail.filter((step) => !overdue.has(step)),
+    ...tail.filter((step) => !cuts.has(step)),
   ]
   const shares = sharesOf(
     input,
     all,
-    tail.map((step) => overdue.get(step) ?? step),
+    tail.map((step) => cuts.get(step) ?? step),
     ledgerOf(steps, steps, outcomeOf),
   )
-  const view = {
-    steps: [...steps.filter(isFree), ...overdue.keys()],
-    staying,
-    outcomeOf,
-    state,
-    focus: input.options.focus,
-  }
+  const view = { steps: [...free, ...cuts.keys()], staying, outcomeOf, state, focus: input.options.focus }
   const room = { window: policy.window, counter, firm: shares.firm, soft: (firm: number) => softRoom(shares, firm) }
   const { chosen, trims, tokens } = serveKeepRules(keepRules, view, room)
-  for (const [step, cut] of overdue)
-    if (!chosen.has(step.first.origin)) trims.push(...trimsOf('overdue', cut, step, counter))
+  for (const [step, cut] of cuts) if (!chosen.has(step.first.origin)) trims.push(...trimsOf('tail', cut, step, counter))
   const kept = steps.filter(({ first }) => chosen.has(first.origin) || held.has(first.origin))
   return { steps, trims, kept, setAside: Math.min(shares.receipts + shares.facts, shares.firm - tokens) }
 }
@@ -151,31 +144,51 @@ export function usableDrafts({ state, recipe }: PassInput): Draft[] {
 type Proposal = { readonly range: Range; readonly after: number }
 
 /**
- * Proposes to summarize the first `to` steps. They are taken as they are now, and only the tail as `pruned`: a summary
- * request must repeat them to hit the cache, and the keep rules choose better from all of a result.
+ * Proposes to summarize the first `to` steps, as they are now and not as `pruned`: a summary request must repeat them
+ * to hit the cache, and the keep rules choose better from all of a result. A draft may end well before the tail
+ * begins. The steps between have to stay, but their output is cut.
  */
 function proposer(input: PassInput, steps: readonly PricedStep[], pruned: readonly PricedStep[], size: number) {
+  const { state, outcomeOf, counter } = input
+  const held = heldSteps(state)
+  const recent = tailStart(input, pruned)
   return (to: number): Proposal => {
-    const all = [...steps.slice(0, to), ...pruned.slice(to)]
-    const range = rangeOf(input, all, 0, to, tailStart(input, pruned))
+    const cuts = new Map<PricedStep, PricedStep>()
+    const all = steps.map((step, index) => {
+      if (index < to) return step
+      const shorter = pruned[index] ?? step
+      const [ends] = held.has(step.first.origin) ? [] : withoutOutput(step, outcomeOf, counter)
+      const cut = ends && (index < recent ? ends : shorter)
+      if (!cut || cut.tokens >= step.tokens || index === steps.length - 1) return shorter
+      cuts.set(step, cut)
+      return step
+    })
+    const range = rangeOf(input, all, 0, to, cuts)
     const before = size + tokensOf(all) - tokensOf(pruned)
     return { range, after: before - leavingTokens(range) + expectedCheckpoint(input) + (range.setAside ?? 0) }
   }
 }
 
-/** The proposal of the newest draft that frees enough. */
-function drafted(
+/** The proposal of the newest draft that frees enough, or nearly as much as a new summary would. Else that of a new one. */
+function bestProposal(
   input: PassInput,
   steps: readonly PricedStep[],
   propose: (to: number) => Proposal,
-): Proposal | undefined {
-  const enough = overflowOf(input) ? 0 : maxSizeAfterPass(input.policy)
-  for (const draft of usableDrafts(input).reverse()) {
+  recent: number,
+): Proposal {
+  const { policy } = input
+  let fresh: Proposal | undefined
+  for (const draft of overflowOf(input) ? [] : usableDrafts(input).reverse()) {
     const to = stepsCovered(draft, steps)
-    const proposal = to > 0 && propose(to)
-    if (proposal && proposal.after <= enough) return { ...proposal, range: { ...proposal.range, draft } }
+    if (to <= 0) continue
+    const { range, after } = propose(to)
+    const drafted = { after, range: { ...range, draft } }
+    if (after <= maxSizeAfterPass(policy)) return drafted
+    fresh ??= propose(recent)
+    if (after <= Math.min(fresh.after + PLAN.minGain * policy.threshold, (1 - PLAN.minGain) * policy.threshold))
+      return drafted
   }
-  return undefined
+  return fresh ?? propose(recent)
 }
 
 /** Freeing F tokens, at the price of caching S tokens anew, pays off after (write - read) * S / (read * F) requests. */
@@ -212,7 +225,7 @@ export function planPass(input: PassInput): Plan {
 
   const pruned = consideredSteps(input, withChange(state, { prunes }))
   const propose = proposer(input, steps, pruned, size)
-  const { range, after } = drafted(input, steps, propose) ?? propose(tailStart(input, pruned))
+  const { range, after } = bestProposal(input, steps, propose, tailStart(input, pruned))
   const trimmed = new Set(range.trims?.map(({ origin }) => origin))
   const leaving = range.steps.filter(
     (step) => !range.kept.includes(step) || step.nodes.some(({ origin }) => trimmed.has(origin)),

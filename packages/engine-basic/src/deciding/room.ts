@@ -45,9 +45,12 @@ export function sharesOf(
   ledger: Ledger,
 ): Shares {
   const { policy, counter, state } = input
-  const besideTail = (room: number): number => Math.max((1 - PLAN.maxTail) * room, room - tokensOf(tail))
-  const aimed = besideTail(roomUnder(input, all))
-  const firm = besideTail(roomUnder(input, all, maxSizeAfterPass(policy)))
+  const beside = (tokens: number, room: number): number => Math.max((1 - PLAN.maxTail) * room, room - tokens)
+  const aimed = beside(tokensOf(tail), roomUnder(input, all))
+  // A long tail is gone after the next pass, but instructions that were cut for it would never come back.
+  const spare = Math.max(0, policy.threshold * (1 - 2 * PLAN.minGain) - maxSizeAfterPass(policy))
+  const lent = overflowOf(input) ? 0 : Math.min(spare, Math.max(0, tokensOf(tail) - policy.retain))
+  const firm = beside(tokensOf(tail) - lent, roomUnder(input, all, maxSizeAfterPass(policy)))
   if (!policy.ledgerGrows) return { aimed, firm, receipts: 0, facts: 0 }
   const receipts = Math.max(0, assuredTokens(sectionsOf(ledger, state.header.cwd), counter) - policy.ledger)
   return { aimed, firm, receipts: Math.min(receipts, firm), facts: ROOM.factShare * aimed }

@@ -80,7 +80,7 @@ class Folding<S extends Step> {
     if (message.blocks.some(isOffloaded)) {
       for (const { subject, passages } of readExcerpts(message, origin, output)) {
         const text = subject.kind === 'file' ? this.#file(subject.path, host) : ownText()
-        text.subject = subject
+        if (subject.kind === 'file' && subject.changed) text.subject = subject
         this.#show(text, passages)
       }
       return
@@ -146,12 +146,13 @@ class Folding<S extends Step> {
   #change(host: Host<S>, { call }: Exchange, { kind, path }: FileEffect): void {
     const { origin } = host.step.first
     const file = this.#file(path, host)
-    if (this.#isOutdated(path, origin)) return
+    if (this.#isOutdated(path, origin) && kind !== 'write') return
     if (kind !== 'edit') {
       for (const text of this.#showing(path)) text.passages = []
       this.#forget(file, path)
       const content = kind === 'write' && !isOffloaded(call) ? textWritten(call, path) : undefined
       if (content) file.passages = [{ from: 1, lines: written(content, origin) }]
+      if (this.#isOutdated(path, origin)) file.subject = { kind: 'file', path, changed: true }
       return
     }
     const changes = isOffloaded(call) ? [] : replacementsIn(call, path)

@@ -40,17 +40,13 @@ function cut({ lines }: Passage): Line[][] {
   return chunks
 }
 
-/** The words of what is going on, each with a weight that falls with the age of the step that used it. */
-function topicOf(steps: readonly PricedStep[], textOfStep: (step: PricedStep) => string): Map<string, number> {
+/** The words of the newest messages and calls, each with a weight that falls with the age of the step that used it. */
+function topicOf(steps: readonly PricedStep[]): Map<string, number> {
   const topic = new Map<string, number>()
   const recent = steps.slice(-EXCERPTS.topicSteps)
   for (const [index, step] of recent.entries())
-    for (const word of wordsIn(textOfStep(step))) topic.set(word, (index + 1) / recent.length)
+    for (const word of wordsIn(textIn({ nodes: [step.first] }))) topic.set(word, (index + 1) / recent.length)
   return topic
-}
-
-function saidIn(step: PricedStep): string {
-  return textIn({ nodes: [step.first] })
 }
 
 /** The chunks that would leave with the steps on offer. */
@@ -74,8 +70,7 @@ export function chunksOf({ steps, staying, outcomeOf, state, focus = '' }: KeepV
 
   const frequency = new Map<string, number>()
   for (const { words } of pieces) for (const word of words) frequency.set(word, (frequency.get(word) ?? 0) + 1)
-  const said = topicOf(all, saidIn)
-  const seen = topicOf(all, (step) => textIn(step).slice(-EXCERPTS.topicChars))
+  const said = topicOf(all)
   const asked = all.filter(isHuman).slice(-1).map(textIn).join()
   for (const word of wordsIn(`${asked.slice(0, EXCERPTS.topicChars)} ${focus}`)) said.set(word, 1)
   const sharedWith = (topic: ReadonlyMap<string, number>, words: ReadonlySet<string>): number => {
@@ -111,8 +106,8 @@ export function chunksOf({ steps, staying, outcomeOf, state, focus = '' }: KeepV
       fileAge: age(newest([seenAt, ...of.paths.map((path) => touchedAt.get(path))])),
       fileChanged: lately(newest(of.paths.map((path) => changedAt.get(path)))),
       editedNear: lately(newest(near.map(({ editedAt }) => editedAt))),
+      justSeen: Math.exp(-2 * age(seenAt)),
       sharesSaid: sharedWith(said, words),
-      sharesSeen: sharedWith(seen, words),
     }
     return [{ of, lines, features }]
   })

@@ -1,7 +1,7 @@
 import type { KeepRule, PricedStep } from '#core'
 import { standingIn } from '../shared/standing.js'
 import { isHuman, oldestFirst, tokensOf } from '../shared/steps.js'
-import { STANDING } from '../shared/tuning.js'
+import { STANDING, USER_WORDS } from '../shared/tuning.js'
 import { budgetOf, type RuleSize } from './rule-size.js'
 import { wholeThenCut } from './shortening.js'
 
@@ -18,8 +18,11 @@ export function standingInstructions(size: RuleSize = { ratio: STANDING.ratio })
     inRegions: true,
     choose({ steps, staying, budget: room, outcomeOf, counter }) {
       const live = oldestFirst([...steps, ...staying]).findLast(isHuman)
-      // However large the instructions are, they leave something for the request that is being worked on.
-      const budget = room - (live && steps.includes(live) ? Math.min(live.tokens, STANDING.requestShare * room) : 0)
+      // However large the instructions are, they leave something for the user's words.
+      const words = tokensOf(
+        steps.filter((step) => isHuman(step) && (step === live || step.tokens <= USER_WORDS.typedTokens)),
+      )
+      const budget = room - Math.min(words, STANDING.wordsShare * room)
       const offered = new Set(steps)
       const standing = standingIn([...steps, ...staying], outcomeOf).filter(({ step }) => offered.has(step))
       const newestOf = (wanted: string): PricedStep[] =>

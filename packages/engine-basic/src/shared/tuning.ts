@@ -85,8 +85,8 @@ export const STANDING = {
   ratio: 0.3,
   skillShare: 0.4,
   earlierSkillShare: 0.06,
-  /** The most of it that is left for the live request. */
-  requestShare: 0.2,
+  /** The most of it that is left for the user's words. */
+  wordsShare: 0.25,
 }
 
 export const LIVE_REQUEST = {
@@ -107,13 +107,13 @@ export const EXCERPTS = {
   /** The default budget, as a share of the window. */
   ratio: 0.33,
   /** Each kept token is paid for at every step, so a chunk must have this chance of being needed for each of its own. */
-  leastWorth: 1e-4,
+  leastWorth: 7e-5,
   /** The lines of a chunk, and its most characters. */
   chunk: { least: 8, most: 16, chars: 1200 },
   /** A line of so many characters is telling, and so many of them in a row show that two views overlap. */
   tellingChars: 12,
   overlapLines: 3,
-  /** What is going on is told from so many of the newest steps, and from so many characters of each. */
+  /** What is going on is told from so many of the newest steps, and from so many characters of the live request. */
   topicSteps: 12,
   topicChars: 4000,
   /** Ages are measured in units of so many events. A step is two or more. */
@@ -127,7 +127,7 @@ export const EXCERPTS = {
 export const FACTS = {
   /** A ledger carries on so many, of those with at least this chance of being used again. */
   maxEntries: 400,
-  leastChance: 0.004,
+  leastChance: 0.007,
   /** Their largest share of the tokens that the checkpoint replaces. */
   maxShare: 0.15,
   /** A longer call carries content, and so shows its names more than it uses them. */
@@ -168,7 +168,7 @@ export const LEDGER = {
   maxEntries: 200,
   maxReceipts: 2000,
   /** So many lines of each list come before any excerpt or fact. All open tasks and receipts of tools do. */
-  assured: { instructions: 10, running: 20, commands: 6, files: 12, others: 2 },
+  assured: { instructions: 10, running: 20, commands: 4, files: 8, others: 2 },
   /** The most lines of a list of what is only routine, such as files read. */
   routineLines: 12,
   /** Code points quoted of each kind of text. */
