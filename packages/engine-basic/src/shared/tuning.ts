@@ -4,7 +4,7 @@
 export const DEFAULT_SIZES = {
   /** Every step pays for the whole request, so the larger a window is, the smaller the share that is worth filling. */
   threshold: (window: number) => Math.min(0.82 * window, 0.5 * window + 28_000),
-  /** The recent tail: a few steps, since the working set makes better use of the room than a long tail does. */
+  /** The recent tail: a few steps, since excerpts make better use of the room than a long tail does. */
   retain: (window: number, threshold: number) =>
     Math.min(Math.max(0.04 * window, Math.min(0.16 * window, 2500)), threshold / 2),
   /** How much of the `gap` between tail and threshold stays filled. A summary has a fixed price, so it must free a lot. */
