@@ -80,7 +80,7 @@ describe.skipIf(!hasChromium)('the page of foldback inspect', () => {
 
   it('opens a placeholder to its original, and a checkpoint to what is behind it', async () => {
     const page = await opened()
-    await page.locator('.surface summary', { hasText: 'shortened' }).click()
+    await page.locator('.surface summary', { hasText: 'shortened' }).last().click()
     expect(await page.locator('.surface pre').innerText()).not.toContain('needle')
     await page.getByText('The original').click()
     expect(await page.locator('.more pre').innerText()).toContain('needle in the middle')

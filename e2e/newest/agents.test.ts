@@ -12,7 +12,8 @@ setTracingDisabled(true)
 setTraceProcessors([])
 
 const PAGES = 20
-const CODE = '7319-AMBER'
+/** In plain words, since a pass keeps the lines that hold an id. */
+const CODE = 'seven amber owls'
 const readPage = tool({
   name: 'read_page',
   description: 'Reads one page.',

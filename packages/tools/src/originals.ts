@@ -85,7 +85,10 @@ async function checkpointsThrough(log: LogReader, start: number, options: Aborta
   let summarized: readonly number[] | undefined
   for await (const page of log.read({ signal: options.signal })) {
     for (const event of page) {
-      if (isEvent(event, 'compaction/summary')) summarized = event.data.shadows
+      if (isEvent(event, 'compaction/summary')) {
+        // A pass may keep an excerpt of every step. Its checkpoint then hides nothing, and stands for their originals.
+        summarized = event.data.shadows.length > 0 ? event.data.shadows : event.data.covers
+      }
       if (isEvent(event, 'compaction/end')) {
         if (event.seq > start) return checkpoints
         summarized = undefined
