@@ -11,7 +11,7 @@ import { freshDb } from '../../e2e/support/postgres.js'
 
 const EXAMPLES = ['langchain', 'ai-sdk', 'anthropic', 'openai-responses', 'openai-chat']
 const PAGES = 300
-const CODE = /\d{4}-AMBER/
+const CODE = /seven amber owls/
 
 /** A model that knows only what its request holds. It reads on from the last page there, and then looks the code up. */
 function auditor({ body, format }) {
@@ -82,7 +82,11 @@ describe.concurrent('a 300-step loop in a window of 16,000 tokens', { timeout: 3
       onTestFinished(() => void child.kill())
 
       expect(await run()).toEqual({ code: null, stdout: '', stderr: '' })
-      expect(await run()).toEqual({ code: 0, stdout: expect.stringContaining('The code is 7319-AMBER.'), stderr: '' })
+      expect(await run()).toEqual({
+        code: 0,
+        stdout: expect.stringContaining('The code is seven amber owls.'),
+        stderr: '',
+      })
       expect(server.refusals).toEqual([])
       // One request for each page, the one that was killed, the lookup and the answer.
       expect(server.requests).toHaveLength(PAGES + 3)

@@ -17,7 +17,8 @@ export function readPage({ page }: { page: number }): string {
     { length: 8 },
     (_, round) => `Round ${round + 1}: all doors were locked, and all was quiet.`,
   )
-  if (page === 3) rounds.splice(4, 0, 'The vault code is now 7319-AMBER.')
+  // A pass would keep a line that held an id. This one is in plain words, so it has to be retrieved.
+  if (page === 3) rounds.splice(4, 0, 'The vault code is now seven amber owls.')
   return [`Page ${page} of ${PAGES}`, ...rounds].join('\n')
 }
 
