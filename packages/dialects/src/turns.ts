@@ -1,3 +1,4 @@
+import { wordsOf } from './error-text.js'
 /** What a model's server demands of a history, beyond the rules of the format that it speaks. */
 export interface TurnRules {
   /** The user and the assistant take turns, tool steps not counted, and no user message follows a tool's result. */
@@ -34,7 +35,6 @@ export function turnRulesOf(header: { model?: string; provider?: string; alterna
 
 /** Whether an error says that the roles of a request did not alternate. */
 export function refusesOrder(error: unknown): boolean {
-  const { message = error, responseBody, cause } = Object(error)
-  const words = [message, responseBody, Object(cause).message].filter((each) => typeof each === 'string').join(' ')
+  const words = wordsOf(error)
   return ORDER_REFUSALS.some((wording) => wording.test(words))
 }

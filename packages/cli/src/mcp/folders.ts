@@ -1,6 +1,7 @@
 import { createReadStream } from 'node:fs'
 import { readdir, realpath, stat } from 'node:fs/promises'
 import { basename, dirname, join, resolve, sep } from 'node:path'
+import { unlessFailed } from '#core'
 import { openingOf } from '#formats'
 
 /** A transcript names its working directory in one of its first rows. */
@@ -15,10 +16,6 @@ export interface TranscriptFile {
   readonly path: string
   readonly size: number
   readonly mtimeMs: number
-}
-
-function unlessFailed<T>(work: Promise<T>): Promise<T | undefined> {
-  return work.catch(() => undefined)
 }
 
 /** The folders that the server was given. Every file that it reads comes through here. */

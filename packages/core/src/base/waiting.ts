@@ -47,3 +47,8 @@ export async function runAll(jobs: readonly (() => unknown)[]): Promise<void> {
   }
   if (failures.length > 0) throw failures[0]
 }
+
+/** What `work` gives, or undefined if it fails. */
+export function unlessFailed<T>(work: Promise<T>): Promise<T | undefined> {
+  return work.catch(() => undefined)
+}

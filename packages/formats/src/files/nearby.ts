@@ -1,17 +1,13 @@
 import { createReadStream } from 'node:fs'
 import { lstat, readdir, readFile, realpath } from 'node:fs/promises'
 import { dirname, join, sep } from 'node:path'
-import { hasCode } from '#core'
+import { hasCode, unlessFailed } from '#core'
 import type { Nearby } from '../harnesses/harness.js'
 import { asFields } from '../json.js'
 import type { Tally } from '../tally.js'
 import { utf8Of } from './bytes.js'
 import { LIMITS } from './limits.js'
 import { readRecords } from './records.js'
-
-function unlessFailed<T>(work: Promise<T>): Promise<T | undefined> {
-  return work.catch(() => undefined)
-}
 
 async function filesUnder(folder: string, deep: boolean): Promise<string[]> {
   const entries = (await unlessFailed(readdir(folder, { withFileTypes: true }))) ?? []
