@@ -5,6 +5,12 @@ import { NoSkips } from './scripts/no-skips.js'
 
 const packages = fileURLToPath(new URL('./packages', import.meta.url))
 
+/** The suites that `npm test` leaves out, each of which `npm run test:NAME` runs. */
+const APART: Record<string, string[]> = {
+  slow: ['{packages,e2e,examples,bench}/**/*.slow.test.ts'],
+  install: ['e2e/package.test.ts'],
+}
+
 export default defineConfig(({ mode }) => ({
   resolve: {
     alias: [
@@ -17,10 +23,9 @@ export default defineConfig(({ mode }) => ({
     ],
   },
   test: {
-    include: ['{packages,e2e,examples,bench}/**/*.test.ts'],
-    // Installing the package needs a registry and a minute, so `npm run test:install` runs that test apart.
+    include: APART[mode] ?? ['{packages,e2e,examples,bench}/**/*.test.ts'],
     // `npm run test:newest` has a configuration of its own.
-    exclude: [...configDefaults.exclude, 'e2e/newest/**', ...(mode === 'install' ? [] : ['e2e/package.test.ts'])],
+    exclude: [...configDefaults.exclude, 'e2e/newest/**', ...(mode in APART ? [] : Object.values(APART).flat())],
     reporters: process.env.FOLDBACK_NO_SKIPS ? ['default', new NoSkips()] : ['default'],
     globalSetup: ['e2e/support/postgres-setup.ts'],
     // Many tests wait for processes and databases, so even two cores keep three workers busy.
