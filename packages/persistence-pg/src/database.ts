@@ -3,6 +3,7 @@ import { defer, firstValueFrom, retry } from 'rxjs'
 import { type Abortable, abortable, FoldbackError, sleep } from '#core'
 import type { Backend, Connection } from './backend.js'
 import { codeOf, isTransient, needsNewConnections, typedError, within } from './faults.js'
+import type { Send } from './migrations/migration.js'
 import { migrate, schemaVersion } from './migrations.js'
 import { type Statements, statementsIn } from './statements.js'
 
@@ -37,13 +38,13 @@ export class Database {
     options?.signal?.throwIfAborted()
     if (this.#migrated) return true
     const found = await this.backend.exists()
-    if (!found || (await this.#retry(({ sql }) => schemaVersion(sql, this.#schema), options)) === 0) return false
+    if (!found || (await schemaVersion(this.#sender(options), this.#schema)) === 0) return false
     await this.create(options)
     return true
   }
 
   async create(options?: Abortable): Promise<void> {
-    if (!this.#migrated) await this.#retry(({ sql }) => migrate(sql, this.#schema), options)
+    if (!this.#migrated) await migrate(this.#sender(options), this.#schema)
     this.#migrated = true
   }
 
@@ -57,6 +58,11 @@ export class Database {
     clearTimeout(this.#idleTimer)
     this.#disconnect(this.#connection)
     await this.#disconnected
+  }
+
+  /** Each message of a migration has a timeout of its own, since the whole may take long on a large table. */
+  #sender(options: Abortable | undefined): Send {
+    return <Found extends object>(text: string) => this.#retry(({ sql }) => sql.unsafe<Found[]>(text), options)
   }
 
   #retry<T>(work: Work<T>, { signal }: Abortable = {}): Promise<T> {
