@@ -38,7 +38,7 @@ export { definePlugin, type Extensions, type Hooks, type Plugin, type Scope, typ
 export { defineTool } from './plugins/tools.js'
 export type { Codec } from './seams/codec.js'
 export type { CompactionEngine, CompactionResult, CompactOptions, Preview, Previews, Trigger } from './seams/engine.js'
-export type { Llm, LlmRequest } from './seams/llm.js'
+export type { Llm, LlmRequest, WithLlm } from './seams/llm.js'
 export type { Counter, Limits, TokenMeter } from './seams/meter.js'
 export type { Prune, Pruner, PruneView } from './seams/pruner.js'
 export type { Summarizer, SummaryRequest } from './seams/summarizer.js'

@@ -26,12 +26,12 @@ export const BasicCompactionEngine = definePlugin({
     scope.provide('previews', new DraftPreviews(deps))
     scope.provide('summarizer', {
       get name() {
-        return deps.summarizer.name
+        return deps.summarizer().name
       },
       get free() {
-        return deps.summarizer.free
+        return deps.summarizer().free
       },
-      summarize: (request) => deps.summarizer.summarize(request),
+      summarize: (request) => deps.summarizer().summarize(request),
     })
     scope.onDispose(() => engine.drafting.allFinished())
     if (!options.auto) return

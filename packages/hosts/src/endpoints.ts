@@ -1,6 +1,6 @@
 // The providers' three APIs at the level of their JSON, with nothing of an SDK or a transport in them.
 import { isDeepStrictEqual } from 'node:util'
-import { type Abortable, type Context, type Fields, FoldbackError } from '#core'
+import { type Context, type Fields, FoldbackError, type WithLlm } from '#core'
 import { anthropic, asFields, asList, openaiChat, openaiResponses, type ProviderCodec } from '#formats'
 import type { SessionOptions } from './options.js'
 import { Relay } from './relay.js'
@@ -37,7 +37,7 @@ export const MESSAGES: Endpoint = {
   isPreamble: ({ type }) => type === 'message_start' || type === 'ping',
 }
 
-export interface EndpointCall extends Abortable {
+export interface EndpointCall extends WithLlm {
   readonly endpoint: Endpoint
   readonly body: Fields
   /** Whether the plugins' tools are declared after the host's own. */
@@ -48,7 +48,7 @@ export interface EndpointCall extends Abortable {
 export function relayBody(
   ctx: Context,
   options: SessionOptions,
-  { endpoint: { codec, provider, serverSide }, body, addsTools, signal }: EndpointCall,
+  { endpoint: { codec, provider, serverSide }, body, addsTools, signal, llm }: EndpointCall,
 ): { relay: Relay; bodyWith(history: unknown[] | undefined): Fields } {
   const field = serverSide.find((key) => body[key])
   if (field) {
@@ -66,7 +66,7 @@ export function relayBody(
       ? {}
       : { [codec.historyKey]: history }
   return {
-    relay: new Relay(ctx, options, { codec, conversation, header: { provider }, addsTools, signal }),
+    relay: new Relay(ctx, options, { codec, conversation, header: { provider }, addsTools, signal, llm }),
     bodyWith: (history) => (history ? { ...body, ...tools, ...changes(history) } : body),
   }
 }

@@ -1,18 +1,19 @@
 import type { HostHistory, SessionState, Transport } from '#core'
 import {
-  type Abortable,
   type Answer,
   type AssistantMessage,
   type Context,
   type Conversation,
   FoldbackError,
   type Header,
+  type HostedOptions,
   hasCode,
   kindOf,
   prepareHosted,
   refusedWith,
   runStep,
   statedBy,
+  type WithLlm,
   withHostMessages,
 } from '#core'
 import { defined, type ProviderCodec } from '#formats'
@@ -20,7 +21,7 @@ import { withHostMarks } from './cache-marks.js'
 import type { SessionOptions } from './options.js'
 
 /** One call of a host to its model. */
-export interface HostCall extends Abortable {
+export interface HostCall extends WithLlm {
   readonly codec: ProviderCodec
   /** The host's request, as the codec reads it. */
   readonly conversation: Conversation
@@ -106,7 +107,7 @@ export class Relay {
   }
 
   async #run<Result>(exchange: (history: unknown[] | undefined) => Promise<Answer<Result>>): Promise<Result> {
-    const { codec, conversation, signal, addsTools = true } = this.#call
+    const { codec, conversation, signal, llm, addsTools = true } = this.#call
     const { session: id, window, outputReserve, whenDatabaseDown, onMismatch = 'link' } = this.#options
     const header = {
       ...statedBy(conversation.header),
@@ -127,14 +128,15 @@ export class Relay {
         accept: (record) => answer.accept((reply) => record(reply).catch((error) => this.#unrecorded(reply, error))),
       }
     }
-    const write = (state: SessionState, history: HostHistory): unknown[] =>
-      codec.history({
-        header: { ...state.header, system: conversation.header.system },
-        messages: withHostMessages(state.nodes, history, (ours, theirs) => withHostMarks(ours, theirs, codec.name)),
-      })
+    const asSent: NonNullable<HostedOptions['asSent']> = (shown, history) => ({
+      header: { ...shown.header, system: conversation.header.system },
+      messages: withHostMessages(shown.nodes, history, (ours, theirs) => withHostMarks(ours, theirs, codec.name)),
+    })
+    const write = (state: SessionState, history: HostHistory): unknown[] => codec.history(asSent(state, history))
     const { sessions, tools } = this.#ctx
     const host = { sessions, tools: addsTools ? tools : { declareIn: (own: Header) => own } }
-    const prepare = () => prepareHosted(host, id, conversation.messages, write, { codec, header, onMismatch, signal })
+    const prepare = () =>
+      prepareHosted(host, id, conversation.messages, write, { codec, header, onMismatch, signal, llm, asSent })
     try {
       return await runStep(prepare, transport, { signal })
     } catch (error) {

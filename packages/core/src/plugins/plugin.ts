@@ -1,10 +1,9 @@
 import type { Logger } from 'pino'
 import type { z } from 'zod'
-import type { Abortable } from '../base/waiting.js'
 import type { EventLog } from '../log/log.js'
 import type { CompactionEngine, Previews } from '../seams/engine.js'
 import type { KeepRule } from '../seams/keep-rule.js'
-import type { Llm } from '../seams/llm.js'
+import type { Llm, WithLlm } from '../seams/llm.js'
 import type { TokenMeter } from '../seams/meter.js'
 import type { Pruner } from '../seams/pruner.js'
 import type { Summarizer } from '../seams/summarizer.js'
@@ -34,9 +33,9 @@ export interface Extensions {
 
 export interface Hooks {
   /** Runs before a request is derived. */
-  'agent/pre-step': Abortable & { session: Session }
+  'agent/pre-step': WithLlm & { session: Session }
   /** Runs when the provider refused a request. The step is tried again only if the surface has shrunk. */
-  'agent/request-error': Abortable & { session: Session; error: unknown }
+  'agent/request-error': WithLlm & { session: Session; error: unknown }
 }
 
 export type ServiceName = keyof Services

@@ -3,6 +3,7 @@ import type { EventData } from '../model/events.js'
 import type { Node } from '../model/pairing.js'
 // biome-ignore lint/style/noRestrictedImports: an engine is handed the session that it compacts
 import type { Session } from '../session/session.js'
+import type { WithLlm } from './llm.js'
 
 /**
  * Why a compaction ran. `arrival` shortens a result before it is first sent, `agent` is the model's own wish, and
@@ -10,7 +11,7 @@ import type { Session } from '../session/session.js'
  */
 export type Trigger = 'pressure' | 'context-overflow' | 'manual' | 'agent' | 'arrival' | 'native'
 
-export interface CompactOptions extends Abortable {
+export interface CompactOptions extends WithLlm {
   /** What this one summary should dwell on. */
   focus?: string | undefined
   /** Origins of the first nodes of steps to ignore: they are not summarized or shortened, and fill no retained tail. */

@@ -1,9 +1,13 @@
 import type { Abortable } from '../base/waiting.js'
 import type { Conversation, Header } from '../model/header.js'
 import type { AssistantMessage } from '../model/message.js'
+import type { Node } from '../model/pairing.js'
+
 export interface LlmRequest extends Conversation {
   /** The cap on this reply alone. */
   readonly maxOutputTokens: number
+  /** Set if all of `messages` but the last stand for these nodes, with which the conversation's own request begins. */
+  readonly prefix?: readonly Node[] | undefined
 }
 
 /** A model that Foldback may call, to summarize. */
@@ -11,4 +15,10 @@ export interface Llm {
   /** What differs from the conversation's header, such as a cheaper `model` and its `window`. */
   readonly header?: Header | undefined
   complete(request: LlmRequest, options?: Abortable): Promise<AssistantMessage>
+}
+
+/** The options of whatever may need a summary. */
+export interface WithLlm extends Abortable {
+  /** Summarizes in the place of `ctx.llm`, for this call and the drafts that it starts. It is not kept after those. */
+  llm?: Llm | undefined
 }

@@ -7,6 +7,8 @@ export interface SummaryRequest extends Abortable {
   readonly header: Header
   /** Whole steps, in order. */
   readonly nodes: readonly Node[]
+  /** True if the conversation's own request begins with just these nodes, so that a provider may have them cached. */
+  readonly isPrefix?: boolean | undefined
   /** The summary so far: that of the last checkpoint, or of the earlier parts of a long span. */
   readonly prior?: string | undefined
   /** Facts that will stand beside the summary, and that it need not repeat. */

@@ -3,10 +3,12 @@ import { sleep } from '../base/waiting.js'
 import type { Decide } from '../log/journal.js'
 import { FoldbackError, hasCode } from '../model/errors.js'
 import { headerEvents, messageEvent } from '../model/events.js'
-import type { Header } from '../model/header.js'
+import type { Conversation, Header } from '../model/header.js'
 import type { AssistantMessage, Message } from '../model/message.js'
+import type { Node } from '../model/pairing.js'
 import type { HostHistory } from '../reconcile/host-messages.js'
 import type { Codec } from '../seams/codec.js'
+import type { Llm, WithLlm } from '../seams/llm.js'
 import type { SessionState } from '../surface/state.js'
 import { HostLog } from './host-log.js'
 import { candidatesFor, markUsed } from './links.js'
@@ -26,11 +28,27 @@ interface Host {
   readonly tools: { declareIn(header: Header): Header }
 }
 
-export interface HostedOptions extends Abortable {
+export interface HostedOptions extends WithLlm {
   readonly codec: Codec
   readonly header: Header
   /** `link` gives another conversation under the same id a session of its own. */
   readonly onMismatch: 'link' | 'fail'
+  /** Nodes as the host's request carries them. With it, the request to `llm` begins as the host's own did. */
+  readonly asSent?: (shown: { header: Header; nodes: readonly Node[] }, history: HostHistory) => Conversation
+}
+
+/** The step's own model, given the host's own messages in the place of those from the log. */
+function withHostItems({ llm, asSent }: HostedOptions, history: HostHistory): Llm | undefined {
+  if (!llm || !asSent) return llm
+  return {
+    header: llm.header,
+    complete(request, options) {
+      const { prefix } = request
+      const sent = asSent({ header: request.header, nodes: prefix ?? [] }, history)
+      const messages = prefix ? [...sent.messages, ...request.messages.slice(-1)] : request.messages
+      return llm.complete({ ...request, header: sent.header, messages }, options)
+    },
+  }
 }
 
 /**
@@ -72,13 +90,15 @@ async function tryPreparing<Body>(
 ): Promise<Prepared<Body> | undefined> {
   const { codec } = options
   const { history, head } = await sync(session, (header) => tools.declareIn(header), messages, options)
-  const request = await session.prepare({ ...codec, request: () => undefined }, options).catch((error) => {
+  const llm = withHostItems(options, history)
+  const request = await session.prepare({ ...codec, request: () => undefined }, { ...options, llm }).catch((error) => {
     if (!hasCode(error, 'reply-conflict')) throw error
   })
   const { state } = session
   if (!request || state.changedAt > request.basis || HostLog.of(session).wasOvertaken(head)) return undefined
   return {
     session,
+    llm,
     request: { ...request, body: write(state, history) },
     record: (reply) => recordOnBranch(session, state, reply, options),
   }

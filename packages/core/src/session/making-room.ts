@@ -8,6 +8,7 @@ import { headerEvents } from '../model/events.js'
 import type { Header } from '../model/header.js'
 import { mediaCount } from '../model/media.js'
 import type { Message } from '../model/message.js'
+import type { WithLlm } from '../seams/llm.js'
 import { settle } from '../surface/request.js'
 import type { SessionState } from '../surface/state.js'
 import type { Session } from './session.js'
@@ -44,7 +45,7 @@ function followPlugins(header: Header, declareTools: DeclareTools): NewEvent[] {
 export async function readyState(
   session: Session,
   { registry, lockWaitMs, declareTools }: SessionDependencies,
-  signal: AbortSignal | undefined,
+  { signal, llm }: WithLlm,
 ): Promise<SessionState> {
   const deadline = Date.now() + lockWaitMs
   await session.recover({ signal })
@@ -57,7 +58,7 @@ export async function readyState(
   for (;;) {
     await session.transact(settleOwn, { signal })
     const before = session.state
-    await registry.runHooks('agent/pre-step', { session, signal })
+    await registry.runHooks('agent/pre-step', { session, signal, llm })
     await session.transact(settleOwn, { signal })
     const { state } = session
     const meter = registry.optional('tokenMeter')
@@ -79,10 +80,10 @@ export async function shrinksAfter(
   error: unknown,
   session: Session,
   { registry, lockWaitMs }: SessionDependencies,
-  signal: AbortSignal | undefined,
+  { signal, llm }: WithLlm,
 ): Promise<boolean> {
   const before = session.state
-  await registry.runHooks('agent/request-error', { session, error, signal })
+  await registry.runHooks('agent/request-error', { session, error, signal, llm })
   if (classifyOverflow(error)) await lockReleased(session, Date.now() + lockWaitMs, signal)
   if (session.state.editedAt === before.editedAt) return false
   const counter = registry.optional('tokenMeter')?.counter(before)

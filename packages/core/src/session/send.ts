@@ -1,9 +1,9 @@
-import type { Abortable } from '../base/waiting.js'
 import { abortable } from '../base/waiting.js'
 import { FoldbackError } from '../model/errors.js'
 import type { NewEvent } from '../model/events.js'
 import type { AssistantMessage } from '../model/message.js'
 import type { Codec } from '../seams/codec.js'
+import type { WithLlm } from '../seams/llm.js'
 import type { Session } from './session.js'
 import type { Transport } from './step-loop.js'
 import { refusedWith } from './step-loop.js'
@@ -14,7 +14,7 @@ const CHUNKS_PER_BATCH = 128
 /** Sends a request. It returns the provider's response, or an async iterable of its chunks. */
 export type Send<Body> = (body: Body, signal: AbortSignal | undefined) => unknown
 
-export interface StepOptions extends Abortable {
+export interface StepOptions extends WithLlm {
   /** Sees each chunk of a streamed reply as it comes. */
   onChunk?: ((chunk: unknown) => void) | undefined
 }

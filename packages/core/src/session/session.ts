@@ -12,6 +12,7 @@ import type { AssistantMessage, Message } from '../model/message.js'
 import type { LogExport, Transcript } from '../model/transcript.js'
 import type { Codec } from '../seams/codec.js'
 import type { CompactionResult } from '../seams/engine.js'
+import type { WithLlm } from '../seams/llm.js'
 import { conversationOf } from '../surface/request.js'
 import type { SessionState } from '../surface/state.js'
 import { HostLog } from './host-log.js'
@@ -112,8 +113,8 @@ export class Session {
   }
 
   /** The first part of a step: closes open calls, runs the `agent/pre-step` hooks, and derives a request that fits. */
-  async prepare<Body>(codec: Codec<Body>, { signal }: Abortable = {}): Promise<PreparedRequest<Body>> {
-    const state = await readyState(this, this.#deps, signal)
+  async prepare<Body>(codec: Codec<Body>, options: WithLlm = {}): Promise<PreparedRequest<Body>> {
+    const state = await readyState(this, this.#deps, options)
     const conversation = conversationOf(state)
     const endsWithReply = (conversation.messages.at(-1)?.role ?? 'assistant') === 'assistant'
     const written = codec.request(conversation)
@@ -140,11 +141,11 @@ export class Session {
    */
   async requestFailed(
     error: unknown,
-    { signal, retries = 0 }: Abortable & { retries?: number } = {},
+    { signal, llm, retries = 0 }: WithLlm & { retries?: number } = {},
   ): Promise<boolean> {
     if (retries >= this.#deps.overflowRetries || signal?.aborted) return false
     if (await learnsTurnOrder(error, this, signal)) return true
-    return shrinksAfter(error, this, this.#deps, signal)
+    return shrinksAfter(error, this, this.#deps, { signal, llm })
   }
 
   /** The state as of the event `at`, by default the last. */

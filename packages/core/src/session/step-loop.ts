@@ -1,5 +1,5 @@
-import type { Abortable } from '../base/waiting.js'
 import type { AssistantMessage } from '../model/message.js'
+import type { Llm, WithLlm } from '../seams/llm.js'
 import type { Session } from './session.js'
 
 export interface PreparedRequest<Body> {
@@ -14,6 +14,8 @@ export interface PreparedRequest<Body> {
 export interface Prepared<Body> {
   readonly session: Session
   readonly request: PreparedRequest<Body>
+  /** The step's own model, as this request's session is to use it. */
+  readonly llm?: Llm | undefined
   record(reply: AssistantMessage): Promise<AssistantMessage>
 }
 
@@ -42,12 +44,12 @@ export function refusedWith(error: unknown): Answer<never> {
 export async function runStep<Body, Result>(
   prepare: () => Promise<Prepared<Body>>,
   transport: Transport<Body, Result>,
-  { signal }: Abortable,
+  { signal, llm: given }: WithLlm,
 ): Promise<Result> {
   for (let retries = 0; ; retries++) {
-    const { session, request, record } = await prepare()
+    const { session, request, record, llm = given } = await prepare()
     const answer = await transport(request)
-    if (!answer.refusal || !(await session.requestFailed(answer.refusal.error, { signal, retries }))) {
+    if (!answer.refusal || !(await session.requestFailed(answer.refusal.error, { signal, llm, retries }))) {
       return answer.accept(record)
     }
     await answer.discard?.()

@@ -1,4 +1,12 @@
-import { type CompactOptions, digest, type Header, type Scope, type SessionState, type Summarizer } from '#core'
+import {
+  type CompactOptions,
+  digest,
+  type Header,
+  type Scope,
+  type SessionState,
+  type Summarizer,
+  type WithLlm,
+} from '#core'
 import { effectReader, outcomesIn } from '#effects'
 import { withOutputCounted } from '../deciding/learned-limits.js'
 import type { Options } from '../deciding/options.js'
@@ -23,9 +31,8 @@ export class Dependencies {
     return extractiveSummarizer(effectReader(this.scope.all('toolRule')))
   }
 
-  get summarizer(): Summarizer {
+  summarizer({ llm = this.scope.optional('llm') }: WithLlm = {}): Summarizer {
     const { scope, options } = this
-    const llm = scope.optional('llm')
     return options.summarizer ?? (llm ? modelSummarizer(llm, scope.get('tokenMeter'), options) : this.fallback)
   }
 
@@ -40,7 +47,8 @@ export class Dependencies {
   }
 
   passInput(state: SessionState, reason: PassReason, options: CompactOptions = {}): PassInput {
-    const { scope, summarizer } = this
+    const { scope } = this
+    const summarizer = this.summarizer(options)
     const meter = scope.get('tokenMeter')
     return {
       state,

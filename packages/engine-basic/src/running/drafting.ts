@@ -7,6 +7,7 @@ import {
   type Session,
   type SessionState,
   stepsOf,
+  type WithLlm,
 } from '#core'
 import { consideredSteps, type PassInput } from '../deciding/pass-input.js'
 import { planPass, type Range, stepsCovered, usableDrafts } from '../deciding/plan.js'
@@ -64,15 +65,15 @@ export class Drafting {
   }
 
   /** Starts a draft if a pass is near, and would need one. */
-  consider(session: Session): void {
+  consider(session: Session, { llm }: WithLlm): void {
     const { options, scope } = this.#deps
     const { state } = session
     if (!options.draftAhead || state.bracket || state.undoneAt >= 0) return
     const [size, policy] = [scope.get('tokenMeter').measure(state), this.#deps.policy(state)]
     if (!isDue(state, size, policy, () => scope.get('tokenMeter').counter(state))) return
-    const { summarizer } = this.#deps
+    const summarizer = this.#deps.summarizer({ llm })
     if (summarizer.free || this.isRunning(session) || backingOff(state) || capReached(state, options.maxCalls)) return
-    const now = this.#deps.passInput(state, { trigger: 'pressure' })
+    const now = this.#deps.passInput(state, { trigger: 'pressure' }, { llm })
     // Past the threshold any draft will do: a pass waits while one is written, so new ones would put it off again and again.
     if (size >= policy.threshold ? usableDrafts(now).length > 0 : hasFreshDraft(now)) return
     // What arrives before the threshold is reached will be part of the tail.

@@ -12,6 +12,7 @@ import {
   type Session,
   stepsInSpan,
   type Trigger,
+  type WithLlm,
 } from '#core'
 import type { Overflow } from '#dialects'
 import { type Bounds, boundsOf, refused } from '../deciding/learned-limits.js'
@@ -51,8 +52,8 @@ export class Engine implements CompactionEngine {
   ): Promise<CompactionResult> {
     await session.recover({ signal })
     return trigger === 'pressure'
-      ? this.#onPressure(session, signal)
-      : this.#onOverflow(session, { kind: 'tokens' }, signal)
+      ? this.#onPressure(session, { signal })
+      : this.#onOverflow(session, { kind: 'tokens' }, { signal })
   }
 
   async compactNow(session: Session, options: CompactOptions = {}): Promise<CompactionResult> {
@@ -81,13 +82,14 @@ export class Engine implements CompactionEngine {
     return this.#run(session, input, plan)
   }
 
-  async beforeStep({ session, signal }: Hooks['agent/pre-step']): Promise<void> {
-    for (const bounds of boundsOf(session.state)) await this.#keepTo(bounds, session, 'pressure', signal)
-    this.drafting.consider(session)
-    await this.#onPressure(session, signal)
+  async beforeStep({ session, ...step }: Hooks['agent/pre-step']): Promise<void> {
+    for (const bounds of boundsOf(session.state)) await this.#keepTo(bounds, session, 'pressure', step)
+    this.drafting.consider(session, step)
+    await this.#onPressure(session, step)
   }
 
-  async afterError({ session, error, signal }: Hooks['agent/request-error']): Promise<void> {
+  async afterError({ session, error, ...step }: Hooks['agent/request-error']): Promise<void> {
+    const { signal } = step
     const { state } = session
     const refusal = readRefusal(error, state, () => this.#size(session) / this.#deps.policy(state).threshold)
     if (!refusal) return
@@ -97,8 +99,8 @@ export class Engine implements CompactionEngine {
       await session.setHeader({ learnedWindow: overflow.limit }, { signal })
     }
     if (lesson) await session.append(refused(lesson), { signal })
-    if (bounds) await this.#keepTo(bounds, session, 'context-overflow', signal)
-    else await this.#onOverflow(session, overflow, signal, overflow.perMinute && overflow.limit)
+    if (bounds) await this.#keepTo(bounds, session, 'context-overflow', step)
+    else await this.#onOverflow(session, overflow, step, overflow.perMinute && overflow.limit)
   }
 
   #size({ state }: Session): number {
@@ -110,7 +112,7 @@ export class Engine implements CompactionEngine {
     bounds: Bounds,
     session: Session,
     trigger: 'pressure' | 'context-overflow',
-    signal: AbortSignal | undefined,
+    step: WithLlm,
   ): Promise<void> {
     const { limits } = bounds
     const passed = exceeded(loadOf(session.state), limits)
@@ -121,7 +123,7 @@ export class Engine implements CompactionEngine {
       const which = passed.map((measure) => `${measure}: ${limits[measure]}`).join(', ')
       const reason = `removed media from ${plural(prunes.length, 'message')}, to keep to the provider's limits (${which})`
       const decision = { change: { prunes }, code: 'media-limit', reason }
-      const { outcome } = await session.compact({ trigger, planned: state, signal }, () => decision)
+      const { outcome } = await session.compact({ trigger, planned: state, ...step }, () => decision)
       if (outcome !== 'committed') return
     }
     const load = loadOf(session.state)
@@ -130,25 +132,20 @@ export class Engine implements CompactionEngine {
     if (load.textBytes <= room) return
     // A pass counts tokens, so it is given the window that text of this many bytes would fill.
     const window = Math.ceil((this.#size(session) * room) / load.textBytes)
-    await this.#onOverflow(session, { kind: 'bytes' }, signal, window)
+    await this.#onOverflow(session, { kind: 'bytes' }, step, window)
   }
 
   /** `window` holds for this one pass. */
-  async #onOverflow(
-    session: Session,
-    overflow: Overflow,
-    signal: AbortSignal | undefined,
-    window?: number,
-  ): Promise<CompactionResult> {
+  async #onOverflow(session: Session, overflow: Overflow, step: WithLlm, window?: number): Promise<CompactionResult> {
     const { state } = session
-    const usual = this.#deps.passInput(state, { trigger: 'context-overflow', overflow }, { signal })
+    const usual = this.#deps.passInput(state, { trigger: 'context-overflow', overflow }, step)
     const header = { ...state.header, learnedWindow: window }
     const input =
       window && window < usual.policy.window ? { ...usual, policy: this.#deps.policy({ ...state, header }) } : usual
     return this.#run(session, input, planPass(input))
   }
 
-  async #onPressure(session: Session, signal: AbortSignal | undefined): Promise<CompactionResult> {
+  async #onPressure(session: Session, step: WithLlm): Promise<CompactionResult> {
     const { threshold, budget } = this.#deps.policy(session.state)
     const size = this.#size(session)
     if (size < threshold) {
@@ -163,15 +160,16 @@ export class Engine implements CompactionEngine {
         reason: 'the summary is being written, and the request still fits',
       })
     }
-    await this.drafting.finished(session, { signal })
-    const input = this.#deps.passInput(session.state, { trigger: 'pressure' }, { signal })
+    await this.drafting.finished(session, step)
+    const input = this.#deps.passInput(session.state, { trigger: 'pressure' }, step)
     const plan = planPass(input)
     const delay = mustShrink(input) ? undefined : this.#reasonToWait(input, plan)
     return this.#run(session, input, delay ? { kind: 'refuse', ...delay } : plan)
   }
 
-  #reasonToWait({ state }: PassInput, plan: Plan): Explanation | undefined {
-    const { summarizer, options } = this.#deps
+  #reasonToWait({ state, options: step }: PassInput, plan: Plan): Explanation | undefined {
+    const { options } = this.#deps
+    const summarizer = this.#deps.summarizer(step)
     if (state.undoneAt >= 0)
       return { code: 'undone', reason: 'the last compaction was undone, and the request still fits' }
     if (plan.kind !== 'summarize' || plan.range.draft || summarizer.free) return undefined
@@ -186,7 +184,8 @@ export class Engine implements CompactionEngine {
     const { trigger } = input.reason
     const bracket = { ...options, trigger, planned: state, threshold: input.policy.threshold }
     if (plan.kind === 'summarize' && !isHopeless(input, plan)) {
-      const { summarizer, fallback } = this.#deps
+      const { fallback } = this.#deps
+      const summarizer = this.#deps.summarizer(options)
       const maxCalls = isRequested(input) || summarizer.free ? undefined : this.#deps.options.maxCalls
       return session.compact(bracket, (held) =>
         runSummary({ session, input, summarizer, fallback, maxCalls }, plan, held),

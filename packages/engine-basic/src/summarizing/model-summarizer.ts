@@ -31,10 +31,17 @@ export function modelSummarizer(llm: Llm, meter: TokenMeter, options: Options): 
       const instruction = counter.text(buildInstruction({ prompts, prior: '.', index: '.', aimTokens: maxTokens }))
       return windowOf(meter, header, llm.header) - counter.header(header) - instruction - capOf(header, maxTokens)
     },
-    summarize({ header, nodes, maxTokens, counter: _, ...rest }) {
+    summarize({ header, nodes, isPrefix, maxTokens, counter: _, ...rest }) {
       const parameters = { ...header, maxSummaryTokens: capOf(header, maxTokens) }
       const messages = nodes.map(({ message }) => message)
-      return summarizeMessages(llm, messages, { ...rest, prompts, parameters, aimTokens: summaryAim(maxTokens) })
+      const prefix = isPrefix ? nodes : undefined
+      return summarizeMessages(llm, messages, {
+        ...rest,
+        prefix,
+        prompts,
+        parameters,
+        aimTokens: summaryAim(maxTokens),
+      })
     },
   }
 }

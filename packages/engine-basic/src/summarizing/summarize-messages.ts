@@ -8,6 +8,7 @@ import {
   FoldbackError,
   type Header,
   type Llm,
+  type LlmRequest,
   type Message,
   messageEvent,
   textOf,
@@ -30,7 +31,7 @@ export function separateSummaryCap<Parameters extends { maxSummaryTokens?: numbe
   return { maxSummaryTokens, parameters }
 }
 
-export interface SummarizeOptions extends InstructionParts, Abortable {
+export interface SummarizeOptions extends InstructionParts, Abortable, Pick<LlmRequest, 'prefix'> {
   /** The conversation's own model, system prompt and tools, so that the request hits the provider's cache. */
   readonly parameters?: Header & { maxSummaryTokens?: number | undefined }
 }
@@ -69,7 +70,7 @@ function defectOf(reply: AssistantMessage): string | undefined {
 export async function summarizeMessages(
   llm: Llm,
   messages: readonly Message[],
-  { parameters: given = {}, signal, ...parts }: SummarizeOptions = {},
+  { parameters: given = {}, signal, prefix, ...parts }: SummarizeOptions = {},
 ): Promise<{ text: string; model?: string | undefined; usage?: Usage | undefined }> {
   const { maxSummaryTokens, parameters: header } = separateSummaryCap(given)
   const instruction = userMessage(buildInstruction({ aimTokens: summaryAim(maxSummaryTokens), ...parts }), 'engine')
@@ -80,7 +81,12 @@ export async function summarizeMessages(
       messages.map((message) => messageEvent(message)),
     ),
   ).messages
-  const request = { header, messages: [...paired, instruction], maxOutputTokens: maxSummaryTokens }
+  const request = {
+    header,
+    messages: [...paired, instruction],
+    maxOutputTokens: maxSummaryTokens,
+    ...(prefix && { prefix }),
+  }
   const reply = await abortable(llm.complete(request, { signal }), signal)
   const defect = defectOf(reply)
   if (defect) throw new FoldbackError('bad-summary', `the model's summary ${defect}`)

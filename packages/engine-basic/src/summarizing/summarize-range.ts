@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto'
-import type { Abortable, Draft, Node, PricedStep, Session, Summarizer, Summary } from '#core'
+import type { Abortable, Draft, PricedStep, Session, Summarizer, Summary, SummaryRequest } from '#core'
 import { abortable, FoldbackError, settled, withoutReasoningThrough } from '#core'
 import { classifyOverflow } from '#dialects'
 import type { Options } from '../deciding/options.js'
@@ -46,19 +46,26 @@ function nextPart(steps: readonly PricedStep[], capacity: number): PricedStep[] 
 }
 
 /** A step that is too large for one call is shortened, and its placeholders name what the summarizer did not see. */
-function nodesOf(part: readonly PricedStep[], capacity: number, { counter, state }: PassInput): Node[] {
+function nodesOf(
+  part: readonly PricedStep[],
+  capacity: number,
+  { counter, state }: PassInput,
+): Pick<SummaryRequest, 'nodes' | 'isPrefix'> {
   const nodes = part.flatMap((step) => step.nodes)
   const excess = tokensOf(part) - capacity
   // To hit the cache, send the nodes as the conversation's next request would, which may be without their thinking.
   const shown = settled(state).nodes.slice(0, nodes.length)
-  if (excess <= 0 && nodes.every(({ origin }, position) => origin === shown[position]?.origin)) return shown
+  if (excess <= 0 && nodes.every(({ origin }, position) => origin === shown[position]?.origin))
+    return { nodes: shown, isPrefix: true }
   const cuts = new Map(
     emergencyCut(nodes, { wanted: excess, needed: excess }, counter).map(({ origin, message }) => [origin, message]),
   )
   // Providers refuse thinking whose history has changed, and a later or shortened part is such a history.
-  return nodes.map((node) =>
-    withoutReasoningThrough({ ...node, message: cuts.get(node.origin) ?? node.message }, state.head),
-  )
+  return {
+    nodes: nodes.map((node) =>
+      withoutReasoningThrough({ ...node, message: cuts.get(node.origin) ?? node.message }, state.head),
+    ),
+  }
 }
 
 /** Resumes after the longest part that is logged. With none, it starts from the summaries of the range's checkpoints. */
@@ -99,7 +106,7 @@ export async function summarizeRange(job: SummaryJob, range: Range): Promise<Sum
     const part = nextPart(range.steps.slice(done), capacity)
     const request = {
       header,
-      nodes: nodesOf(part, capacity, input),
+      ...nodesOf(part, capacity, input),
       prior,
       index,
       focus: options.focus,
