@@ -1,9 +1,9 @@
 // A request may carry credentials that its provider passes on. They are taken out of whatever is read, so that none
 // reaches a log, and are put back only into a request that is made in the same process from the same body.
 import { isDeepStrictEqual } from 'node:util'
-import { type Fields, isFields } from '#core'
+import { type Fields, isFields, LIMITS } from '#core'
 import { isCredential, isServerAddress } from '#dialects'
-import { asList, MAX_DEPTH } from './json.js'
+import { asList } from './json.js'
 
 /** In a schema, `authorization` names a parameter. */
 const SCHEMA = /^(?:parameters|(?:input|output|json)?_?schema|input_?examples)$/i
@@ -43,7 +43,7 @@ function cleanFields(holder: Fields, depth: number): Fields {
 
 /** The value itself if it holds no credential, and otherwise a copy that shares the rest. */
 export function withoutCredentials<T>(value: T, depth = 0): T {
-  if (typeof value !== 'object' || depth > MAX_DEPTH || ArrayBuffer.isView(value)) return value
+  if (typeof value !== 'object' || depth > LIMITS.depth || ArrayBuffer.isView(value)) return value
   if (!Array.isArray(value)) return isFields(value) ? (cleanFields(value, depth) as T) : value
   const items = value.map((item) => withoutCredentials(item, depth + 1))
   return items.every((item, index) => item === value[index]) ? value : (items as T)

@@ -22,19 +22,8 @@ export function asCount(value: unknown): number | undefined {
   return typeof value === 'number' && Number.isSafeInteger(value) && value >= 0 ? value : undefined
 }
 
-/** Deeper than any real message, and well short of what overflows the stack of `JSON.stringify`. */
-export const MAX_DEPTH = 200
-
-function isWithin(value: unknown, levels: number): boolean {
-  if (typeof value !== 'object' || value === null) return true
-  return levels > 0 && Object.values(value).every((item) => isWithin(item, levels - 1))
-}
-
-/** Undefined if the text is not JSON, or is nested too deeply to be written again. */
-export function tryJson(text: string): unknown {
-  const value = parseJson(text)
-  return text.length <= 2 * MAX_DEPTH || isWithin(value, MAX_DEPTH) ? value : undefined
-}
+/** The name under which `foldback/kit` offers it to codecs. */
+export const tryJson = parseJson
 
 /** The object without its undefined fields, which JSON would not keep. */
 export function defined<T extends object>(fields: T): T {

@@ -7,10 +7,20 @@ export function isFields(value: unknown): value is Fields {
   return typeof value === 'object' && value !== null && !Array.isArray(value)
 }
 
-/** Undefined if the text is not JSON. */
+/** Deeper than any real message, and well short of what overflows the stack of code that recurses. */
+export const MAX_DEPTH = 200
+
+/** Whether a value has at most `levels` of objects and lists, one within the other. */
+export function isShallow(value: unknown, levels = MAX_DEPTH): boolean {
+  if (typeof value !== 'object' || value === null) return true
+  return levels > 0 && Object.values(value).every((item) => isShallow(item, levels - 1))
+}
+
+/** Undefined if the text is not JSON, or is nested too deeply to be walked. Such a text is then handled as free text. */
 export function parseJson(text: string): unknown {
   try {
-    return JSON.parse(text)
+    const value: unknown = JSON.parse(text)
+    return text.length <= 2 * MAX_DEPTH || isShallow(value) ? value : undefined
   } catch {
     return undefined
   }

@@ -1,4 +1,4 @@
-import { setTimeout } from 'node:timers/promises'
+import { setImmediate, setTimeout } from 'node:timers/promises'
 
 /** Settles as `work` does, or with the signal's reason as soon as it aborts, even if `work` ignores it. */
 export function abortable<T>(work: T | PromiseLike<T>, signal: AbortSignal | undefined): Promise<T> {
@@ -51,4 +51,20 @@ export async function runAll(jobs: readonly (() => unknown)[]): Promise<void> {
 /** What `work` gives, or undefined if it fails. */
 export function unlessFailed<T>(work: Promise<T>): Promise<T | undefined> {
   return work.catch(() => undefined)
+}
+
+const TURN_MS = 8
+
+/**
+ * For a long job that shares its thread with other sessions. Await the result between small pieces of the job: it gives
+ * the event loop a turn whenever the job has run for a few milliseconds.
+ */
+export function pacer(signal?: AbortSignal): () => Promise<void> | undefined {
+  let since = performance.now()
+  async function pause(): Promise<void> {
+    await setImmediate()
+    signal?.throwIfAborted()
+    since = performance.now()
+  }
+  return () => (performance.now() - since < TURN_MS ? undefined : pause())
 }

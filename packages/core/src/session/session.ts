@@ -8,6 +8,7 @@ import { type LogReader, readOriginals, stateAt } from '../log/replay.js'
 import { FoldbackError, parse } from '../model/errors.js'
 import { type Event, headerEvents, messageEvent, type NewEvent } from '../model/events.js'
 import { type Header, headerSchema, updateHeader } from '../model/header.js'
+import { checkLimits } from '../model/limits.js'
 import type { AssistantMessage, Message } from '../model/message.js'
 import type { LogExport, Transcript } from '../model/transcript.js'
 import type { Codec } from '../seams/codec.js'
@@ -28,7 +29,9 @@ function asEvent(item: Message | NewEvent): NewEvent {
   if (typeof item !== 'object' || item === null || !('role' in item || 'type' in item)) {
     throw new FoldbackError('invalid-event', 'append takes messages or events; userMessage(text) makes a message')
   }
-  return 'role' in item ? messageEvent(item) : item
+  const event = 'role' in item ? messageEvent(item) : item
+  checkLimits(event.data, 'role' in item ? 'the message' : `the event (${item.type})`)
+  return event
 }
 
 /** One conversation. Any number of workers may have it open at once. */

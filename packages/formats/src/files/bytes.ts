@@ -1,31 +1,24 @@
-import { once } from 'node:events'
-import { abortable, messageOf } from '#core'
+import { abortable, LIMITS, pacer, tooLarge } from '#core'
 import { badInput } from '../content.js'
 import type { Tally } from '../tally.js'
-import { LIMITS, tooLarge } from './limits.js'
+import { type Packing, slices, unpacked } from './unpack.js'
 
 /** A file's bytes, its text, or a stream of either. */
 export type TranscriptSource = Uint8Array | string | AsyncIterable<Uint8Array | string>
 
-type Chunks = AsyncGenerator<Buffer, void>
-/** Feeds compressed bytes to a decompressor, or `undefined` at the end of the input. */
-type Feed = (packed: Buffer | undefined) => unknown
+type Chunks = AsyncGenerator<Uint8Array, void>
 
-const SLICE = 2 ** 20
-/** Small, so that the size limit is checked often: one compressed byte may unpack to thousands. */
-const PACKED_SLICE = 2 ** 12
+const SLICE = 2 ** 18
 /** All that the libraries see of a file. Given more, they would take the zeros that a crash leaves for UTF-16. */
 const HEAD_BYTES = 8
 const LONE_SURROGATE = /\p{Surrogate}/gu
+/** By the extension that `file-type` gives. */
+const PACKINGS: Partial<Record<string, Packing>> = { gz: 'gzip', zst: 'zstd' }
 
 /** UTF-8 has no lone surrogates. In JSON they can only stand in strings, where an escape keeps them. */
 function encode(text: string): Buffer {
   if (text.isWellFormed()) return Buffer.from(text)
   return Buffer.from(text.replace(LONE_SURROGATE, (unit) => `\\u${unit.charCodeAt(0).toString(16)}`))
-}
-
-function* slices(bytes: Buffer, size: number): Generator<Buffer> {
-  for (let start = 0; start < bytes.length; start += size) yield bytes.subarray(start, start + size)
 }
 
 async function* chunksOf(source: TranscriptSource, signal: AbortSignal | undefined): Chunks {
@@ -34,10 +27,8 @@ async function* chunksOf(source: TranscriptSource, signal: AbortSignal | undefin
   const next = async (): Promise<IteratorResult<Uint8Array | string>> => abortable(iterator.next(), signal)
   try {
     for (let item = await next(); !item.done; item = await next()) {
-      const { value } = item
-      const bytes =
-        typeof value === 'string' ? encode(value) : Buffer.from(value.buffer, value.byteOffset, value.length)
-      if (bytes.length > LIMITS.file) throw tooLarge('file')
+      const bytes = typeof item.value === 'string' ? encode(item.value) : item.value
+      if (bytes.length > LIMITS.fileBytes) throw tooLarge('the file', LIMITS.fileBytes)
       yield* slices(bytes, SLICE)
     }
   } finally {
@@ -61,49 +52,11 @@ async function peek(chunks: Chunks): Promise<[head: Buffer, all: Chunks]> {
   return [start.subarray(0, HEAD_BYTES), all()]
 }
 
-async function gzip(sink: (bytes: Uint8Array) => void): Promise<Feed> {
-  const { createGunzip } = await import('node:zlib')
-  const stream = createGunzip({ chunkSize: 2 ** 16 }).on('data', sink)
-  const ended = once(stream, 'end')
-  ended.catch(() => undefined)
-  return (packed) => {
-    if (packed) return Promise.race([ended, new Promise((written) => stream.write(packed, written))])
-    stream.end()
-    return ended
-  }
-}
-
-async function zstd(sink: (bytes: Uint8Array) => void): Promise<Feed> {
-  const { Decompress } = await import('fzstd')
-  const stream = new Decompress(sink)
-  return (packed) => stream.push(packed ?? new Uint8Array(), !packed)
-}
-
-/** By the extension that `file-type` gives. */
-const DECOMPRESSORS: Partial<Record<string, typeof gzip>> = { gz: gzip, zst: zstd }
-
 async function* unpack(source: Chunks, tally: Tally): Chunks {
   const [[head, chunks], { fileTypeFromBuffer }] = await Promise.all([peek(source), import('file-type/core')])
-  const decompressor = DECOMPRESSORS[(await fileTypeFromBuffer(head))?.ext ?? '']
-  if (!decompressor) return yield* chunks
-  const ready: Buffer[] = []
-  const feed = await decompressor((bytes) => ready.push(Buffer.from(bytes)))
-  for await (const chunk of chunks) {
-    for (const slice of slices(chunk, PACKED_SLICE)) {
-      try {
-        await feed(slice)
-      } catch (error) {
-        throw badInput(`its ${decompressor.name} data is damaged (${messageOf(error)})`)
-      }
-      yield* ready.splice(0)
-    }
-  }
-  try {
-    await feed(undefined)
-  } catch {
-    tally.add(`${decompressor.name} streams that end early, read as far as they go`)
-  }
-  yield* ready
+  const packing = PACKINGS[(await fileTypeFromBuffer(head))?.ext ?? '']
+  const endsEarly = (): void => tally.add(`${packing} streams that end early, read as far as they go`)
+  yield* packing ? unpacked(chunks, packing, { endsEarly, from: 'file' }) : chunks
 }
 
 /** UTF-8 passes through as bytes, so that `RowSplitter` can report each record in which they are not valid. */
@@ -120,17 +73,19 @@ async function* decode(source: Chunks): Chunks {
 }
 
 /** The source as UTF-8, whatever it was packed or encoded in. */
-export async function* utf8Of(source: TranscriptSource, tally: Tally, signal: AbortSignal | undefined): Chunks {
-  const chunks = chunksOf(source, signal)
-  let size = 0
+export async function* utf8Of(
+  source: TranscriptSource,
+  tally: Tally,
+  signal: AbortSignal | undefined,
+): AsyncGenerator<Buffer, void> {
+  const [chunks, pace] = [chunksOf(source, signal), pacer()]
   try {
     for await (const chunk of decode(unpack(chunks, tally))) {
+      await pace()
       signal?.throwIfAborted()
-      size += chunk.length
-      if (size > LIMITS.file) throw tooLarge('file')
-      yield chunk
+      yield Buffer.from(chunk.buffer, chunk.byteOffset, chunk.length)
     }
   } finally {
-    await chunks.return()
+    chunks.return().catch(() => undefined)
   }
 }

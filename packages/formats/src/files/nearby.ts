@@ -1,12 +1,11 @@
 import { createReadStream } from 'node:fs'
 import { lstat, readdir, readFile, realpath } from 'node:fs/promises'
 import { dirname, join, sep } from 'node:path'
-import { hasCode, unlessFailed } from '#core'
+import { hasCode, LIMITS, unlessFailed } from '#core'
 import type { Nearby } from '../harnesses/harness.js'
 import { asFields } from '../json.js'
 import type { Tally } from '../tally.js'
 import { utf8Of } from './bytes.js'
-import { LIMITS } from './limits.js'
 import { readRecords } from './records.js'
 
 async function filesUnder(folder: string, deep: boolean): Promise<string[]> {
@@ -31,7 +30,7 @@ export async function nearbyFiles(
   const path = await unlessFailed(realpath(given))
   if (!path) return undefined
   const roots = folders && (await Promise.all(folders.map((folder) => unlessFailed(realpath(folder)))))
-  let left: number = LIMITS.file
+  let left: number = LIMITS.fileBytes
 
   async function mayRead(file: string, limit: number): Promise<boolean> {
     signal?.throwIfAborted()
@@ -45,9 +44,10 @@ export async function nearbyFiles(
   return {
     path,
     list: filesUnder,
-    text: async (file) => ((await mayRead(file, LIMITS.record)) ? unlessFailed(readFile(file, 'utf8')) : undefined),
+    text: async (file) =>
+      (await mayRead(file, LIMITS.messageBytes)) ? unlessFailed(readFile(file, 'utf8')) : undefined,
     async records(file, take) {
-      if (!(await mayRead(file, LIMITS.file))) return
+      if (!(await mayRead(file, LIMITS.fileBytes))) return
       try {
         await readRecords(utf8Of(createReadStream(file), tally, signal), tally, ({ value }) => take(asFields(value)))
       } catch (error) {

@@ -1,10 +1,14 @@
-import { badInput } from '../content.js'
-import { MAX_DEPTH } from '../json.js'
+import { tooDeep } from '#core'
+import { checkRoom } from './memory.js'
 
-const [NEWLINE, QUOTE, BACKSLASH, OPEN_OBJECT, CLOSE_OBJECT, OPEN_LIST, CLOSE_LIST] = Buffer.from('\n"\\{}[]')
+const [NEWLINE, QUOTE, BACKSLASH, COMMA, OPEN_OBJECT, CLOSE_OBJECT, OPEN_LIST, CLOSE_LIST] = Buffer.from('\n"\\,{}[]')
 /** What may stand between two values: white space, commas, a byte order mark, and the zeros that a crash leaves. */
 const FILLER = new Set(Buffer.from(' \t\r\n,\0\ufeff'))
 const BEFORE_A_MEMBER = new Set(Buffer.from(':,['))
+
+/** Parsed, even `{}` takes this many bytes, so a value with very many members needs far more heap than it has bytes. */
+const HEAP_PER_MEMBER = 48
+const MANY_MEMBERS = 2 ** 18
 
 export type Range = readonly [start: number, end: number]
 
@@ -45,19 +49,23 @@ function stringEnd(bytes: Buffer, opening: number): number {
 }
 
 /** Outlines the object or list that opens at `start`. */
-export function outline(bytes: Buffer, start: number): Outline {
+export function outline(bytes: Buffer, start: number, maxDepth: number): Outline {
   const items: Range[] = []
   let [depth, listDepth, itemStart, closedDepth] = [0, 0, 0, 0]
+  let members = 0
   const result = (end?: number): Outline => ({ end, items, closing: ']'.padEnd(closedDepth, '}') })
   for (let position = start; position < bytes.length; position++) {
     const byte = bytes[position]
+    if (byte === COMMA || byte === OPEN_OBJECT || byte === OPEN_LIST) {
+      if (++members % MANY_MEMBERS === 0) checkRoom(members * HEAP_PER_MEMBER)
+    }
     if (byte === QUOTE) {
       position = stringEnd(bytes, position)
       const isBroken = bytes[position] === NEWLINE && skipFiller(bytes, position) < bytes.length
       if (isBroken) return { ...result(), brokenString: position }
     } else if (byte === OPEN_OBJECT || byte === OPEN_LIST) {
       if (depth === listDepth) itemStart = position
-      if (++depth > MAX_DEPTH) throw badInput(`it is nested over the limit of ${MAX_DEPTH} levels`)
+      if (++depth > maxDepth) throw tooDeep('it')
       if (byte === OPEN_LIST) listDepth ||= depth
     } else if (byte === CLOSE_OBJECT || byte === CLOSE_LIST) {
       if (depth === listDepth) listDepth = 0

@@ -2,11 +2,10 @@ import { PassThrough, Readable } from 'node:stream'
 import { gzipSync } from 'node:zlib'
 import fc from 'fast-check'
 import { describe, expect, test } from 'vitest'
-import { Context, hasCode, MemoryLog } from '#core'
+import { Context, hasCode, LIMITS, MemoryLog } from '#core'
 import { violations } from '../../../../e2e/support/validate.js'
 import { BODIES, jsonLines, mutations, parsed, SESSIONS, sample, zstdFrame } from '../../fixtures/samples.js'
 import { codecs, readTranscript } from '../public.js'
-import { LIMITS } from './limits.js'
 
 const ALL = [...BODIES, ...SESSIONS, 'foldback.jsonl']
 const utf16 = (text) => Buffer.from(text, 'utf16le')
@@ -175,11 +174,11 @@ test('a record past the limit is refused before any more of it is read', async (
     for (; ; read += piece.length) yield piece
   }
   await expect(readTranscript(endless())).rejects.toThrow('line 23: one record is over the limit of 64 MiB')
-  expect(read).toBeLessThanOrEqual(LIMITS.record)
+  expect(read).toBeLessThanOrEqual(LIMITS.messageBytes)
 })
 
 test('a file past the limit is refused unread', async () => {
-  await expect(readTranscript(new Uint8Array(LIMITS.file + 1))).rejects.toThrow(
+  await expect(readTranscript(new Uint8Array(LIMITS.fileBytes + 1))).rejects.toThrow(
     'the file is over the limit of 1024 MiB',
   )
 })

@@ -1,14 +1,22 @@
 import { isUtf8 } from 'node:buffer'
-import { parseJson } from '#core'
+import { LIMITS, LimitError, tooLarge } from '#core'
 import { at, badInput } from '../content.js'
 import type { Tally } from '../tally.js'
-import { LIMITS, tooLarge } from './limits.js'
+import { checkRoom } from './memory.js'
 import { lastRecordStart, type Outline, opensValue, outline, type Range, skipFiller } from './outline.js'
 
 const NEWLINE = 0x0a
 const OPEN_LIST = 0x5b
 /** A first line that ends in one of these starts pretty-printed JSON, and is not a record of JSON Lines. */
 const CONTINUATIONS = new Set(Buffer.from('{[,:'))
+/** How the output of `foldback log` opens. */
+const OWN_LOG = /^\ufeff?\{"seq":0,"time":/
+/** What a log holds was accepted once, perhaps by a release with other limits, and must stay movable. */
+const LOG_LIMITS = { ...LIMITS, messageBytes: LIMITS.documentBytes, fileBytes: Infinity, depth: Infinity }
+/** The heap is looked at each time that this many bytes have been read. */
+const ROOM_CHECKED_EVERY = 2 ** 22
+/** The text, and the strings that are parsed out of it. */
+const HEAP_PER_BYTE = 2
 
 /** One of a file's outermost JSON values, and the line on which it begins. */
 export interface Row {
@@ -33,10 +41,19 @@ function repaired(text: string): string {
   })
 }
 
+/** Unlike `parseJson`, it leaves the depth to `outline`. */
+function parsed(text: string): unknown {
+  try {
+    return JSON.parse(text)
+  } catch {
+    return undefined
+  }
+}
+
 /** In a list of messages, the limit on a record applies to each message and not to the list. */
-function checkSize({ end = 0, items }: Outline, start: number): void {
+function checkSize({ end = 0, items }: Outline, start: number, maxBytes: number): void {
   const ranges: readonly Range[] = items.length > 0 ? items : [[start, end]]
-  if (ranges.some(([from, to]) => to - from > LIMITS.record)) throw tooLarge('record')
+  if (ranges.some(([from, to]) => to - from > maxBytes)) throw tooLarge('one record', maxBytes)
 }
 
 /**
@@ -47,6 +64,8 @@ export class RowSplitter {
   #layout: 'unknown' | 'lines' | 'document' = 'unknown'
   #held: Buffer[] = []
   #heldBytes = 0
+  #limits: Record<keyof typeof LIMITS, number> = LIMITS
+  #read = 0
   #line = 1
   #rows = 0
   #damaged = 0
@@ -58,6 +77,7 @@ export class RowSplitter {
   ) {}
 
   push(chunk: Buffer): void {
+    this.#count(chunk.length)
     let start = 0
     while (this.#layout !== 'document') {
       const end = chunk.indexOf(NEWLINE, start)
@@ -77,11 +97,21 @@ export class RowSplitter {
     this.tally.add(`damaged lines left out, from line ${this.#firstDamaged}`, this.#damaged)
   }
 
+  #count(bytes: number): void {
+    const isDue = (this.#read % ROOM_CHECKED_EVERY) + bytes >= ROOM_CHECKED_EVERY
+    this.#read += bytes
+    if (this.#read > this.#limits.fileBytes) throw tooLarge('the file', this.#limits.fileBytes)
+    if (isDue) checkRoom(this.#heldBytes * HEAP_PER_BYTE)
+  }
+
   #hold(bytes: Buffer): void {
     this.#held.push(bytes)
     this.#heldBytes += bytes.length
-    const limit = this.#layout === 'lines' ? 'record' : 'document'
-    if (this.#heldBytes > LIMITS[limit]) throw badInput(`line ${this.#line}: ${tooLarge(limit).message}`)
+    const [what, limit] =
+      this.#layout === 'lines' ? ['one record', this.#limits.messageBytes] : ['the JSON document', LIMITS.documentBytes]
+    if (this.#heldBytes <= limit) return
+    const advice = this.#layout === 'lines' ? '' : '; write it as JSON Lines, one message a line'
+    throw new LimitError(`line ${this.#line}: ${tooLarge(what, limit).message}${advice}`)
   }
 
   #take(): Buffer {
@@ -96,6 +126,7 @@ export class RowSplitter {
     const bytes = this.#take()
     const start = skipFiller(bytes, 0)
     if (this.#layout === 'unknown' && opensValue(bytes, start)) {
+      if (OWN_LOG.test(bytes.toString('utf8', 0, 32))) this.#limits = LOG_LIMITS
       const continues = CONTINUATIONS.has(bytes.findLast((byte) => byte > 0x20) ?? -1)
       this.#layout = isLast || continues || bytes[start] === OPEN_LIST ? 'document' : 'lines'
     }
@@ -107,8 +138,8 @@ export class RowSplitter {
     return at(
       () => `line ${line}`,
       () => {
-        const found = outline(bytes, start)
-        checkSize(found, start)
+        const found = outline(bytes, start, this.#limits.depth)
+        checkSize(found, start, this.#limits.messageBytes)
         return found
       },
     )
@@ -117,8 +148,8 @@ export class RowSplitter {
   /** Emits the bytes as a row. False if they are not JSON. */
   #parse(bytes: Buffer, line: number, closing = ''): boolean {
     const text = bytes.toString() + closing
-    const exact = parseJson(text)
-    const value = exact ?? parseJson(repaired(text))
+    const exact = parsed(text)
+    const value = exact ?? parsed(repaired(text))
     if (value === undefined) return false
     if (exact === undefined) this.tally.add('records with NaN, Infinity or a trailing comma, read without them')
     if (!isUtf8(bytes)) this.tally.add('records that are not UTF-8, read with U+FFFD for each bad byte')
@@ -175,7 +206,7 @@ export class RowSplitter {
       this.tally.add('documents that end early, read as far as their last whole message')
       return
     }
-    const [fault] = items.find((item) => parseJson(repaired(bytes.toString('utf8', ...item))) === undefined) ?? []
+    const [fault] = items.find((item) => parsed(repaired(bytes.toString('utf8', ...item))) === undefined) ?? []
     if (fault !== undefined) throw badInput(`line ${lineAt(fault)}: the object that begins here is not valid JSON`)
     if (brokenString) throw badInput(`line ${lineAt(brokenString)}: a string is not closed`)
     const cause =
