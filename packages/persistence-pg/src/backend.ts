@@ -5,6 +5,14 @@ export interface Connection {
   readonly sql: Sql
   /** Closes the connection. Statements that are still running fail. */
   close(): Promise<void>
+  /** True once it can never answer again, so that the backend has to connect anew. */
+  isLost?(): boolean
+}
+
+/** Postgres inside this process. */
+export interface Embedded extends Connection {
+  /** Answers whole messages of the wire protocol. */
+  exec(messages: Uint8Array): Promise<Uint8Array>
 }
 
 /** What differs between a Postgres server and the embedded database in a folder. */

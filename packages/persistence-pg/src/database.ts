@@ -91,10 +91,12 @@ export class Database {
     const connection = this.#connection ?? this.#connect()
     this.#running++
     clearTimeout(this.#idleTimer)
+    let link: Link | undefined
     try {
-      return await within(timeoutMs, work(await connection, retried))
+      link = await connection
+      return await within(timeoutMs, work(link, retried))
     } catch (error) {
-      if (needsNewConnections(error)) this.#disconnect(connection)
+      if (needsNewConnections(error) || link?.isLost?.()) this.#disconnect(connection)
       throw error
     } finally {
       if (--this.#running === 0 && holdMs !== undefined) {

@@ -12,3 +12,16 @@ export function driver(url: string, options: Options): Sql {
     ...options,
   })
 }
+
+/** The driver on the embedded database's one session, which must never close. No PG* variable overrides a setting. */
+export function singleSession(options: Options): Sql {
+  return driver('postgres://postgres@embedded:5432/postgres', {
+    max: 1,
+    max_lifetime: null,
+    idle_timeout: 0,
+    connect_timeout: 0,
+    ssl: false,
+    target_session_attrs: null,
+    ...options,
+  })
+}

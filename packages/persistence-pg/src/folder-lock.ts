@@ -10,34 +10,45 @@ const LONGEST_PAUSE_MS = 50
 interface Claim extends ProcessIdentity {
   readonly file: string
   readonly since: string
+  /** Where a holder serves the database to other processes. */
+  readonly address?: string
 }
 
 /**
  * Takes a lock between processes, kept as files in the directory `claims`, and returns a function that releases it.
+ * If the process that has the lock serves others, it returns that one's address instead.
  *
  * A process writes a claim file and then lists the directory: if there is no other claim, it holds the lock. Of two
  * that claim at once, at least one sees the other. Names are unique, so removing a dead claim never hits a live one.
  */
-export async function lockFolder(claims: string, waitMs: number, signal: AbortSignal): Promise<() => void> {
+export async function lockFolder(
+  claims: string,
+  waitMs: number,
+  signal: AbortSignal,
+  address?: string,
+): Promise<(() => void) | string> {
   mkdirSync(claims, { recursive: true })
   const deadline = performance.now() + waitMs
   for (;;) {
-    let [rival] = liveClaims(claims)
+    const [standing] = liveClaims(claims)
+    let rival = standing
     if (!rival) {
-      const own = writeClaim(claims)
+      const own = writeClaim(claims, address)
       const withdraw = (): void => rmSync(own, { force: true })
       rival = liveClaims(claims).find(({ file }) => file !== own)
       if (!rival) return withdraw
       withdraw()
     }
+    // Of two that have just claimed at once, both may withdraw; so only a claim that stood before is trusted.
+    if (standing?.address && livenessOf(standing) === 'alive') return standing.address
     if (performance.now() >= deadline) throw heldBy(rival, dirname(claims))
     await sleep(Math.random() * LONGEST_PAUSE_MS, signal)
   }
 }
 
-function writeClaim(claims: string): string {
+function writeClaim(claims: string, address: string | undefined): string {
   const draft = join(claims, randomUUID())
-  writeFileSync(draft, JSON.stringify({ ...thisProcess(), since: new Date().toISOString() }))
+  writeFileSync(draft, JSON.stringify({ ...thisProcess(), since: new Date().toISOString(), address }))
   // A rename is atomic, so no other process reads a half-written claim.
   renameSync(draft, `${draft}.json`)
   return `${draft}.json`

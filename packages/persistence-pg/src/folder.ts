@@ -3,9 +3,10 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync
 import { join, resolve } from 'node:path'
 import { filter, interval, merge, type Observable, Subject, share } from 'rxjs'
 import { FoldbackError, messageOf } from '#core'
-import type { Backend, Connection } from './backend.js'
+import type { Backend, Connection, Embedded } from './backend.js'
 import { codeOf } from './faults.js'
 import { lockFolder } from './folder-lock.js'
+import { startHolder, visit } from './guest.js'
 import type { Options } from './options.js'
 
 const LOCK = 'foldback.lock'
@@ -20,20 +21,24 @@ const CLUTTER = ['.DS_Store', '.gitignore', '.gitkeep', 'Thumbs.db', 'lost+found
 /** The embedded database. Two processes in one PGlite directory lose data, so only the lock's holder opens it. */
 export class Folder implements Backend {
   readonly name: string
-  readonly retryMs = 0
+  /** Only a guest meets faults that pass: its holder has ended, and the next try finds or starts another. */
+  readonly retryMs: number
   readonly holdMs: number | undefined
   readonly #path: string
   readonly #waitMs: number
+  readonly #shared: boolean
   readonly #retaken = new Subject<void>()
   readonly #changes: Observable<unknown>
   /** The stamp when this process last held the lock, and whether it wrote that stamp itself during that hold. */
-  #seen = { stamp: '', own: false }
+  #seen: { stamp: string | undefined; own: boolean } = { stamp: '', own: false }
 
-  constructor(path: string, { holdMs, waitMs, pollMs }: Options) {
+  constructor(path: string, { holdMs, waitMs, pollMs, shared }: Options) {
     this.#path = resolve(path)
     this.name = `the embedded database in ${this.#path}`
     this.holdMs = holdMs
     this.#waitMs = waitMs
+    this.retryMs = waitMs
+    this.#shared = shared
     const stale = interval(pollMs).pipe(filter(() => this.#stamp() !== this.#seen.stamp))
     this.#changes = merge(stale, this.#retaken).pipe(share())
   }
@@ -43,18 +48,26 @@ export class Folder implements Backend {
   }
 
   async connect(signal: AbortSignal): Promise<Connection> {
-    if (this.#entries().length === 0) mkdirSync(this.#path, { recursive: true, mode: 0o700 })
-    const unlock = await lockFolder(this.#file(LOCK), this.#waitMs, signal)
-    try {
-      const { sql, close } = await this.#start()
-      const before = this.#seen.stamp
-      this.#seen = { stamp: this.#stamp(), own: false }
-      if (this.#seen.stamp !== before) this.#retaken.next()
-      return { sql, close: () => close().finally(unlock) }
-    } catch (error) {
-      unlock()
-      throw new FoldbackError('database-refused', `${this.name} could not be started: ${messageOf(error)}`)
+    for (;;) {
+      const lock = await this.#lock(signal)
+      if (typeof lock === 'string') {
+        // Guests do not see each other's writes in the stamp, so a guest's followers look at every poll.
+        this.#seen = { stamp: undefined, own: true }
+        return visit(lock, signal)
+      }
+      if (!this.#shared) return this.#open(lock)
+      lock()
+      await startHolder(this.#path, signal)
     }
+  }
+
+  /** Opens the database to serve it at `address`. Undefined if another process serves it already. */
+  async hold(address: string, signal: AbortSignal): Promise<Embedded | undefined> {
+    const lock = await this.#lock(signal, address)
+    if (typeof lock === 'string') return undefined
+    const database = await this.#open(lock)
+    this.willChange()
+    return database
   }
 
   willChange(): void {
@@ -68,7 +81,25 @@ export class Folder implements Backend {
     return this.#changes
   }
 
-  async #start(): Promise<Connection> {
+  #lock(signal: AbortSignal, address?: string): ReturnType<typeof lockFolder> {
+    if (this.#entries().length === 0) mkdirSync(this.#path, { recursive: true, mode: 0o700 })
+    return lockFolder(this.#file(LOCK), this.#waitMs, signal, address)
+  }
+
+  async #open(unlock: () => void): Promise<Embedded> {
+    try {
+      const database = await this.#start()
+      const before = this.#seen.stamp
+      this.#seen = { stamp: this.#stamp(), own: false }
+      if (this.#seen.stamp !== before) this.#retaken.next()
+      return { ...database, close: () => database.close().finally(unlock) }
+    } catch (error) {
+      unlock()
+      throw new FoldbackError('database-refused', `${this.name} could not be started: ${messageOf(error)}`)
+    }
+  }
+
+  async #start(): Promise<Embedded> {
     const { startPglite } = await import('./pglite.js')
     const [data, unfinished] = [this.#file(DATA), this.#file(UNFINISHED)]
     if (existsSync(data) && !existsSync(unfinished)) return startPglite(data)

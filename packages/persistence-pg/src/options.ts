@@ -44,6 +44,8 @@ export const optionsSchema = z
     holdMs: ms.optional(),
     /** Folder: how long to wait for another process to let go of it. */
     waitMs: ms.default(10_000),
+    /** Folder: a process of its own holds it, so that others can use it meanwhile. That process ends when all have left. */
+    shared: z.boolean().default(false),
   })
   .refine(({ url, folder }) => url === undefined || folder === undefined, 'give either url or folder, not both')
 

@@ -1,7 +1,7 @@
 import { Duplex } from 'node:stream'
 import { PGlite } from '@electric-sql/pglite'
-import type { Connection } from './backend.js'
-import { driver } from './driver.js'
+import type { Embedded } from './backend.js'
+import { singleSession } from './driver.js'
 
 /** A server's defaults would nearly double the memory of every start, and let the WAL grow to a gigabyte. */
 const SETTINGS = ['shared_buffers=16MB', 'min_wal_size=32MB', 'max_wal_size=64MB']
@@ -44,20 +44,12 @@ function socketTo(pglite: PGlite): Duplex {
 }
 
 /** Starts Postgres inside this process, creating its data directory if need be. The caller holds the lock on it. */
-export async function startPglite(dataDir: string): Promise<Connection> {
+export async function startPglite(dataDir: string): Promise<Embedded> {
   const pglite = await PGlite.create({ dataDir, initDbStartParams: SETTINGS.flatMap((each) => ['-c', each]) })
-  // PGlite serves one connection, which must never close. Each setting is explicit, so that no PG* variable overrides it.
-  const sql = driver('postgres://postgres@embedded:5432/postgres', {
-    socket: () => socketTo(pglite),
-    max: 1,
-    max_lifetime: null,
-    idle_timeout: 0,
-    connect_timeout: 0,
-    ssl: false,
-    target_session_attrs: null,
-  })
+  const sql = singleSession({ socket: () => socketTo(pglite) })
   return {
     sql,
+    exec: (messages) => pglite.execProtocolRaw(messages),
     close: async () => {
       await sql.end()
       await pglite.close()
