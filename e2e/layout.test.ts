@@ -66,7 +66,7 @@ it('an import against the order of the folders is only of a type, and these are 
     'core/src/seams/engine.ts: import type { Session }',
     'core/src/seams/tool.ts: import type { Session }',
     // A session runs the hooks, and asks the meter, that plugins installed.
-    'core/src/session/sessions.ts: import type { Registry }',
+    'core/src/session/pool.ts: import type { Registry }',
   ])
 })
 

@@ -2,6 +2,7 @@ export type { Abortable } from './base/waiting.js'
 export type { Bracket, BracketOptions, Decision } from './compaction/bracket.js'
 export { afterChange, type Change, type Checkpoint } from './compaction/change.js'
 export type { Recovery } from './compaction/recovery.js'
+export type { Catalogue, CatalogueQuery, Parent, SessionPage } from './log/catalogue.js'
 export {
   type Batch,
   type EventLog,
@@ -30,6 +31,7 @@ export {
   type UserMessage,
   userMessage,
 } from './model/message.js'
+export type { Labels } from './model/names.js'
 export { type Exchange, type Node, type Step, stepsOf } from './model/pairing.js'
 export type { LogExport, Transcript, TranscriptEntry } from './model/transcript.js'
 export { Context, type ContextOptions, type InstalledPlugin } from './plugins/context.js'

@@ -1,4 +1,5 @@
 import { z } from 'zod'
+import { idSchema, labelsSchema } from '#core'
 
 /** What every adapter takes. */
 export const adapterShape = {
@@ -8,6 +9,10 @@ export const adapterShape = {
   outputReserve: z.int().nonnegative().optional(),
   /** What another conversation under the same id gets: a linked session of its own, or `session-mismatch`. */
   onMismatch: z.enum(['link', 'fail']).default('link'),
+  /** Set on the session and on those linked to it, so that they can be listed and erased by them. */
+  labels: labelsSchema.optional(),
+  /** The session whose sub-agent this one is. A new session records it, and inherits its labels. */
+  parent: idSchema.optional(),
   /** `pass` sends the host's request as it is. The next call that reaches the database stores what was missed. */
   whenDatabaseDown: z.enum(['fail', 'pass']).default('fail'),
 }

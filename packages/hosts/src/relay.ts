@@ -108,7 +108,7 @@ export class Relay {
 
   async #run<Result>(exchange: (history: unknown[] | undefined) => Promise<Answer<Result>>): Promise<Result> {
     const { codec, conversation, signal, llm, addsTools = true } = this.#call
-    const { session: id, window, outputReserve, whenDatabaseDown, onMismatch = 'link' } = this.#options
+    const { session: id, window, outputReserve, whenDatabaseDown, onMismatch = 'link', labels, parent } = this.#options
     const header = {
       ...statedBy(conversation.header),
       ...defined({ ...this.#call.header, window, outputReserve }),
@@ -136,7 +136,16 @@ export class Relay {
     const { sessions, tools } = this.#ctx
     const host = { sessions, tools: addsTools ? tools : { declareIn: (own: Header) => own } }
     const prepare = () =>
-      prepareHosted(host, id, conversation.messages, write, { codec, header, onMismatch, signal, llm, asSent })
+      prepareHosted(host, id, conversation.messages, write, {
+        codec,
+        header,
+        onMismatch,
+        labels,
+        parent,
+        signal,
+        llm,
+        asSent,
+      })
     try {
       return await runStep(prepare, transport, { signal })
     } catch (error) {

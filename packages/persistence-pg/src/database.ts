@@ -53,6 +53,15 @@ export class Database {
     return this.#retry(({ statements }, retried) => work(statements, retried), options)
   }
 
+  /** Runs a query that is put together for one use. It is not prepared, so the server plans it for these very values. */
+  plan<Found extends object>(
+    text: string,
+    values: (string | number)[],
+    options?: Abortable,
+  ): Promise<readonly Found[]> {
+    return this.#sender(options)<Found>(text.replaceAll('foldback.', `"${this.#schema}".`), values)
+  }
+
   async close(): Promise<void> {
     this.#closed.abort()
     clearTimeout(this.#idleTimer)
@@ -62,7 +71,8 @@ export class Database {
 
   /** Each message of a migration has a timeout of its own, since the whole may take long on a large table. */
   #sender(options: Abortable | undefined): Send {
-    return <Found extends object>(text: string) => this.#retry(({ sql }) => sql.unsafe<Found[]>(text), options)
+    return <Found extends object>(text: string, values?: (string | number)[]) =>
+      this.#retry(({ sql }) => sql.unsafe<Found[]>(text, values), options)
   }
 
   #retry<T>(work: Work<T>, { signal }: Abortable = {}): Promise<T> {

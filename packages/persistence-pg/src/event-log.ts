@@ -1,6 +1,7 @@
 import { Subject } from 'rxjs'
 import {
   type Abortable,
+  type Catalogue,
   type EventLog,
   FORMAT_VERSION,
   FoldbackError,
@@ -8,6 +9,7 @@ import {
   type SessionInfo,
   type SessionLog,
 } from '#core'
+import { PostgresCatalogue } from './catalogue.js'
 import type { Database } from './database.js'
 import { type Identity, PostgresSessionLog } from './session-log.js'
 import type { Statements } from './statements.js'
@@ -17,11 +19,13 @@ const PAGE_SESSIONS = 1000
 type Stored = Identity & { readonly format: number }
 
 export class PostgresEventLog implements EventLog {
+  readonly catalogue: Catalogue
   readonly #database: Database
   readonly #changed = new Subject<string>()
 
   constructor(database: Database) {
     this.#database = database
+    this.catalogue = new PostgresCatalogue(database, this)
     this.#changed.subscribe((id) => database.backend.didChange?.(id))
   }
 
@@ -30,18 +34,8 @@ export class PostgresEventLog implements EventLog {
     return stored && this.#logOf(stored)
   }
 
-  async open(id: string, options?: Abortable): Promise<SessionLog> {
-    await this.#database.create(options)
-    for (;;) {
-      const found = await this.find(id, options)
-      if (found) return found
-      await this.#database.run(
-        (sql) => sql`
-          insert into foldback.sessions (id, format) values (${id}, ${FORMAT_VERSION})
-          on conflict do nothing`,
-        options,
-      )
-    }
+  open(id: string, options?: Abortable): Promise<SessionLog> {
+    return this.catalogue.open(id, { labels: {} }, options)
   }
 
   list(options?: Abortable): AsyncIterable<SessionInfo> {

@@ -61,6 +61,7 @@ export interface RecoverOptions extends Abortable {
 
 export interface Recovery {
   readonly session: string
+  readonly tenant?: string | undefined
   readonly compaction: string
   readonly owner: string
   /** `live` means that it was left alone, and `unreadable` that its log is broken or from a later version. */

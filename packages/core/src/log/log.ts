@@ -1,6 +1,8 @@
 import type { Observable } from 'rxjs'
 import type { Abortable } from '../base/waiting.js'
 import { type Event, isEvent } from '../model/events.js'
+import type { Labels } from '../model/names.js'
+import type { Catalogue, Parent } from './catalogue.js'
 
 export interface Batch {
   /** Chosen by the writer, so that a retry after a lost acknowledgement is recognised. */
@@ -31,6 +33,10 @@ export interface SessionInfo {
   /** When it was created and last appended to, in milliseconds on the log's own clock. */
   readonly createdAt: number
   readonly updatedAt: number
+  /** These three come from the catalogue, so a log's own `list` may leave them out. */
+  readonly tenant?: string | undefined
+  readonly labels?: Labels
+  readonly parent?: Parent | undefined
 }
 
 /**
@@ -61,6 +67,8 @@ export interface SessionLog {
 
 /** Where sessions are stored. `foldback/conformance` holds the tests that an implementation must pass. */
 export interface EventLog {
+  /** Without one there are no tenants, labels or forks. */
+  readonly catalogue?: Catalogue
   /** Fails with `newer-format` on a session that a later version wrote. */
   find(id: string, options?: Abortable): Promise<SessionLog | undefined>
   /** Finds the session, or creates it empty. */

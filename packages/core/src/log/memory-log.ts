@@ -2,6 +2,8 @@ import { Subject } from 'rxjs'
 import type { Abortable } from '../base/waiting.js'
 import { FoldbackError } from '../model/errors.js'
 import { type Event, FORMAT_VERSION } from '../model/events.js'
+import { nameOfKey } from '../model/names.js'
+import type { Catalogue, Entry, Place } from './catalogue.js'
 import {
   type Batch,
   type EventLog,
@@ -11,10 +13,12 @@ import {
   type SessionInfo,
   type SessionLog,
 } from './log.js'
+import { type Catalogued, MemoryCatalogue } from './memory-catalogue.js'
 
 const PAGE_EVENTS = 1024
 
-class MemorySessionLog implements SessionLog {
+class MemorySessionLog implements Catalogued {
+  entry: Entry = { labels: {} }
   readonly changes$ = new Subject<void>()
   readonly #events: Event[] = []
   /** Batch ids by their first seq. */
@@ -25,7 +29,10 @@ class MemorySessionLog implements SessionLog {
   #lease: { compaction: string; expiresAt: number } | undefined
   #deleted = false
 
-  constructor(readonly id: string) {}
+  constructor(
+    readonly id: string,
+    readonly place: Place,
+  ) {}
 
   get info(): SessionInfo {
     const head = this.#events.length - 1
@@ -90,12 +97,14 @@ class MemorySessionLog implements SessionLog {
 
   #check(options?: Abortable): void {
     options?.signal?.throwIfAborted()
-    if (this.#deleted) throw new FoldbackError('session-deleted', `session "${this.id}" has been deleted`)
+    if (this.#deleted) throw new FoldbackError('session-deleted', `session "${nameOfKey(this.id).id}" has been deleted`)
   }
 }
 
 export class MemoryEventLog implements EventLog {
   readonly #sessions = new Map<string, MemorySessionLog>()
+  readonly catalogue: Catalogue = new MemoryCatalogue(this.#sessions, (key) => this.#create(key))
+  #lastCreated = 0
 
   async find(id: string, { signal }: Abortable = {}): Promise<SessionLog | undefined> {
     signal?.throwIfAborted()
@@ -104,9 +113,7 @@ export class MemoryEventLog implements EventLog {
 
   async open(id: string, { signal }: Abortable = {}): Promise<SessionLog> {
     signal?.throwIfAborted()
-    const session = this.#sessions.get(id) ?? new MemorySessionLog(id)
-    this.#sessions.set(id, session)
-    return session
+    return this.#sessions.get(id) ?? this.#create(id)
   }
 
   async *list({ signal }: Abortable = {}): AsyncIterable<SessionInfo> {
@@ -128,5 +135,12 @@ export class MemoryEventLog implements EventLog {
     if (!session || Date.now() - session.info.updatedAt < idleMs) return false
     session.erase()
     return this.#sessions.delete(id)
+  }
+
+  #create(id: string): MemorySessionLog {
+    this.#lastCreated = Math.max(this.#lastCreated + 1, Date.now() * 1000)
+    const session = new MemorySessionLog(id, [this.#lastCreated, id])
+    this.#sessions.set(id, session)
+    return session
   }
 }

@@ -2,11 +2,14 @@ import { setMaxListeners } from 'node:events'
 import { type Logger, pino } from 'pino'
 import { z } from 'zod'
 import type { EventLog } from '../log/log.js'
+import { TenantLog } from '../log/tenant-log.js'
 import { FoldbackError, parse } from '../model/errors.js'
+import { checkTenant, outOfScope } from '../model/names.js'
 import type { CompactionEngine, Previews } from '../seams/engine.js'
 import type { Llm } from '../seams/llm.js'
 import type { TokenMeter } from '../seams/meter.js'
-import { Sessions, sessionOptionsSchema } from '../session/sessions.js'
+import { Pool, sessionOptionsSchema } from '../session/pool.js'
+import { Sessions } from '../session/sessions.js'
 import { Installation } from './installation.js'
 import { Installer } from './installer.js'
 import type { Extensions, Lookup, Plugin, ServiceName, Services } from './plugin.js'
@@ -27,31 +30,66 @@ export interface InstalledPlugin {
   dispose(): Promise<void>
 }
 
+/** What a context shares with the scopes of its tenants. */
+interface Shared {
+  readonly registry: Registry
+  readonly installer: Installer
+  readonly pool: Pool
+  readonly disposed: AbortController
+  /** Aborts when the context, or one above it, is disposed. */
+  readonly closed: AbortSignal
+}
+
+function share({ logger, parent: _, ...options }: z.output<typeof optionsSchema>, above: Shared | undefined): Shared {
+  const disposed = new AbortController()
+  const closed = above ? AbortSignal.any([disposed.signal, above.closed]) : disposed.signal
+  setMaxListeners(0, closed)
+  const silent = (): Logger => pino({ level: 'silent' }, { write: () => undefined })
+  const registry = new Registry(logger ?? above?.registry.logger ?? silent(), above?.registry)
+  const tools = new Tools(registry)
+  const pool = new Pool({ ...options, registry, declareTools: (header) => tools.declareIn(header), closed })
+  return { registry, installer: above?.installer ?? new Installer(), pool, disposed, closed }
+}
+
+/** How `forTenant` asks the constructor for a scope. Nothing outside this file can. */
+class TenantScope {
+  constructor(
+    readonly shared: Shared,
+    readonly tenant: string,
+  ) {}
+}
+
 /** The plugins that work together, and the services that they provide. */
 export class Context implements Lookup {
   readonly logger: Logger
-  readonly #registry: Registry
-  readonly #installer: Installer
+  /** The one tenant whose sessions this context reaches, if it came from `forTenant` or is a child of one that did. */
+  readonly tenant: string | undefined
+  readonly #shared: Shared
+  /** A tenant's scope owns nothing: what it shares belongs to the context that it came from. */
+  readonly #isScope: boolean
   readonly #sessions: Sessions
   readonly #tools: Tools
-  readonly #disposed = new AbortController()
-  /** Aborts when this context, or one above it, is disposed. */
-  readonly #closed: AbortSignal
 
   constructor(options: ContextOptions = {}) {
-    const { logger, parent, ...sessionOptions } = parse(optionsSchema, options, 'bad-options', 'Context')
-    this.#closed = parent ? AbortSignal.any([this.#disposed.signal, parent.#closed]) : this.#disposed.signal
-    setMaxListeners(0, this.#closed)
-    this.logger = logger ?? parent?.logger ?? pino({ level: 'silent' }, { write: () => undefined })
-    this.#installer = parent ? parent.#installer : new Installer()
-    this.#registry = new Registry(this.logger, parent ? parent.#registry : undefined)
-    this.#tools = new Tools(this.#registry)
-    this.#sessions = new Sessions({
-      ...sessionOptions,
-      registry: this.#registry,
-      declareTools: (header) => this.#tools.declareIn(header),
-      closed: this.#closed,
-    })
+    this.#isScope = options instanceof TenantScope
+    if (options instanceof TenantScope) {
+      this.#shared = options.shared
+      this.tenant = options.tenant
+    } else {
+      const parsed = parse(optionsSchema, options, 'bad-options', 'Context')
+      this.#shared = share(parsed, parsed.parent ? parsed.parent.#shared : undefined)
+      this.tenant = parsed.parent?.tenant
+    }
+    this.logger = this.#registry.logger
+    this.#tools = new Tools(this.#registry, this.tenant)
+    this.#sessions = new Sessions(this.#shared.pool, this.tenant)
+  }
+
+  /** This context as one tenant sees it, with no way to another's sessions. It is cheap, and needs no disposal. */
+  forTenant(id: string): Context {
+    const tenant = checkTenant(id)
+    if (this.tenant !== undefined && this.tenant !== tenant) throw outOfScope(this.tenant)
+    return new Context(new TenantScope(this.#shared, tenant) as ContextOptions)
   }
 
   get sessions(): Sessions {
@@ -86,12 +124,13 @@ export class Context implements Lookup {
 
   get<Name extends ServiceName>(name: Name): Services[Name] {
     this.#checkReady()
-    return this.#registry.get(name)
+    return this.#inScope(name, this.#registry.get(name))
   }
 
   optional<Name extends ServiceName>(name: Name): Services[Name] | undefined {
     this.#checkReady()
-    return this.#registry.optional(name)
+    const service = this.#registry.optional(name)
+    return service && this.#inScope(name, service)
   }
 
   all<Name extends keyof Extensions>(name: Name): Extensions[Name][] {
@@ -104,29 +143,43 @@ export class Context implements Lookup {
     plugin: Plugin<Options>,
     options?: z.input<Options>,
   ): Promise<InstalledPlugin> {
-    const installation = await this.#installer.install(() => {
+    if (this.#isScope) {
+      const what = `plugin ${plugin.name} cannot be installed in a tenant's scope`
+      throw new FoldbackError('bad-options', `${what}; install it in the context itself, or in a child of the scope`)
+    }
+    const installation = await this.#shared.installer.install(() => {
       this.#checkOpen()
       const parsed = parse(plugin.options, options ?? {}, 'bad-options', `plugin ${plugin.name}`)
       return new Installation(plugin, parsed, this.#registry)
     })
-    return { dispose: () => this.#installer.remove(() => [installation]) }
+    return { dispose: () => this.#shared.installer.remove(() => [installation]) }
   }
 
   /** Stops every plugin of this context and of its children, each before those that it needs. */
-  dispose(): Promise<void> {
-    return this.#installer.remove((installed) => {
-      this.#disposed.abort()
+  async dispose(): Promise<void> {
+    if (this.#isScope) return
+    return this.#shared.installer.remove((installed) => {
+      this.#shared.disposed.abort()
       return installed.filter(({ registry }) => registry.isWithin(this.#registry))
     })
   }
 
+  get #registry(): Registry {
+    return this.#shared.registry
+  }
+
+  #inScope<Name extends ServiceName>(name: Name, service: Services[Name]): Services[Name] {
+    if (name !== 'log' || this.tenant === undefined) return service
+    return new TenantLog(service as EventLog, this.tenant) as EventLog as Services[Name]
+  }
+
   #checkOpen(): void {
-    if (this.#closed.aborted) throw new FoldbackError('missing-service', 'this context has been disposed')
+    if (this.#shared.closed.aborted) throw new FoldbackError('missing-service', 'this context has been disposed')
   }
 
   #checkReady(): void {
     this.#checkOpen()
-    const waiting = this.#installer.waitingIn(this.#registry)
+    const waiting = this.#shared.installer.waitingIn(this.#registry)
     if (!waiting) return
     const missing = waiting.missing.map((name) => `"${name}"`).join(' and ')
     const advice = `waits for ${missing}; install a plugin that provides it`

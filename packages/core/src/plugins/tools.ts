@@ -3,6 +3,7 @@ import type { Abortable } from '../base/waiting.js'
 import { hasCode, messageOf, parse } from '../model/errors.js'
 import type { Header, ToolSpec } from '../model/header.js'
 import { type ToolCall, type ToolResult, toolResult } from '../model/message.js'
+import { outOfScope } from '../model/names.js'
 import type { Tool, ToolOutput } from '../seams/tool.js'
 import type { Session } from '../session/session.js'
 import type { Lookup } from './plugin.js'
@@ -10,8 +11,10 @@ import type { Lookup } from './plugin.js'
 /** The tools that plugins offer to the model. */
 export class Tools {
   readonly #lookup: Lookup
+  readonly #tenant: string | undefined
 
-  constructor(lookup: Lookup) {
+  constructor(lookup: Lookup, tenant?: string) {
+    this.#tenant = tenant
     this.#lookup = lookup
   }
 
@@ -29,6 +32,7 @@ export class Tools {
 
   /** Answers a call; the host appends the result. What the model got wrong is an error result that it can act on. */
   async run(session: Session, call: ToolCall, options: Abortable = {}): Promise<ToolResult> {
+    if (this.#tenant !== undefined && session.tenant !== this.#tenant) throw outOfScope(this.#tenant)
     const tool = this.#find(call.name)
     if (!tool) return toolResult(call.id, `There is no tool named "${call.name}".`, { isError: true })
     try {

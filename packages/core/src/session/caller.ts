@@ -54,7 +54,7 @@ export async function withCaller<Result>(
   const linked = (await linksOf(root, options)).map(({ session }) => session)
   const used = lastUsed(sessions, id).filter((each) => each === id || linked.includes(each))
   for (const candidate of new Set([...used, id, ...linked.toReversed()])) {
-    const session = await sessions.open(candidate, undefined, options)
+    const session = await sessions.open(candidate, undefined, { ...options, linkOf: candidate === id ? undefined : id })
     const origin = await callerIn(session, call, options)
     if (origin !== undefined) return onBranchOf(session, origin, work, options)
   }

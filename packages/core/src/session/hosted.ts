@@ -5,6 +5,7 @@ import { FoldbackError, hasCode } from '../model/errors.js'
 import { headerEvents, messageEvent } from '../model/events.js'
 import type { Conversation, Header } from '../model/header.js'
 import type { AssistantMessage, Message } from '../model/message.js'
+import type { Labels } from '../model/names.js'
 import type { Node } from '../model/pairing.js'
 import type { HostHistory } from '../reconcile/host-messages.js'
 import type { Codec } from '../seams/codec.js'
@@ -33,6 +34,9 @@ export interface HostedOptions extends WithLlm {
   readonly header: Header
   /** `link` gives another conversation under the same id a session of its own. */
   readonly onMismatch: 'link' | 'fail'
+  readonly labels?: Labels | undefined
+  /** The session whose sub-agent this one is. */
+  readonly parent?: string | undefined
   /** Nodes as the host's request carries them. With it, the request to `llm` begins as the host's own did. */
   readonly asSent?: (shown: { header: Header; nodes: readonly Node[] }, history: HostHistory) => Conversation
 }
@@ -115,12 +119,12 @@ export async function prepareHosted<Body>(
   write: (state: SessionState, history: HostHistory) => Body,
   options: HostedOptions,
 ): Promise<Prepared<Body>> {
-  const { signal, onMismatch } = options
-  const root = await host.sessions.open(id, undefined, { signal })
+  const { signal, onMismatch, labels, parent } = options
+  const root = await host.sessions.open(id, undefined, { signal, labels, parent })
   for await (const candidate of onMismatch === 'fail'
     ? [id]
     : candidatesFor(host.sessions, root, messages, { signal })) {
-    const session = candidate === id ? root : await host.sessions.open(candidate, undefined, { signal })
+    const session = candidate === id ? root : await host.sessions.open(candidate, undefined, { signal, linkOf: id })
     try {
       for (let tries = 0; tries <= MAX_RESYNCS; tries++) {
         const prepared = await HostLog.of(session).turns.run(

@@ -7,10 +7,12 @@ import { memoize } from '../base/memoize.js'
 import type { Abortable } from '../base/waiting.js'
 import type { LogReader } from '../log/replay.js'
 import type { Message } from '../model/message.js'
+import { sessionKey } from '../model/names.js'
 import { fingerprint } from '../reconcile/fingerprint.js'
 import type { Link } from '../reconcile/history-index.js'
 import { LINK_EVENT, linkOf } from '../reconcile/history-index.js'
 import { HostLog } from './host-log.js'
+import { type Pool, poolOf } from './pool.js'
 import type { Session } from './session.js'
 import type { Sessions } from './sessions.js'
 
@@ -19,16 +21,18 @@ const LINKS_TRIED = 32
 const IDS_REMEMBERED = 1024
 /** Leaves room for the hash in a session id of 256 characters. */
 const ID_STEM = 240
+const HASH_LENGTH = 12
 
-const used = memoize((_: Sessions) => new LRUCache<string, readonly string[]>({ max: IDS_REMEMBERED }))
+const used = memoize((_: Pool) => new LRUCache<string, readonly string[]>({ max: IDS_REMEMBERED }))
 
 /** The sessions that this process has derived requests from under a host's id, the latest first. */
 export function lastUsed(sessions: Sessions, id: string): readonly string[] {
-  return used(sessions).get(id) ?? []
+  return used(poolOf(sessions)).get(sessionKey({ id, tenant: sessions.tenant })) ?? []
 }
 
 export function markUsed(sessions: Sessions, id: string, session: string): void {
-  used(sessions).set(id, [...new Set([session, ...lastUsed(sessions, id)])].slice(0, LINKS_TRIED))
+  const latest = [...new Set([session, ...lastUsed(sessions, id)])].slice(0, LINKS_TRIED)
+  used(poolOf(sessions)).set(sessionKey({ id, tenant: sessions.tenant }), latest)
 }
 
 function openingOf(messages: readonly Message[]): string {
@@ -36,10 +40,24 @@ function openingOf(messages: readonly Message[]): string {
   return digest(messages.slice(0, firstReply < 0 ? undefined : firstReply).map(fingerprint)).slice(0, 16)
 }
 
+const stemOf = (id: string): string => `${id.slice(0, ID_STEM).toWellFormed()}~`
+
+function linkId(id: string, opening: string, count: number): string {
+  return stemOf(id) + digest([id, opening, count]).slice(0, HASH_LENGTH)
+}
+
+/** A fork, or a log imported under another id, also holds the links of the session that it came from. */
+function ownLinks(id: string, links: readonly Link[]): Link[] {
+  const alike = links.filter(({ session }) => session.slice(0, -HASH_LENGTH) === stemOf(id))
+  if (id.length < ID_STEM) return alike
+  // Long ids may share their stem.
+  return alike.filter(({ session, opening }) => alike.some((_, count) => session === linkId(id, opening, count)))
+}
+
 export async function linksOf(root: Session, options: Abortable): Promise<readonly Link[]> {
   const host = HostLog.of(root)
   await host.transact(() => [], options)
-  return [...host.index.links]
+  return ownLinks(root.id, host.index.links)
 }
 
 /** The ids of the sessions that may hold a history, likeliest first. Asking past the last makes a new linked session. */
@@ -63,7 +81,7 @@ export async function* candidatesFor(
 
 /** The id depends only on the opening and on how many links have it, so workers that race agree on it. */
 async function addLink(root: Session, opening: string, count: number, options: Abortable): Promise<string> {
-  const session = `${root.id.slice(0, ID_STEM).toWellFormed()}~${digest([root.id, opening, count]).slice(0, 12)}`
+  const session = linkId(root.id, opening, count)
   const host = HostLog.of(root)
   const isListed = (): boolean => host.index.links.some((link) => link.session === session)
   await host.transact(() => (isListed() ? [] : [{ type: LINK_EVENT, data: { session, opening } }]), options)
@@ -71,8 +89,8 @@ async function addLink(root: Session, opening: string, count: number, options: A
 }
 
 /** The sessions that a log links to. It is not folded, so that a broken one can still be erased with its links. */
-export async function linkedIn(log: LogReader, options: Abortable): Promise<string[]> {
-  const ids: string[] = []
-  for await (const page of log.read(options)) ids.push(...page.flatMap((event) => linkOf(event)?.session ?? []))
-  return ids
+export async function linkedIn(id: string, log: LogReader, options: Abortable): Promise<string[]> {
+  const links: Link[] = []
+  for await (const page of log.read(options)) links.push(...page.flatMap((event) => linkOf(event) ?? []))
+  return ownLinks(id, links).map(({ session }) => session)
 }

@@ -11,8 +11,8 @@ import type { Message } from '../model/message.js'
 import type { WithLlm } from '../seams/llm.js'
 import { settle } from '../surface/request.js'
 import type { SessionState } from '../surface/state.js'
+import type { SessionDependencies } from './pool.js'
 import type { Session } from './session.js'
-import type { SessionDependencies } from './sessions.js'
 import type { DeclareTools } from './sync.js'
 
 const LOCK_POLL_MS = 50

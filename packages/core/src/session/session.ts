@@ -10,6 +10,7 @@ import { type Event, headerEvents, messageEvent, type NewEvent } from '../model/
 import { type Header, headerSchema, updateHeader } from '../model/header.js'
 import { checkLimits } from '../model/limits.js'
 import type { AssistantMessage, Message } from '../model/message.js'
+import type { SessionName } from '../model/names.js'
 import type { LogExport, Transcript } from '../model/transcript.js'
 import type { Codec } from '../seams/codec.js'
 import type { CompactionResult } from '../seams/engine.js'
@@ -19,8 +20,8 @@ import type { SessionState } from '../surface/state.js'
 import { HostLog } from './host-log.js'
 import { type ImportReport, importLog, importTranscript } from './import.js'
 import { checkUnanswered, learnsTurnOrder, readyState, shrinksAfter } from './making-room.js'
+import type { SessionDependencies } from './pool.js'
 import { type Send, type StepOptions, sending } from './send.js'
-import type { SessionDependencies } from './sessions.js'
 import type { Prepared, PreparedRequest } from './step-loop.js'
 import { runStep } from './step-loop.js'
 import { type SyncOptions, type SyncReport, sync } from './sync.js'
@@ -36,16 +37,17 @@ function asEvent(item: Message | NewEvent): NewEvent {
 
 /** One conversation. Any number of workers may have it open at once. */
 export class Session {
+  readonly id: string
+  /** Two tenants may use one id, so only the two together name a session. */
+  readonly tenant: string | undefined
   readonly #journal: Journal
   /** The very header of the last sync, by which a codec finds the credentials that the log does not hold. */
   #synced: Header | undefined
   readonly #deps: SessionDependencies
 
-  constructor(
-    readonly id: string,
-    journal: Journal,
-    deps: SessionDependencies,
-  ) {
+  constructor(name: SessionName, journal: Journal, deps: SessionDependencies) {
+    this.id = name.id
+    this.tenant = name.tenant
     this.#journal = journal
     this.#deps = deps
     new HostLog(this, journal)

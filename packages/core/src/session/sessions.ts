@@ -1,72 +1,67 @@
-import { hostname } from 'node:os'
-import { LRUCache } from 'lru-cache'
+import { isDeepStrictEqual } from 'node:util'
 import { z } from 'zod'
 import type { Abortable } from '../base/waiting.js'
 import type { RecoverOptions, Recovery } from '../compaction/recovery.js'
-import { Journal } from '../log/journal.js'
+import { type Catalogue, catalogueOf, everyMatch, type Parent, type SessionPage } from '../log/catalogue.js'
 import type { EventLog, SessionInfo, SessionLog } from '../log/log.js'
-import { hasCode, messageOf, noSuchSession, parse } from '../model/errors.js'
+import { FoldbackError, hasCode, messageOf, noSuchSession, parse } from '../model/errors.js'
 import { type Header, headerSchema } from '../model/header.js'
-// biome-ignore lint/style/noRestrictedImports: a session runs the hooks and asks the meter that plugins installed
-import type { Registry } from '../plugins/registry.js'
+import {
+  checkSessionId,
+  type LabelChanges,
+  type Labels,
+  labelChangesSchema,
+  labelsSchema,
+  nameOfKey,
+  type SessionName,
+  sessionKey,
+} from '../model/names.js'
 import { linkedIn } from './links.js'
-import { Session } from './session.js'
+import { attachPool, type Pool } from './pool.js'
+import { type Conditions, conditionsOf, narrows, type Selection } from './selection.js'
+import type { Session } from './session.js'
 
-export const sessionOptionsSchema = z.strictObject({
-  /** Names this worker in the compactions that it starts. */
-  owner: z
-    .string()
-    .min(1)
-    .default(() => `${hostname()}:${process.pid}`),
-  /** How long after its owner's last sign of life a compaction counts as an orphan. */
-  leaseMs: z.int().positive().default(10_000),
-  /** How long a step that cannot fit waits for another worker's compaction. */
-  lockWaitMs: z.int().nonnegative().default(120_000),
-  /** How often a step is tried again after its provider's error made the surface shrink. */
-  overflowRetries: z.int().nonnegative().default(2),
-  /** How many sessions stay in memory between uses, and for how long. */
-  maxIdleSessions: z.int().positive().default(256),
-  idleSessionMs: z.int().positive().default(60_000),
-})
-
-export interface SessionDependencies extends z.output<typeof sessionOptionsSchema> {
-  readonly registry: Registry
-  /** A header with the tools of plugins after the host's own. */
-  readonly declareTools: (header: Header) => Header
-  readonly closed: AbortSignal
+export interface OpenOptions extends Abortable {
+  /** Sets these, and leaves the session's other labels alone. */
+  labels?: Labels | undefined
+  /** The session whose sub-agent this one is. A new session records it, and inherits its labels. */
+  parent?: string | undefined
+  /** The same, for another conversation that a host sent under that session's id. Adapters give it. */
+  linkOf?: string | undefined
 }
 
-const idSchema = z
-  .string()
-  .min(1, 'it is empty')
-  .max(256)
-  .refine((id) => id.isWellFormed() && !/\p{Cc}/u.test(id), 'it holds a control character or a lone surrogate')
+const pagingSchema = z.object({ limit: z.int().min(1).max(1000).default(50), cursor: z.string().optional() })
 
-export function checkSessionId(id: unknown): string {
-  return parse(idSchema, id, 'bad-options', 'session id')
-}
+/** What each session in memory was last opened with. A server gives the same labels with every request. */
+const givenLabels = new WeakMap<Session, Labels>()
 
-/** The way to sessions. It keeps recent ones in memory; one that has left is opened again from its snapshot. */
+/** The way to the sessions of one tenant, or to those that have none. */
 export class Sessions {
-  readonly #deps: SessionDependencies
-  readonly #recent: LRUCache<string, { log: EventLog; session: Session }>
+  readonly #pool: Pool
+  readonly #tenant: string | undefined
 
-  constructor(deps: SessionDependencies) {
-    this.#deps = deps
-    const { maxIdleSessions: max, idleSessionMs: ttl, closed } = deps
-    this.#recent = new LRUCache({ max, ttl, ttlAutopurge: true })
-    closed.addEventListener('abort', () => this.#recent.clear())
+  constructor(pool: Pool, tenant: string | undefined) {
+    this.#pool = pool
+    this.#tenant = tenant
+    attachPool(this, pool)
   }
 
-  get #log(): EventLog {
-    return this.#deps.registry.get('log')
+  get tenant(): string | undefined {
+    return this.#tenant
   }
 
   /** Opens a session, creating it if need be. It finishes an orphaned compaction, and applies the header's fields. */
-  async open(id: string, header?: Header, options: Abortable = {}): Promise<Session> {
+  async open(id: string, header?: Header, given: OpenOptions = {}): Promise<Session> {
+    const [name, options, { labels = {} }] = [this.#name(id), { signal: given.signal }, given]
     if (header) parse(headerSchema, header, 'bad-options', `the header of session "${id}"`)
+    const hasLabels = given.labels !== undefined && Object.keys(checkLabels(labels, id)).length > 0
     const session =
-      (await this.#recall(id, options)) ?? (await this.#load(id, await this.#log.open(id, options), options))
+      (await this.#pool.recall(name, options)) ??
+      (await this.#pool.load(name, await this.#openLog(name, hasLabels, given), options))
+    if (hasLabels && !isDeepStrictEqual(givenLabels.get(session), { ...labels })) {
+      await this.#label(name, labels, options)
+      givenLabels.set(session, { ...labels })
+    }
     if (session.state.bracket) await session.recover(options)
     // A server opens its session with the same header for every request, which must not lift a learned window.
     const window = header?.window === session.state.header.window ? undefined : header?.window
@@ -76,28 +71,61 @@ export class Sessions {
 
   /** An existing session, exactly as its log has it: this appends nothing. It fails with `not-found`. */
   async get(id: string, options: Abortable = {}): Promise<Session> {
-    const recent = await this.#recall(id, options)
+    const name = this.#name(id)
+    const recent = await this.#pool.recall(name, options)
     if (recent) return recent
-    const log = await this.#log.find(id, options)
+    const log = await this.#log.find(sessionKey(name), options)
     if (!log) throw noSuchSession(id)
-    return this.#load(id, log, options)
+    return this.#pool.load(name, log, options)
   }
 
-  list(options?: Abortable): AsyncIterable<SessionInfo> {
-    return this.#log.list(options)
+  /** A session's labels, lineage and times, found without reading its log. Undefined if there is no such session. */
+  async info(id: string, options?: Abortable): Promise<SessionInfo | undefined> {
+    const query = { tenant: this.#tenant ?? null, id: checkSessionId(id), limit: 1 }
+    return (await this.#catalogue('labels and lineage').list(query, options)).sessions[0]
   }
 
-  /** Finishes the orphaned compactions of all sessions, and reports on each open one that it found. */
-  async recover(options: RecoverOptions = {}): Promise<Recovery[]> {
+  /** Changes labels of a session and of those linked to it. `null` removes one. It fails with `not-found`. */
+  async label(id: string, changes: LabelChanges, options: Abortable = {}): Promise<void> {
+    const name = this.#name(id)
+    parse(labelChangesSchema, changes, 'bad-options', `the labels of session "${id}"`)
+    if (!(await this.#label(name, changes, options))) throw noSuchSession(id)
+    const session = this.#pool.peek(name)
+    if (session) givenLabels.delete(session)
+  }
+
+  /** All sessions that match, the newest first. */
+  async *list({ signal, ...selection }: Selection & Abortable = {}): AsyncIterable<SessionInfo> {
+    const conditions = conditionsOf(selection, this.#tenant)
+    if (!this.#log.catalogue && !narrows(conditions)) yield* this.#log.list({ signal })
+    else yield* everyMatch(this.#catalogue('such listings'), conditions, { signal })
+  }
+
+  /** One page of the same. Whatever is written meanwhile, the cursor repeats no session and skips none that was there. */
+  async page(options: Selection & Abortable & z.input<typeof pagingSchema> = {}): Promise<SessionPage> {
+    const { signal, limit, cursor, ...selection } = options
+    const paging = parse(pagingSchema, { limit, cursor }, 'bad-options', 'the page of sessions')
+    return this.#catalogue('pages').list({ ...conditionsOf(selection, this.#tenant), ...paging }, { signal })
+  }
+
+  /**
+   * Finishes the orphaned compactions of the sessions that match, and reports on each open one that it found.
+   * Outside a tenant's scope it looks at every tenant, unless told not to.
+   */
+  async recover({ signal, force, ...selection }: RecoverOptions & Selection = {}): Promise<Recovery[]> {
+    const conditions = conditionsOf({ everyTenant: this.#tenant === undefined, ...selection }, this.#tenant)
     const reports: Recovery[] = []
-    for await (const { session, compaction } of this.#log.locked(options)) {
+    for await (const { session: key, compaction } of this.#log.locked({ signal })) {
+      const { id, ...tenancy } = nameOfKey(key)
+      if (!(await this.#meets({ id, ...tenancy }, conditions, { signal }))) continue
       try {
-        const report = await (await this.get(session, options)).recover(options)
-        if (report) reports.push(report)
+        const report = await (await this.#of(tenancy.tenant).get(id, { signal })).recover({ signal, force })
+        if (report) reports.push({ ...report, ...tenancy })
       } catch (error) {
         if (hasCode(error, 'not-found', 'session-deleted')) continue
         if (!hasCode(error, 'invalid-event', 'newer-format')) throw error
-        reports.push({ session, compaction, owner: 'unknown', outcome: 'unreadable', reason: messageOf(error) })
+        const reason = messageOf(error)
+        reports.push({ session: id, ...tenancy, compaction, owner: 'unknown', outcome: 'unreadable', reason })
       }
     }
     return reports
@@ -108,43 +136,90 @@ export class Sessions {
    * appended for that long: a linked session has an age of its own. False if it erased nothing.
    */
   async delete(id: string, options: Abortable & { idleMs?: number } = {}): Promise<boolean> {
-    this.#recent.delete(checkSessionId(id))
+    const name = this.#name(id)
     // The links go first, so that after a crash the session that lists them is still there to be erased again.
-    if (options.idleMs === undefined)
-      for (const linked of await this.#linkedTo(id, options)) await this.#log.delete(linked, options)
-    return this.#log.delete(id, options)
+    const linked = options.idleMs === undefined ? await this.#linkedTo(name, options) : []
+    for (const each of linked) await this.#erase({ ...name, id: each }, options)
+    return this.#erase(name, options)
   }
 
-  async #linkedTo(id: string, { signal }: Abortable): Promise<string[]> {
+  /** Erases the sessions that match, and gives their number. In a tenant's scope, no condition means all of them. */
+  async deleteAll({ signal, ...selection }: Selection & Abortable = {}): Promise<number> {
+    if (!narrows(conditionsOf(selection, this.#tenant)))
+      throw new FoldbackError('bad-options', 'say which sessions to erase: a tenant, labels, a prefix or idleMs')
+    let erased = 0
+    for await (const { id, tenant } of this.list({ ...selection, signal })) {
+      // The log checks the age again as it erases, since a worker may have just come back to the session.
+      if (await this.#of(tenant).delete(id, { idleMs: selection.idleMs, signal })) erased++
+    }
+    return erased
+  }
+
+  get #log(): EventLog {
+    return this.#pool.log
+  }
+
+  #catalogue(purpose: string): Catalogue {
+    return catalogueOf(this.#log, purpose)
+  }
+
+  #of(tenant: string | undefined): Sessions {
+    return new Sessions(this.#pool, tenant)
+  }
+
+  #name(id: string): SessionName {
+    if (this.#tenant !== undefined) this.#catalogue('tenants')
+    return { id: checkSessionId(id), tenant: this.#tenant }
+  }
+
+  async #openLog(name: SessionName, hasLabels: boolean, given: OpenOptions): Promise<SessionLog> {
+    const [key, options] = [sessionKey(name), { signal: given.signal }]
+    // A log with no catalogue still has linked sessions, which only their root's events list.
+    const parent = parentIn(this.#log.catalogue ? given : { parent: given.parent })
+    if (!hasLabels && !parent) return this.#log.open(key, options)
+    const catalogue = this.#catalogue('labels and lineage')
+    const inherited = parent && (await this.info(parent.id, options))?.labels
+    return catalogue.open(key, { labels: { ...inherited, ...given.labels }, parent }, options)
+  }
+
+  async #label(name: SessionName, changes: LabelChanges, options: Abortable): Promise<boolean> {
+    const catalogue = this.#catalogue('labels')
+    if (!(await catalogue.label(sessionKey(name), changes, options))) return false
+    for await (const child of everyMatch(catalogue, { tenant: name.tenant ?? null, parent: name.id }, options)) {
+      const differs = Object.entries(changes).some(([key, value]) => (child.labels?.[key] ?? null) !== value)
+      if (child.parent?.relation === 'link' && differs) await catalogue.label(sessionKey(child), changes, options)
+    }
+    return true
+  }
+
+  async #meets({ id, tenant }: SessionName, conditions: Conditions, options: Abortable): Promise<boolean> {
+    if (conditions.tenant !== undefined && conditions.tenant !== (tenant ?? null)) return false
+    if (!narrows(conditions)) return true
+    const query = { ...conditions, tenant: tenant ?? null, id, limit: 1 }
+    return (await this.#catalogue('such selections').list(query, options)).sessions.length > 0
+  }
+
+  #erase(name: SessionName, options: Abortable & { idleMs?: number }): Promise<boolean> {
+    this.#pool.forget(name)
+    return this.#log.delete(sessionKey(name), options)
+  }
+
+  async #linkedTo(name: SessionName, { signal }: Abortable): Promise<string[]> {
     try {
-      const log = await this.#log.find(id, { signal })
-      return log ? await linkedIn(log, { signal }) : []
+      const log = await this.#log.find(sessionKey(name), { signal })
+      return log ? await linkedIn(name.id, log, { signal }) : []
     } catch (error) {
       if (hasCode(error, 'newer-format', 'invalid-event', 'session-deleted')) return []
       throw error
     }
   }
+}
 
-  async #recall(id: string, options: Abortable): Promise<Session | undefined> {
-    const recent = this.#recent.get(checkSessionId(id), { updateAgeOnGet: true })
-    if (recent?.log !== this.#log) return undefined
-    try {
-      await recent.session.refresh(options)
-      return recent.session
-    } catch (error) {
-      if (!hasCode(error, 'session-deleted')) throw error
-      this.#recent.delete(id)
-      return undefined
-    }
-  }
+function checkLabels(labels: Labels, id: string): Labels {
+  return parse(labelsSchema, labels, 'bad-options', `the labels of session "${id}"`)
+}
 
-  async #load(id: string, log: SessionLog, options: Abortable): Promise<Session> {
-    const { registry, closed } = this.#deps
-    const logger = registry.logger.child({ session: id })
-    const journal = new Journal(log, { logger, closed, projections: () => registry.all('projection') })
-    await journal.refresh(options)
-    const session = new Session(id, journal, this.#deps)
-    this.#recent.set(id, { log: this.#log, session })
-    return session
-  }
+function parentIn({ parent, linkOf }: OpenOptions): Parent | undefined {
+  if (linkOf !== undefined) return { id: checkSessionId(linkOf), relation: 'link' }
+  return parent === undefined ? undefined : { id: checkSessionId(parent), relation: 'sub-agent' }
 }

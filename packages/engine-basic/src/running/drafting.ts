@@ -6,6 +6,7 @@ import {
   messageOf,
   type Session,
   type SessionState,
+  sessionKey,
   stepsOf,
   type WithLlm,
 } from '#core'
@@ -52,12 +53,12 @@ export class Drafting {
     this.#deps = deps
   }
 
-  isRunning({ id }: Session): boolean {
-    return this.#running.has(id)
+  isRunning(session: Session): boolean {
+    return this.#running.has(sessionKey(session))
   }
 
-  async finished({ id }: Session, { signal }: Abortable): Promise<void> {
-    await abortable(this.#running.get(id), signal)
+  async finished(session: Session, { signal }: Abortable): Promise<void> {
+    await abortable(this.#running.get(sessionKey(session)), signal)
   }
 
   async allFinished(): Promise<void> {
@@ -81,8 +82,8 @@ export class Drafting {
     const plan = planPass(input)
     if (plan.kind !== 'summarize' || plan.range.draft) return
     const job = { session, input, summarizer, maxCalls: options.maxCalls, signal: scope.signal }
-    const writing = this.#write(job, plan.range).finally(() => this.#running.delete(session.id))
-    this.#running.set(session.id, writing)
+    const writing = this.#write(job, plan.range).finally(() => this.#running.delete(sessionKey(session)))
+    this.#running.set(sessionKey(session), writing)
   }
 
   async #write(job: SummaryJob, range: Range): Promise<void> {

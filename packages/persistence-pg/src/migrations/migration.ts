@@ -1,7 +1,7 @@
 import type { Row } from 'postgres'
 
-/** Sends SQL as one message, and again after a transient fault. Several statements in it are one transaction. */
-export type Send = <Found extends object = Row>(text: string) => Promise<readonly Found[]>
+/** Sends SQL, and again after a transient fault. With no values it may hold several statements, as one transaction. */
+export type Send = <Found extends object = Row>(text: string, values?: (string | number)[]) => Promise<readonly Found[]>
 
 /** One version of the schema. `schema` is its quoted name. */
 export interface Migration {

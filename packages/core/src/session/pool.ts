@@ -1,0 +1,97 @@
+import { hostname } from 'node:os'
+import { LRUCache } from 'lru-cache'
+import { z } from 'zod'
+import type { Abortable } from '../base/waiting.js'
+import { Journal } from '../log/journal.js'
+import type { EventLog, SessionLog } from '../log/log.js'
+import { hasCode } from '../model/errors.js'
+import type { Header } from '../model/header.js'
+import { type SessionName, sessionKey } from '../model/names.js'
+// biome-ignore lint/style/noRestrictedImports: a session runs the hooks and asks the meter that plugins installed
+import type { Registry } from '../plugins/registry.js'
+import { Session } from './session.js'
+
+export const sessionOptionsSchema = z.strictObject({
+  /** Names this worker in the compactions that it starts. */
+  owner: z
+    .string()
+    .min(1)
+    .default(() => `${hostname()}:${process.pid}`),
+  /** How long after its owner's last sign of life a compaction counts as an orphan. */
+  leaseMs: z.int().positive().default(10_000),
+  /** How long a step that cannot fit waits for another worker's compaction. */
+  lockWaitMs: z.int().nonnegative().default(120_000),
+  /** How often a step is tried again after its provider's error made the surface shrink. */
+  overflowRetries: z.int().nonnegative().default(2),
+  /** How many sessions stay in memory between uses, and for how long. */
+  maxIdleSessions: z.int().positive().default(256),
+  idleSessionMs: z.int().positive().default(60_000),
+})
+
+export interface SessionDependencies extends z.output<typeof sessionOptionsSchema> {
+  readonly registry: Registry
+  /** A header with the tools of plugins after the host's own. */
+  readonly declareTools: (header: Header) => Header
+  readonly closed: AbortSignal
+}
+
+/** The recent sessions of a context and of all its tenants, under one bound. One that has left opens from its snapshot. */
+export class Pool {
+  readonly #deps: SessionDependencies
+  readonly #recent: LRUCache<string, { log: EventLog; session: Session }>
+
+  constructor(deps: SessionDependencies) {
+    this.#deps = deps
+    const { maxIdleSessions: max, idleSessionMs: ttl, closed } = deps
+    this.#recent = new LRUCache({ max, ttl, ttlAutopurge: true })
+    closed.addEventListener('abort', () => this.#recent.clear())
+  }
+
+  /** The whole log, with every tenant's sessions. */
+  get log(): EventLog {
+    return this.#deps.registry.get('log')
+  }
+
+  /** The session, caught up with its log, if it is in memory. */
+  async recall(name: SessionName, options: Abortable): Promise<Session | undefined> {
+    const recent = this.#recent.get(sessionKey(name), { updateAgeOnGet: true })
+    if (recent?.log !== this.log) return undefined
+    try {
+      await recent.session.refresh(options)
+      return recent.session
+    } catch (error) {
+      if (!hasCode(error, 'session-deleted')) throw error
+      this.forget(name)
+      return undefined
+    }
+  }
+
+  async load(name: SessionName, log: SessionLog, options: Abortable): Promise<Session> {
+    const { registry, closed } = this.#deps
+    const logger = registry.logger.child({ session: name.id, tenant: name.tenant })
+    const journal = new Journal(log, { logger, closed, projections: () => registry.all('projection') })
+    await journal.refresh(options)
+    const session = new Session(name, journal, this.#deps)
+    this.#recent.set(sessionKey(name), { log: this.log, session })
+    return session
+  }
+
+  peek(name: SessionName): Session | undefined {
+    return this.#recent.peek(sessionKey(name))?.session
+  }
+
+  forget(name: SessionName): void {
+    this.#recent.delete(sessionKey(name))
+  }
+}
+
+const pools = new WeakMap<object, Pool>()
+
+/** The pool is no member of `Sessions`, since those are public and it reaches every tenant. */
+export function attachPool(sessions: object, pool: Pool): void {
+  pools.set(sessions, pool)
+}
+
+export function poolOf(sessions: object): Pool {
+  return pools.get(sessions) as Pool
+}

@@ -1,0 +1,87 @@
+import {
+  type Abortable,
+  type Catalogue,
+  type CatalogueQuery,
+  type Entry,
+  type EventLog,
+  FORMAT_VERSION,
+  type LabelChanges,
+  nameOfKey,
+  pageOf,
+  type SessionLog,
+  type SessionPage,
+} from '#core'
+import type { Database } from './database.js'
+import { type Listed, listing, readListed } from './listing.js'
+import type { Statements } from './statements.js'
+
+/** One statement, so that no session is ever without the labels by which it is to be erased. */
+function insertSession(sql: Statements, key: string, { labels, parent }: Entry): PromiseLike<unknown> {
+  // A trigger writes an entry that holds only the name.
+  if (!parent && Object.keys(labels).length === 0)
+    return sql`insert into foldback.sessions (id, format) values (${key}, ${FORMAT_VERSION}) on conflict do nothing`
+  const { id, tenant = '' } = nameOfKey(key)
+  return sql`
+    with made as (
+      insert into foldback.sessions (id, format) values (${key}, ${FORMAT_VERSION})
+      on conflict do nothing returning id, created_at
+    ), entered as (
+      insert into foldback.catalogue
+      select id, ${tenant}, ${id}, (extract(epoch from created_at) * 1000000)::bigint,
+        ${parent?.id ?? null}, ${parent?.relation ?? null}, ${parent?.at ?? null}
+      from made returning session, tenant, created
+    )
+    insert into foldback.labels
+    select session, key, value, tenant, created from entered, json_each_text(${JSON.stringify(labels)}::text::json)`
+}
+
+export class PostgresCatalogue implements Catalogue {
+  readonly #database: Database
+  readonly #log: Pick<EventLog, 'find'>
+
+  constructor(database: Database, log: Pick<EventLog, 'find'>) {
+    this.#database = database
+    this.#log = log
+  }
+
+  async open(key: string, entry: Entry, options?: Abortable): Promise<SessionLog> {
+    await this.#database.create(options)
+    for (;;) {
+      const found = await this.#log.find(key, options)
+      if (found) return found
+      await this.#database.run((sql) => insertSession(sql, key, entry), options)
+    }
+  }
+
+  /** Labels that are as they should be are not written. The session's row is locked against being erased meanwhile. */
+  async label(key: string, changes: LabelChanges, options?: Abortable): Promise<boolean> {
+    if (!(await this.#database.exists(options))) return false
+    const rows = await this.#database.run(
+      (sql) => sql`
+        with entry as (
+          select session, tenant, created from foldback.catalogue
+          where session = ${key} and exists (select from foldback.sessions where id = ${key} for key share)
+        ), changes as (
+          select * from entry, json_each_text(${JSON.stringify(changes)}::text::json)
+        ), removed as (
+          delete from foldback.labels
+          where session = ${key} and key in (select key from changes where value is null)
+        ), written as (
+          insert into foldback.labels
+          select session, key, value, tenant, created from changes
+          where value is not null and (key, value) not in (select key, value from foldback.labels where session = ${key})
+          order by key
+          on conflict (session, key) do update set value = excluded.value
+        )
+        select from entry`,
+      options,
+    )
+    return rows.count > 0
+  }
+
+  async list(query: CatalogueQuery, options?: Abortable): Promise<SessionPage> {
+    const [text, values] = listing(query)
+    if (!(await this.#database.exists(options))) return { sessions: [] }
+    return pageOf((await this.#database.plan<Listed>(text, values, options)).map(readListed), query.limit)
+  }
+}
