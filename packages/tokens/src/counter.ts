@@ -1,10 +1,11 @@
-import type { Block, Counter, Header, MediaBlock, Message, Native, ReasoningBlock, ToolCall } from '#core'
+import type { Block, Counter, Header, MediaBlock, Message, Native, Pace, ReasoningBlock, ToolCall } from '#core'
 import { asMedia, memoize, parseJson } from '#core'
 import { shownTools } from './deferred-tools.js'
 import { countTokens } from './encodings.js'
 import type { Family } from './families.js'
 import { mediaTokens } from './media.js'
 import { partsOf } from './passed-through.js'
+import { estimates, SLICE } from './slices.js'
 
 /** Encrypted text cannot be tokenized. Its length, less that of its envelope, is all that there is to go by. */
 const ENCRYPTED = { envelope: 350, tokensPerCharacter: 0.2 }
@@ -26,12 +27,42 @@ export class FamilyCounter implements Counter {
   readonly encoding: string
   readonly #family: Family
   readonly #text: (text: string) => number
+  readonly #estimates: (text: string) => Iterable<number>
+  /** The long texts of the one message that `countInSlices` is finishing. */
+  #counted: ReadonlyMap<string, number> | undefined
 
-  /** `own` counts text in the place of the family's table and scale. */
-  constructor(family: Family, own?: TextCounter) {
+  /** `own` counts text in the place of the family's table and scale. A text of over `enough` tokens is only sampled. */
+  constructor(family: Family, own?: TextCounter, enough = Number.POSITIVE_INFINITY) {
     this.encoding = own?.encoding ?? family.encoding
     this.#family = family
-    this.#text = own?.text ?? ((text) => countTokens(text, family.encoding) * family.scale)
+    this.#estimates = (text) => estimates(text, (slice) => countTokens(slice, family.encoding), enough / family.scale)
+    this.#text = own?.text ?? ((text) => this.#tableTokens(text) * family.scale)
+  }
+
+  /** Counts a message as `message` does, but awaits `pace` between the slices of its long texts. */
+  async countInSlices(message: Message, pace: Pace): Promise<void> {
+    const long: string[] = []
+    const collect = (text: string): number => (text.length > SLICE ? long.push(text) : 0)
+    new FamilyCounter(this.#family, { encoding: this.encoding, text: collect }).message(message)
+    const counted = new Map<string, number>()
+    await pace()
+    for (const text of long) {
+      for (const estimate of this.#estimates(text)) {
+        counted.set(text, estimate)
+        await pace()
+      }
+    }
+    this.#counted = counted
+    try {
+      this.message(message)
+    } finally {
+      this.#counted = undefined
+    }
+  }
+
+  #tableTokens(text: string): number {
+    if (text.length <= SLICE) return countTokens(text, this.#family.encoding)
+    return this.#counted?.get(text) ?? [...this.#estimates(text)].at(-1) ?? 0
   }
 
   text(text: string): number {

@@ -1,7 +1,7 @@
 import { LRUCache } from 'lru-cache'
 import { z } from 'zod'
-import type { Counter, Header, Limits, Node, Scope, SessionState, TokenMeter } from '#core'
-import { asLateResult, definePlugin, memoize, projected, runningFold, settled, toolCalls } from '#core'
+import type { Abortable, Counter, Header, Limits, Message, Node, Scope, SessionState, TokenMeter } from '#core'
+import { asLateResult, bytesOf, definePlugin, memoize, pacer, projected, runningFold, settled, toolCalls } from '#core'
 import { lastAnchor, reasoningTokens, replyTokens } from './anchor.js'
 import { type Calibration, calibrated, calibrationProjection, isCredible, isSameModel, NO_FIT } from './calibration.js'
 import { FamilyCounter } from './counter.js'
@@ -9,6 +9,7 @@ import { withLoadedTools } from './deferred-tools.js'
 import type { Family } from './families.js'
 import { hostCounter, hostCounterSchema } from './host-counter.js'
 import { limitsOf, type Model, overridesSchema, resolveModel, windowOf } from './models.js'
+import { SLICE } from './slices.js'
 
 const optionsSchema = z.strictObject({
   /** Adds models to the table, or corrects it. */
@@ -17,12 +18,25 @@ const optionsSchema = z.strictObject({
   counter: hostCounterSchema.optional(),
 })
 
+/** A text is counted exactly up to at least this many tokens, whatever the window. */
+const LEAST_ENOUGH = 2 ** 18
+
+/** A size that is surely too large for the window. It is a power of two, so that sessions with like windows share counts. */
+function enoughFor(window: number): number {
+  return Math.max(LEAST_ENOUGH, 2 ** Math.ceil(Math.log2(1.5 * window)))
+}
+
+function isLong({ blocks }: Message): boolean {
+  return blocks.some((block) => block.type !== 'media' && bytesOf(block) > SLICE)
+}
+
 /** Counts each request in the tokens of its own model. */
 class Meter implements TokenMeter {
   readonly projection = calibrationProjection((header) => this.#window(header))
   readonly #options: z.output<typeof optionsSchema>
   readonly #models = new LRUCache<string, Model>({ max: 256 })
-  readonly #counters = new Map<Family, Counter>()
+  readonly #counters = new Map<Family, Map<number, Counter>>()
+  readonly #counted = new WeakMap<Message, Counter>()
   readonly #sizes = new WeakMap<Counter, RunningSizes>()
   readonly #warned = new WeakSet<Model>()
   readonly #logger: Scope['logger']
@@ -74,6 +88,18 @@ class Meter implements TokenMeter {
     return fixed + (sizes.at(-1) ?? 0)
   }
 
+  async countAhead({ header, nodes }: SessionState, { signal }: Abortable = {}): Promise<void> {
+    const [counter, pace] = [this.#plainCounter(header), pacer(signal)]
+    const isCounted = ({ message }: Node): boolean => this.#counted.get(message) === counter
+    for (const { message } of nodes.slice(nodes.findLastIndex(isCounted) + 1)) {
+      if (counter instanceof FamilyCounter && isLong(message)) await counter.countInSlices(message, pace)
+      else counter.message(message)
+      this.#counted.set(message, counter)
+      const pause = pace()
+      if (pause) await pause
+    }
+  }
+
   #sizesOf({ header, nodes }: SessionState): { fixed: number; sizes: readonly number[] } {
     const counter = this.#plainCounter(header)
     const sizesOf = this.#sizes.get(counter) ?? runningSizes(counter)
@@ -103,10 +129,15 @@ class Meter implements TokenMeter {
   }
 
   #plainCounter(header: Header): Counter {
-    const { family } = this.#model(header)
+    const model = this.#model(header)
+    const { family } = model
     const host = this.#options.counter
-    const counter = this.#counters.get(family) ?? (host ? hostCounter(host, family) : new FamilyCounter(family))
-    this.#counters.set(family, counter)
+    const enough = enoughFor(windowOf(header, model))
+    const counters = this.#counters.get(family) ?? new Map<number, Counter>()
+    const known = counters.get(host ? 0 : enough)
+    if (known) return known
+    const counter = host ? hostCounter(host, family) : new FamilyCounter(family, undefined, enough)
+    this.#counters.set(family, counters.set(host ? 0 : enough, counter))
     return counter
   }
 }

@@ -55,11 +55,13 @@ export function unlessFailed<T>(work: Promise<T>): Promise<T | undefined> {
 
 const TURN_MS = 8
 
+export type Pace = () => Promise<void> | undefined
+
 /**
  * For a long job that shares its thread with other sessions. Await the result between small pieces of the job: it gives
  * the event loop a turn whenever the job has run for a few milliseconds.
  */
-export function pacer(signal?: AbortSignal): () => Promise<void> | undefined {
+export function pacer(signal?: AbortSignal): Pace {
   let since = performance.now()
   async function pause(): Promise<void> {
     await setImmediate()

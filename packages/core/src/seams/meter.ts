@@ -1,3 +1,4 @@
+import type { Abortable } from '../base/waiting.js'
 import type { Header } from '../model/header.js'
 import type { Message } from '../model/message.js'
 import type { SessionState } from '../surface/state.js'
@@ -29,4 +30,6 @@ export interface TokenMeter {
   measure(state: SessionState): number
   /** The same size with nothing learned from usage. Replies record it, so that learning never counts history again. */
   estimate?(state: SessionState): number
+  /** Counts the state's new messages with pauses for the event loop, so that the other methods then answer at once. */
+  countAhead?(state: SessionState, options?: Abortable): Promise<void>
 }

@@ -57,6 +57,7 @@ export async function readyState(
   await session.transact(({ header }) => followPlugins(header, declareTools), { signal })
   for (;;) {
     await session.transact(settleOwn, { signal })
+    await registry.optional('tokenMeter')?.countAhead?.(session.state, { signal })
     const before = session.state
     await registry.runHooks('agent/pre-step', { session, signal, llm })
     await session.transact(settleOwn, { signal })
