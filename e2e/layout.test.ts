@@ -5,7 +5,13 @@ import { ROOT } from './support/cli.js'
 
 const PACKAGES = join(ROOT, 'packages')
 const COMPOSERS = ['foldback', 'cli']
-const ALSO_USES = { hosts: ['formats'], 'engine-basic': ['effects'], pruner: ['effects'], tools: ['effects'] }
+const ALSO_USES = {
+  gateway: ['hosts', 'formats', 'tools'],
+  hosts: ['formats'],
+  'engine-basic': ['effects'],
+  pruner: ['effects'],
+  tools: ['effects'],
+}
 
 const sources = readdirSync(PACKAGES, { recursive: true })
   .filter((file) => /^[^/]+\/src\/.*(?<!\.test)\.ts$/.test(file))

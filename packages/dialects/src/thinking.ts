@@ -1,3 +1,5 @@
+import { wordsOf } from './error-text.js'
+
 /** The first generation of Claude whose thinking is tied to the history before it. */
 const FIRST_BOUND_GENERATION = 5
 
@@ -10,4 +12,11 @@ export function bindsThinking({ model = '', provider }: { model?: string; provid
   // Of a Claude whose name tells no generation, assume the worst: dropping thinking is always accepted.
   if (generation === undefined) return (provider === 'anthropic' && !OTHER_MAKERS.test(model)) || /claude/i.test(model)
   return Number(generation) >= FIRST_BOUND_GENERATION
+}
+
+const STALE_THINKING = /bound to a different conversation|invalid `?signature|encrypted content.*not be verified/i
+
+/** Whether an error says that thinking in the request does not belong to the history in front of it. */
+export function refusesThinking(error: unknown): boolean {
+  return STALE_THINKING.test(wordsOf(error))
 }

@@ -1,5 +1,6 @@
 import { type Fields, isFields } from '#core'
-import { asFields } from './json.js'
+import { text } from './content.js'
+import { asFields, asList } from './json.js'
 
 const MAX_MARKS = 4
 
@@ -28,4 +29,17 @@ export function limitCacheMarks({ tools, system, messages }: Fields): void {
   const lastLong = kept.findLastIndex(isLongLived)
   const valid = new Set(kept.filter((item, index) => index > lastLong || isLongLived(item)))
   for (const item of [...fixed, ...moving]) if (!valid.has(item)) delete item.cache_control
+}
+
+/** Anthropic looks for a cached prefix only back from a breakpoint. Ours goes on the last block before the instruction. */
+export function markBreakpoint(body: Fields): void {
+  const last = asList(body.messages).slice(-2).map(asFields)
+  // A host's own message may hold a string, which has no place for a mark.
+  for (const message of last) {
+    if (typeof message.content === 'string') message.content = [text(message.content)]
+  }
+  const block = last.flatMap(({ content }) => asList(content).map(asFields)).at(-2)
+  if (!block) return
+  block.cache_control ??= { type: 'ephemeral' }
+  limitCacheMarks(body)
 }

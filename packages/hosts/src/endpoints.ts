@@ -1,9 +1,9 @@
 // The providers' three APIs at the level of their JSON, with nothing of an SDK or a transport in them.
 import { isDeepStrictEqual } from 'node:util'
-import { type Context, type Fields, FoldbackError, type WithLlm } from '#core'
+import { type Conversation, type Fields, FoldbackError, type ToolSpec, type WithLlm } from '#core'
 import { anthropic, asFields, asList, openaiChat, openaiResponses, type ProviderCodec } from '#formats'
 import type { SessionOptions } from './options.js'
-import { Relay } from './relay.js'
+import { Relay, type RelayContext } from './relay.js'
 
 export interface Endpoint {
   readonly codec: ProviderCodec
@@ -44,12 +44,21 @@ export interface EndpointCall extends WithLlm {
   readonly addsTools: boolean
 }
 
-/** The relay for one request, and the body to send for each history that the relay gives. */
+export interface RelayedBody {
+  readonly relay: Relay
+  /** The request, as the codec reads it. */
+  readonly conversation: Conversation
+  /** The plugins' tools that are declared after the host's own. */
+  readonly added: readonly ToolSpec[]
+  /** The body to send for a history that the relay gives. It is the host's very body if nothing differs. */
+  bodyWith(history: unknown[] | undefined): Fields
+}
+
 export function relayBody(
-  ctx: Context,
+  ctx: RelayContext,
   options: SessionOptions,
   { endpoint: { codec, provider, serverSide }, body, addsTools, signal, llm }: EndpointCall,
-): { relay: Relay; bodyWith(history: unknown[] | undefined): Fields } {
+): RelayedBody {
   const field = serverSide.find((key) => body[key])
   if (field) {
     const why = `"${field}" leaves the history with the provider, where Foldback cannot compact it`
@@ -57,16 +66,18 @@ export function relayBody(
   }
   const conversation = codec.read(body)
   const ours = addsTools ? ctx.tools.list() : []
-  const missing = ours.filter((own) => !conversation.header.tools?.some(({ name }) => name === own.name))
-  const added = asList(asFields(codec.request({ header: { tools: missing }, messages: [] })).tools)
-  const tools = added.length > 0 && { tools: [...asList(body.tools), ...added] }
+  const added = ours.filter((own) => !conversation.header.tools?.some(({ name }) => name === own.name))
+  const written = asList(asFields(codec.request({ header: { tools: added }, messages: [] })).tools)
+  const tools = added.length > 0 && { tools: [...asList(body.tools), ...written] }
   // A history that the host gave as a text, or not at all, stays so unless it has changed.
-  const changes = (history: unknown[]): Fields =>
-    !Array.isArray(body[codec.historyKey]) && isDeepStrictEqual(history, codec.history(conversation))
-      ? {}
-      : { [codec.historyKey]: history }
+  const given = Array.isArray(body[codec.historyKey]) ? body[codec.historyKey] : codec.history(conversation)
   return {
     relay: new Relay(ctx, options, { codec, conversation, header: { provider }, addsTools, signal, llm }),
-    bodyWith: (history) => (history ? { ...body, ...tools, ...changes(history) } : body),
+    conversation,
+    added,
+    bodyWith(history) {
+      const changes = history && !isDeepStrictEqual(history, given) && { [codec.historyKey]: history }
+      return history && (tools || changes) ? { ...body, ...tools, ...changes } : body
+    },
   }
 }

@@ -1,21 +1,12 @@
 import { z } from 'zod'
-import {
-  type AssistantMessage,
-  type Conversation,
-  type Fields,
-  FoldbackError,
-  type Llm,
-  type Message,
-  messageOf,
-} from '#core'
-import { refusesOrder } from '#dialects'
+import { type AssistantMessage, type Conversation, type Fields, FoldbackError, type Llm, type Message } from '#core'
+import { refusesOrder, refusesThinking } from '#dialects'
 import { defined, hintsOf } from '#formats'
 import { withRetries } from './retry.js'
 
 /** The longest that one timer can wait. */
 const MAX_TIMEOUT_MS = 2 ** 31 - 1
 const MIN_THINKING_BUDGET = 1024
-const STALE_THINKING = /bound to a different conversation|invalid `?signature|encrypted content.*not be verified/i
 
 /** Hosts often pass their agent's parameters. These are dropped from them, because a summary request sets its own. */
 const OWN_PARAMETERS = /^(?:max_?(?:output_?|completion_?|summary_?)?tokens|stream(?:_options)?|model|system|tools)$/i
@@ -121,7 +112,7 @@ export function defineLlm(
         } catch (error) {
           if (refusesOrder(error)) return send({ ...first, header: { ...header, alternates: true } }, signal)
           // The provider refuses thinking whose earlier history is missing, as in a later part of a long span.
-          if (!sharesCache || !STALE_THINKING.test(messageOf(error))) throw error
+          if (!sharesCache || !refusesThinking(error)) throw error
           return send({ ...thoughtless, sharesCache: false }, signal)
         }
       }

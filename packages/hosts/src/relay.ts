@@ -9,9 +9,11 @@ import {
   type HostedOptions,
   hasCode,
   kindOf,
+  type Message,
   prepareHosted,
   refusedWith,
   runStep,
+  type Session,
   statedBy,
   type WithLlm,
   withHostMessages,
@@ -34,6 +36,21 @@ export interface HostCall extends WithLlm {
 /** Sends the host's request with `history` in the place of its own. Undefined leaves it as the host wrote it. */
 export type Send<Response> = (history: unknown[] | undefined) => PromiseLike<Response>
 
+/** The parts of a context that a call needs. */
+export type RelayContext = Pick<Context, 'sessions' | 'tools' | 'logger'>
+
+/** One try at a call: the history to send, and what it was derived from. */
+export interface Attempt {
+  readonly history: unknown[]
+  /** That history as messages, among which are the host's very own. */
+  readonly conversation: Conversation
+  readonly session: Session
+  readonly state: SessionState
+}
+
+/** Carries one try to the provider. It gets none if the database is down, and the host's request goes as it is. */
+export type Exchange<Result> = (attempt: Attempt | undefined) => Promise<Answer<Result>>
+
 /** How to look into a response that streams. */
 export interface StreamShape<Response, Chunk> {
   chunksOf(response: Response): AsyncIterable<Chunk>
@@ -42,7 +59,7 @@ export interface StreamShape<Response, Chunk> {
 }
 
 /** The reply, or the codec's word for why there is none. */
-function tryReading(read: () => AssistantMessage): AssistantMessage | FoldbackError {
+export function tryReading(read: () => AssistantMessage): AssistantMessage | FoldbackError {
   try {
     return read()
   } catch (error) {
@@ -56,11 +73,11 @@ function tryReading(read: () => AssistantMessage): AssistantMessage | FoldbackEr
  * Whatever the provider answers in the end reaches the host unchanged, errors too.
  */
 export class Relay {
-  readonly #ctx: Context
+  readonly #ctx: RelayContext
   readonly #options: SessionOptions
   readonly #call: HostCall
 
-  constructor(ctx: Context, options: SessionOptions, call: HostCall) {
+  constructor(ctx: RelayContext, options: SessionOptions, call: HostCall) {
     this.#ctx = ctx
     this.#options = options
     this.#call = call
@@ -68,8 +85,8 @@ export class Relay {
 
   /** `replyIn` picks what the codec reads. If that is no reply, the next sync stores what the host makes of it. */
   whole<Response>(send: Send<Response>, replyIn: (response: Response) => unknown): Promise<Response> {
-    return this.#run(async (history) => {
-      const response = await send(history)
+    return this.run(async (attempt) => {
+      const response = await send(attempt?.history)
       const reply = tryReading(() => this.#call.codec.reply(replyIn(response)))
       if (reply instanceof FoldbackError) return { refusal: { error: reply }, accept: () => response }
       return { accept: (record) => record(reply).then(() => response) }
@@ -81,8 +98,8 @@ export class Relay {
     send: Send<Response>,
     { chunksOf, isPreamble }: StreamShape<Response, Chunk>,
   ): Promise<{ response: Response; chunks: AsyncIterableIterator<Chunk> }> {
-    return this.#run(async (history) => {
-      const response = await send(history)
+    return this.run(async (attempt) => {
+      const response = await send(attempt?.history)
       const source = chunksOf(response)[Symbol.asyncIterator]()
       const seen: Chunk[] = []
       for (let next = await source.next(); !next.done; next = await source.next()) {
@@ -106,7 +123,15 @@ export class Relay {
     })
   }
 
-  async #run<Result>(exchange: (history: unknown[] | undefined) => Promise<Answer<Result>>): Promise<Result> {
+  /** The same call, after a round of which the host knows nothing: a reply with `withheld` calls, and their results. */
+  after(round: readonly Message[]): Relay {
+    const { header, messages } = this.#call.conversation
+    const conversation = { header, messages: [...messages, ...round] }
+    return new Relay(this.#ctx, this.#options, { ...this.#call, conversation })
+  }
+
+  /** For a transport that neither `whole` nor `streamed` suits. */
+  async run<Result>(exchange: Exchange<Result>): Promise<Result> {
     const { codec, conversation, signal, llm, addsTools = true } = this.#call
     const { session: id, window, outputReserve, whenDatabaseDown, onMismatch = 'link', labels, parent } = this.#options
     const header = {
@@ -116,7 +141,7 @@ export class Relay {
     }
     /** The provider's last answer, unless the step loop has discarded it. */
     let standing: Answer<Result> | undefined
-    const transport: Transport<unknown[], Result> = async ({ body }) => {
+    const transport: Transport<Attempt, Result> = async ({ body }) => {
       const answer = await exchange(body).catch(refusedWith)
       standing = answer
       return {
@@ -125,14 +150,20 @@ export class Relay {
           standing = undefined
           return answer.discard?.()
         },
-        accept: (record) => answer.accept((reply) => record(reply).catch((error) => this.#unrecorded(reply, error))),
+        accept: (record) =>
+          answer.accept((reply, followedBy) =>
+            record(reply, followedBy).catch((error) => this.#unrecorded(reply, error)),
+          ),
       }
     }
     const asSent: NonNullable<HostedOptions['asSent']> = (shown, history) => ({
       header: { ...shown.header, system: conversation.header.system },
       messages: withHostMessages(shown.nodes, history, (ours, theirs) => withHostMarks(ours, theirs, codec.name)),
     })
-    const write = (state: SessionState, history: HostHistory): unknown[] => codec.history(asSent(state, history))
+    const write = (state: SessionState, history: HostHistory, session: Session): Attempt => {
+      const sent = asSent(state, history)
+      return { history: codec.history(sent), conversation: sent, session, state }
+    }
     const { sessions, tools } = this.#ctx
     const host = { sessions, tools: addsTools ? tools : { declareIn: (own: Header) => own } }
     const prepare = () =>

@@ -1,5 +1,14 @@
 import { z } from 'zod'
-import { type Abortable, definePlugin, defineTool, FoldbackError, RETRIEVE_TOOL, type Session } from '#core'
+import {
+  type Abortable,
+  definePlugin,
+  defineTool,
+  FoldbackError,
+  type Lookup,
+  RETRIEVE_TOOL,
+  type Session,
+  type Tool,
+} from '#core'
 import { lineRangeOf } from './lines.js'
 import { type Budget, HITS_PER_PAGE, type Page, pageOfHits, pageOfPassages, textBlock } from './page.js'
 import { positionOf } from './parts.js'
@@ -60,27 +69,30 @@ async function pageFor(session: Session, input: RetrieveInput, options: Retrieve
   return { noMatch: true, blocks: [textBlock(`No match in ${where}.${fault ? ` Searched as text: ${fault}.` : ''}`)] }
 }
 
+/** The size of a page. It is less where that would be over an eighth of what a request may hold. */
+const PAGE_TOKENS = 4000
+
+export function retrieveTool(lookup: Pick<Lookup, 'get'>, maxTokens: number = PAGE_TOKENS): Tool {
+  return defineTool({
+    name: RETRIEVE_TOOL,
+    description:
+      'Reads back, exactly, what was offloaded or summarized out of this conversation. ' +
+      'Give a ref to read it, a pattern to search all of it, or both.',
+    input: z.preprocess(withoutBlanks, retrieveInputSchema),
+    async run(input, session, { signal }) {
+      const [meter, { state }] = [lookup.get('tokenMeter'), session]
+      const tokens = Math.min(maxTokens, Math.floor(meter.limits(state.header).budget * SHARE_OF_BUDGET))
+      return retrieve(session, input, { counter: meter.counter(state), tokens, signal })
+    },
+  })
+}
+
 /** Offers the model `retrieve_context`, with which it reads back and searches what has left the surface. */
 export const RetrieveContext = definePlugin({
   name: 'RetrieveContext',
   needs: ['tokenMeter'],
-  options: z.strictObject({
-    /** The size of a page. It is less where that would be over an eighth of what a request may hold. */
-    maxTokens: z.int().min(200).default(4000),
-  }),
+  options: z.strictObject({ maxTokens: z.int().min(200).default(PAGE_TOKENS) }),
   start(scope, { maxTokens }) {
-    const tool = defineTool({
-      name: RETRIEVE_TOOL,
-      description:
-        'Reads back, exactly, what was offloaded or summarized out of this conversation. ' +
-        'Give a ref to read it, a pattern to search all of it, or both.',
-      input: z.preprocess(withoutBlanks, retrieveInputSchema),
-      async run(input, session, { signal }) {
-        const [meter, { state }] = [scope.get('tokenMeter'), session]
-        const tokens = Math.min(maxTokens, Math.floor(meter.limits(state.header).budget * SHARE_OF_BUDGET))
-        return retrieve(session, input, { counter: meter.counter(state), tokens, signal })
-      },
-    })
-    scope.add('tool', tool)
+    scope.add('tool', retrieveTool(scope, maxTokens))
   },
 })

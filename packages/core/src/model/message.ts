@@ -93,6 +93,11 @@ export const assistantMessageSchema = z.strictObject({
   basis: count.optional(),
   /** The meter's `estimate` of that request. Beside `usage`, it shows how far off the meter is. */
   estimate: count.optional(),
+  /**
+   * Set if the host got this reply in another form: without the `calls` that Foldback answered itself, and joined to
+   * the replies before it with `goesOn`, which the host never got on their own.
+   */
+  withheld: z.strictObject({ calls: z.array(z.string()), goesOn: z.literal(true).optional() }).optional(),
   native,
 })
 
@@ -154,4 +159,9 @@ export function toolCalls(message: Message): ToolCall[] {
 
 export function isTextBlock(block: Block): block is TextBlock {
   return block.type === 'text'
+}
+
+/** Whether the message is a reply that made this call, and its host never saw it. */
+export function isWithheld(message: Message | undefined, callId: string): boolean {
+  return message?.role === 'assistant' && Boolean(message.withheld?.calls.includes(callId))
 }

@@ -6,14 +6,17 @@ import { type ToolCall, type ToolResult, toolResult } from '../model/message.js'
 import { outOfScope } from '../model/names.js'
 import type { Tool, ToolOutput } from '../seams/tool.js'
 import type { Session } from '../session/session.js'
-import type { Lookup } from './plugin.js'
+
+interface ToolSource {
+  all(name: 'tool'): Tool[]
+}
 
 /** The tools that plugins offer to the model. */
 export class Tools {
-  readonly #lookup: Lookup
+  readonly #lookup: ToolSource
   readonly #tenant: string | undefined
 
-  constructor(lookup: Lookup, tenant?: string) {
+  constructor(lookup: ToolSource, tenant?: string) {
     this.#tenant = tenant
     this.#lookup = lookup
   }

@@ -8,6 +8,7 @@ import {
   type AssistantMessage,
   type Block,
   isTextBlock,
+  isWithheld,
   type Message,
   type ToolCall,
   textOf,
@@ -52,7 +53,7 @@ function canonicalArguments(written: string): string {
   }
 }
 
-function saidBy(reply: Message): string {
+export function saidBy(reply: Message): string {
   return textOf(reply).replace(FILLER, '').replace(/\s+/g, '')
 }
 
@@ -118,4 +119,10 @@ export function formsOf(message: Message): string[][] {
 /** Equal for two recordings of one message. */
 export function fingerprint(message: Message): string {
   return [message.role, ...fingerprintsOf(message)].join(' ')
+}
+
+/** The reply as its host got it: after what was `said` in the rounds before it, and without the calls that were withheld. */
+export function asShown(reply: AssistantMessage, said: string): AssistantMessage {
+  const shown = reply.blocks.filter((block) => block.type !== 'tool-call' || !isWithheld(reply, block.id))
+  return { ...reply, blocks: [{ type: 'text', text: said }, ...shown] }
 }

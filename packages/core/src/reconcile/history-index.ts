@@ -6,13 +6,13 @@ import type { SessionLog } from '../log/log.js'
 import { readSealed, sealed } from '../log/snapshot.js'
 import type { Event, MessageEvent } from '../model/events.js'
 import { isEvent, isMessageEvent } from '../model/events.js'
-import { type ToolCall, toolCalls } from '../model/message.js'
+import { type AssistantMessage, type ToolCall, toolCalls } from '../model/message.js'
 import { isOffloaded } from '../shorten/placeholder.js'
-import { callFingerprint, EMPTY_REPLY, echoOf, formsOf, partsOf } from './fingerprint.js'
+import { asShown, callFingerprint, EMPTY_REPLY, echoOf, formsOf, partsOf, saidBy } from './fingerprint.js'
 import type { Logged } from './walk.js'
 
 /** Raise the number when a fingerprint or the shape of `Contents` changes. */
-const SNAPSHOT_KEY = 'sync@4'
+const SNAPSHOT_KEY = 'sync@5'
 const SNAPSHOT_EVERY = 256
 
 /** One of the host's messages, as the log holds it. */
@@ -64,7 +64,11 @@ interface Contents {
   /** What the checkpoint of the open bracket will shadow. */
   shadows: readonly number[]
   reasoningDroppedThrough: number
+  /** Of the rounds that the host gets as one reply: what they have said so far, and the calls that it does not see. */
+  rounds: { readonly said: string; readonly withheld: readonly string[] }
 }
+
+const NO_ROUNDS: Contents['rounds'] = { said: '', withheld: [] }
 
 /**
  * The fingerprints of all that a host may hand back. It reads the log only when asked, so a session that never syncs
@@ -81,6 +85,7 @@ export class HistoryIndex {
     copies: {},
     shadows: [],
     reasoningDroppedThrough: -1,
+    rounds: NO_ROUNDS,
   }
   /** The originals of all branches, oldest first, by the first fingerprint of each form in which they arrived. */
   readonly #byFingerprint = new Map<string, Original[]>()
@@ -170,7 +175,9 @@ export class HistoryIndex {
     } else if (isEvent(event, 'surface/revert')) {
       const { reasoningDroppedThrough = contents.reasoningDroppedThrough } = event.data
       contents.reasoningDroppedThrough = reasoningDroppedThrough
-      if (to !== undefined) this.#enter({ seq: event.seq, to, reasoningDroppedThrough })
+      if (to === undefined) return
+      contents.rounds = NO_ROUNDS
+      this.#enter({ seq: event.seq, to, reasoningDroppedThrough })
     }
   }
 
@@ -188,6 +195,21 @@ export class HistoryIndex {
     }
   }
 
+  #addReply(origin: number, reply: AssistantMessage, own: string[][]): void {
+    const { said } = this.#contents.rounds
+    const { calls: withheld = [], goesOn } = reply.withheld ?? {}
+    this.#contents.rounds = { said: goesOn ? said + saidBy(reply) : '', withheld }
+    const shown = reply.withheld && !goesOn ? asShown(reply, said) : reply
+    // Only a reply that we received ourselves has ids that the provider chose.
+    const echo = reply.basis !== undefined && echoOf(shown)
+    const forms = [...(shown === reply ? [] : formsOf(shown)), ...own, ...(echo ? [[echo]] : [])]
+    // Calls pair up with the host's by their order, so those that it lacks go last.
+    const calls = [...new Set([...toolCalls(shown), ...toolCalls(reply)])]
+    const isReply = forms[0]?.[0] !== EMPTY_REPLY
+    const asked = isReply && { calls: calls.map(({ id }) => id), asks: calls.map(callFingerprint) }
+    this.#enter({ origin, isReply, forms, ...asked, isUnseen: goesOn })
+  }
+
   #add({ seq, data: message, surfaceOp }: MessageEvent): void {
     const { checkpoints, copies, shadows } = this.#contents
     const forms = formsOf(message)
@@ -195,13 +217,12 @@ export class HistoryIndex {
     const checkpointAt = (origin: number) => checkpoints.findLast((checkpoint) => checkpoint.seq === origin)
     if (surfaceOp === 'append') {
       if (message.source === 'engine' || fingerprints.length === 0) return
-      const isReply = message.role === 'assistant' && fingerprints[0] !== EMPTY_REPLY
-      // Only a reply that we received ourselves has ids that the provider chose.
-      const echo = message.role === 'assistant' && message.basis !== undefined && echoOf(message)
-      const calls = isReply ? toolCalls(message).map(({ id }) => id) : undefined
-      const asks = isReply ? toolCalls(message).map(callFingerprint) : undefined
-      const answers = message.role === 'tool' ? message.callId : undefined
-      this.#enter({ origin: seq, isReply, forms: echo ? [...forms, [echo]] : forms, calls, asks, answers })
+      if (message.role === 'assistant') this.#addReply(seq, message, forms)
+      else {
+        const answers = message.role === 'tool' ? message.callId : undefined
+        const isUnseen = (answers !== undefined && this.#contents.rounds.withheld.includes(answers)) || undefined
+        this.#enter({ origin: seq, forms, answers, isUnseen })
+      }
     } else if (surfaceOp.origin === undefined) {
       const through = shadows.reduce((last, origin) => Math.max(last, checkpointAt(origin)?.through ?? origin), -1)
       checkpoints.push({ seq, fingerprints, shadows, through })

@@ -1,5 +1,5 @@
 import type { Message } from '../model/message.js'
-import { toolCalls } from '../model/message.js'
+import { isWithheld, toolCalls } from '../model/message.js'
 import type { Node } from '../model/pairing.js'
 import { stepsOf } from '../model/pairing.js'
 import { lostReasoning } from '../surface/thinking.js'
@@ -11,6 +11,8 @@ type Entry = HostHistory[number]
 /** Whether the surface shows all of a message that the host holds: no copy stands for it, and it has its thinking. */
 function isWhole(node: Node | undefined, { message }: Entry): boolean {
   if (!node || node.seq !== node.origin) return false
+  // The model must get its reply back as it made it, and the host holds another.
+  if (node.message.role === 'assistant' && node.message.withheld) return false
   return !lostReasoning(node) || !message.blocks.some(({ type }) => type === 'reasoning')
 }
 
@@ -54,7 +56,8 @@ export function withHostMessages(
 
   return stepsOf(nodes).flatMap((step) => {
     const theirCalls = (entriesOf.get(step.first.origin) ?? []).flatMap(({ message }) => toolCalls(message))
-    const pairs = step.exchanges.map(({ call }, at) => [call.id, theirCalls[at]?.id ?? call.id] as const)
+    const shown = step.exchanges.filter(({ call }) => !isWithheld(step.first.message, call.id))
+    const pairs = shown.map(({ call }, at) => [call.id, theirCalls[at]?.id ?? call.id] as const)
     const ids = new Map(pairs.filter(([ours, theirs]) => ours !== theirs))
     const placed = step.nodes.flatMap((node) => {
       const entries = entriesOf.get(node.origin) ?? []

@@ -80,7 +80,7 @@ function isSameOpening({ logged, given, position, origins }: Walk): boolean {
 
 export function hasSameFirstReply(logged: readonly Logged[], given: readonly Given[]): boolean {
   const { fingerprint, alias } = given.find(({ words }) => words) ?? {}
-  const forms = logged.find(({ isReply }) => isReply)?.forms ?? []
+  const forms = logged.find(({ isReply, isUnseen }) => isReply && !isUnseen)?.forms ?? []
   return forms.some(([form]) => form === fingerprint || form === alias)
 }
 

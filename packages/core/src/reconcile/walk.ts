@@ -10,6 +10,8 @@ export interface Logged {
   readonly calls?: readonly string[] | undefined
   /** The id of the call that a result answers. */
   readonly answers?: string | undefined
+  /** Set on a reply or a result of a round that Foldback ran inside a call, which the host need not hold. */
+  readonly isUnseen?: true | undefined
 }
 
 /** A part of a message in the history that is being reconciled. With only a fingerprint, it must match in its place. */
@@ -45,7 +47,7 @@ export class Walk {
     public position = 0,
     public next = 0,
   ) {
-    while (this.#takeOne() || this.#takeJoinedReplies() || this.#skipEmptyReply()) {
+    while (this.#takeOne() || this.#takeJoinedReplies() || this.#passUnseen() || this.#skipEmptyReply()) {
       while (this.origins.has(given[this.next] as Given)) this.next++
     }
   }
@@ -89,6 +91,18 @@ export class Walk {
       this.#match(this.logged.slice(this.position, end), this.given.slice(this.next, index + 1))
       return true
     }
+    return false
+  }
+
+  /** An unseen result stands with its call. An unseen reply stands only if the host holds the reply that it led to. */
+  #passUnseen(): boolean {
+    const { logged, position } = this
+    if (!logged[position]?.isUnseen) return false
+    this.position++
+    if (!logged[position]?.isReply) return true
+    while (logged[this.position]?.isUnseen) this.position++
+    if (this.#takeOne() || this.#takeJoinedReplies() || this.#skipEmptyReply()) return true
+    this.position = position
     return false
   }
 

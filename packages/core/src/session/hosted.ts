@@ -1,4 +1,3 @@
-import type { Abortable } from '../base/waiting.js'
 import { sleep } from '../base/waiting.js'
 import type { Decide } from '../log/journal.js'
 import { FoldbackError, hasCode } from '../model/errors.js'
@@ -13,7 +12,7 @@ import type { Llm, WithLlm } from '../seams/llm.js'
 import type { SessionState } from '../surface/state.js'
 import { HostLog } from './host-log.js'
 import { candidatesFor, markUsed } from './links.js'
-import type { Session } from './session.js'
+import type { ReplyOptions, Session } from './session.js'
 import type { Sessions } from './sessions.js'
 import type { Prepared } from './step-loop.js'
 import { sync } from './sync.js'
@@ -63,12 +62,12 @@ async function recordOnBranch(
   session: Session,
   asked: SessionState,
   reply: AssistantMessage,
-  { signal }: Abortable,
+  { signal, followedBy = [] }: ReplyOptions,
 ): Promise<AssistantMessage> {
   const host = HostLog.of(session)
   if (!host.wasOvertaken(asked.head)) {
     try {
-      return await session.appendReply(reply, asked.head, { signal })
+      return await session.appendReply(reply, asked.head, { signal, followedBy })
     } catch (error) {
       if (!hasCode(error, 'reply-conflict')) throw error
     }
@@ -78,7 +77,7 @@ async function recordOnBranch(
     const back = [host.rewind(now, asked, asked.head, asked.nodes), ...headerEvents(now.header, asked.header)]
     // After those events the log gives the same request again.
     message.basis = now.head + back.length
-    return [...back, messageEvent(message)]
+    return [...back, messageEvent(message), ...followedBy]
   }
   await host.turns.run(() => host.transact(decide, { signal }), signal)
   return message
@@ -89,7 +88,7 @@ async function tryPreparing<Body>(
   { tools }: Host,
   session: Session,
   messages: readonly Message[],
-  write: (state: SessionState, history: HostHistory) => Body,
+  write: (state: SessionState, history: HostHistory, session: Session) => Body,
   options: HostedOptions,
 ): Promise<Prepared<Body> | undefined> {
   const { codec } = options
@@ -103,8 +102,8 @@ async function tryPreparing<Body>(
   return {
     session,
     llm,
-    request: { ...request, body: write(state, history) },
-    record: (reply) => recordOnBranch(session, state, reply, options),
+    request: { ...request, body: write(state, history, session) },
+    record: (reply, followedBy) => recordOnBranch(session, state, reply, { signal: options.signal, followedBy }),
   }
 }
 
@@ -116,7 +115,7 @@ export async function prepareHosted<Body>(
   host: Host,
   id: string,
   messages: readonly Message[],
-  write: (state: SessionState, history: HostHistory) => Body,
+  write: (state: SessionState, history: HostHistory, session: Session) => Body,
   options: HostedOptions,
 ): Promise<Prepared<Body>> {
   const { signal, onMismatch, labels, parent } = options

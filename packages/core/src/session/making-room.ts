@@ -1,4 +1,4 @@
-import { classifyOverflow, refusesOrder, turnRulesOf } from '#dialects'
+import { classifyOverflow, refusesOrder, refusesThinking, turnRulesOf } from '#dialects'
 import { sleep } from '../base/waiting.js'
 import { doesNotFit, fits } from '../compaction/fit.js'
 import type { Decide } from '../log/journal.js'
@@ -9,9 +9,11 @@ import type { Header } from '../model/header.js'
 import { mediaCount } from '../model/media.js'
 import type { Message } from '../model/message.js'
 import type { WithLlm } from '../seams/llm.js'
-import { settle } from '../surface/request.js'
+import { dropThinking, settle } from '../surface/request.js'
 import type { SessionState } from '../surface/state.js'
+import { hasReasoning } from '../surface/thinking.js'
 import type { SessionDependencies } from './pool.js'
+
 import type { Session } from './session.js'
 import type { DeclareTools } from './sync.js'
 
@@ -103,5 +105,21 @@ export async function learnsTurnOrder(
 ): Promise<boolean> {
   if (!refusesOrder(error) || turnRulesOf(session.state.header).alternates) return false
   await session.transact(({ header }) => headerEvents(header, { ...header, alternates: true }), { signal })
+  return true
+}
+
+/**
+ * Thinking from before Foldback, or from a call that passed it by, is bound to a request without our tools and
+ * checkpoints. The log cannot tell, so the provider's refusal does. True if there was thinking to drop.
+ */
+export async function dropsRefusedThinking(
+  error: unknown,
+  session: Session,
+  signal: AbortSignal | undefined,
+): Promise<boolean> {
+  const { header, nodes, editedAt } = session.state
+  const isOurDoing = Boolean(header.pluginTools?.length) || editedAt >= 0
+  if (!isOurDoing || !refusesThinking(error) || !nodes.some(hasReasoning)) return false
+  await session.transact((state) => dropThinking(state, 'the provider refused it'), { signal })
   return true
 }

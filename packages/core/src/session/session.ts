@@ -19,12 +19,17 @@ import { conversationOf } from '../surface/request.js'
 import type { SessionState } from '../surface/state.js'
 import { HostLog } from './host-log.js'
 import { type ImportReport, importLog, importTranscript } from './import.js'
-import { checkUnanswered, learnsTurnOrder, readyState, shrinksAfter } from './making-room.js'
+import { checkUnanswered, dropsRefusedThinking, learnsTurnOrder, readyState, shrinksAfter } from './making-room.js'
 import type { SessionDependencies } from './pool.js'
 import { type Send, type StepOptions, sending } from './send.js'
 import type { Prepared, PreparedRequest } from './step-loop.js'
 import { runStep } from './step-loop.js'
 import { type SyncOptions, type SyncReport, sync } from './sync.js'
+
+export interface ReplyOptions extends Abortable {
+  /** A plugin's own events about the reply, which are appended in the same batch. */
+  followedBy?: readonly NewEvent[] | undefined
+}
 
 function asEvent(item: Message | NewEvent): NewEvent {
   if (typeof item !== 'object' || item === null || !('role' in item || 'type' in item)) {
@@ -128,14 +133,14 @@ export class Session {
   }
 
   /** The last part of a step. It fails with `reply-conflict` if another reply has landed since `basis`. */
-  async appendReply(reply: AssistantMessage, basis: number, options?: Abortable): Promise<AssistantMessage> {
+  async appendReply(reply: AssistantMessage, basis: number, options: ReplyOptions = {}): Promise<AssistantMessage> {
     const message = { ...reply, basis }
     const meter = this.#deps.registry.optional('tokenMeter')
     await this.transact((state) => {
       checkUnanswered(this.id, state, basis)
       // The estimate must be of the request that was sent, so there is none if the surface has changed since.
       const estimate = reply.usage && state.changedAt <= basis ? meter?.estimate?.(state) : undefined
-      return [messageEvent({ ...message, estimate })]
+      return [messageEvent({ ...message, estimate }), ...(options.followedBy ?? [])]
     }, options)
     return message
   }
@@ -149,7 +154,7 @@ export class Session {
     { signal, llm, retries = 0 }: WithLlm & { retries?: number } = {},
   ): Promise<boolean> {
     if (retries >= this.#deps.overflowRetries || signal?.aborted) return false
-    if (await learnsTurnOrder(error, this, signal)) return true
+    if ((await learnsTurnOrder(error, this, signal)) || (await dropsRefusedThinking(error, this, signal))) return true
     return shrinksAfter(error, this, this.#deps, { signal, llm })
   }
 

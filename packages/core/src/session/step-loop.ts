@@ -1,3 +1,4 @@
+import type { NewEvent } from '../model/events.js'
 import type { AssistantMessage } from '../model/message.js'
 import type { Llm, WithLlm } from '../seams/llm.js'
 import type { Session } from './session.js'
@@ -10,13 +11,16 @@ export interface PreparedRequest<Body> {
   readonly endsWithReply: boolean
 }
 
+/** Appends a reply, and in the same batch any events of the caller's own about it. */
+export type RecordReply = (reply: AssistantMessage, followedBy?: readonly NewEvent[]) => Promise<AssistantMessage>
+
 /** A request, with the session that it was derived from and the way to append its reply. */
 export interface Prepared<Body> {
   readonly session: Session
   readonly request: PreparedRequest<Body>
   /** The step's own model, as this request's session is to use it. */
   readonly llm?: Llm | undefined
-  record(reply: AssistantMessage): Promise<AssistantMessage>
+  readonly record: RecordReply
 }
 
 /** What came of sending one request. The step loop either accepts it, or discards it and sends a smaller request. */
@@ -24,7 +28,7 @@ export interface Answer<Result> {
   /** Set if the provider refused the request, whether by an error, in its response, or at the start of its stream. */
   readonly refusal?: { readonly error: unknown } | undefined
   /** Ends the step. `record` appends the reply to the log, now or whenever a stream has delivered all of it. */
-  accept(record: (reply: AssistantMessage) => Promise<AssistantMessage>): Result | Promise<Result>
+  accept(record: RecordReply): Result | Promise<Result>
   /** Lets go of the response. */
   discard?(): unknown
 }

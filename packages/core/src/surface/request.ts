@@ -25,21 +25,26 @@ function closeOpenCalls({ open }: SessionState): NewEvent[] {
     )
 }
 
-/**
- * Thinking that is bound to a history which has since changed would be refused, so all thinking so far goes.
- * A tool round cannot go on without its thinking, so a note from the user's side ends the round.
- */
-function dropStaleThinking(state: SessionState): NewEvent[] {
-  const { nodes, open, header, head } = state
-  if (!(header.boundThinking ?? bindsThinking(header))) return []
+/** A tool round cannot go on without its thinking, so a note from the user's side ends the round. */
+function endRound({ nodes, open }: SessionState): NewEvent[] {
   const last = nodes.at(-1)
   const midRound = last?.message.role === 'tool' || open.some(({ step }) => step === last?.origin)
-  const note = midRound ? [messageEvent(userMessage(NOTES.roundEnded.write(), 'engine'))] : []
-  const reason = 'the history before this thinking has changed'
-  if (hasStaleThinking(state)) return [{ type: 'surface/drop-reasoning', data: { through: head, reason } }, ...note]
+  return midRound ? [messageEvent(userMessage(NOTES.roundEnded.write(), 'engine'))] : []
+}
+
+/** The events after which no thinking so far is sent. */
+export function dropThinking(state: SessionState, reason: string): NewEvent[] {
+  return [{ type: 'surface/drop-reasoning', data: { through: state.head, reason } }, ...endRound(state)]
+}
+
+/** Thinking that is bound to a history which has since changed would be refused, so all thinking so far goes. */
+function dropStaleThinking(state: SessionState): NewEvent[] {
+  const { nodes, header } = state
+  if (!(header.boundThinking ?? bindsThinking(header))) return []
+  if (hasStaleThinking(state)) return dropThinking(state, 'the history before this thinking has changed')
   // A rewind may have taken back the note, and left a round whose thinking has gone.
   const reply = nodes.findLast(({ message }) => message.role === 'assistant')
-  return reply && lostReasoning(reply) ? note : []
+  return reply && lostReasoning(reply) ? endRound(state) : []
 }
 
 /** The events that must be appended before a request can be derived: they close open calls and drop stale thinking. */

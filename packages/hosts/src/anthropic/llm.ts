@@ -1,7 +1,7 @@
 import type Anthropic from '@anthropic-ai/sdk'
 import { z } from 'zod'
 import { definePlugin, type Fields } from '#core'
-import { type AnthropicBody, anthropic, asCount, asFields, limitCacheMarks, text } from '#formats'
+import { anthropic, asCount, asFields, markBreakpoint } from '#formats'
 import {
   checkConnection,
   clientSchema,
@@ -19,21 +19,6 @@ type Client = { messages: Pick<Anthropic['messages'], 'create'> }
 const optionsSchema = z
   .strictObject({ ...llmShape, ...connectionShape, client: clientSchema<Client>('messages') })
   .superRefine(checkConnection)
-
-/** Anthropic looks for a cached prefix only back from a breakpoint. Ours goes on the last block before the instruction. */
-function markBreakpoint(body: AnthropicBody): void {
-  // A host's own message may hold a string, which has no place for a mark.
-  for (const message of body.messages.slice(-2) as Fields[]) {
-    if (typeof message.content === 'string') message.content = [text(message.content)]
-  }
-  const block = body.messages
-    .slice(-2)
-    .flatMap(({ content }): Fields[] => content ?? [])
-    .at(-2)
-  if (!block) return
-  block.cache_control ??= { type: 'ephemeral' }
-  limitCacheMarks(body)
-}
 
 function withinCap(parameters: Fields, cap: number): Fields {
   const { thinking, ...others } = parameters

@@ -1,0 +1,27 @@
+import { type Fields, isFields, parseJson, tooLarge } from '#core'
+import { unpack } from '#formats'
+
+const SUBJECT = "the request's body"
+
+/** A request's body as it came. A length past the limit is refused before anything is read. */
+export async function bytesOf({ body, headers }: Request, maxBytes: number): Promise<Uint8Array | undefined> {
+  if (Number(headers.get('content-length')) > maxBytes) throw tooLarge(SUBJECT, maxBytes)
+  if (!body) return undefined
+  const pieces: Uint8Array[] = []
+  let size = 0
+  // Cancelling would close the connection on which the refusal has to go.
+  for await (const piece of body.values({ preventCancel: true })) {
+    size += piece.length
+    if (size > maxBytes) throw tooLarge(SUBJECT, maxBytes)
+    pieces.push(piece)
+  }
+  return Buffer.concat(pieces, size)
+}
+
+/** The JSON object in a body. Undefined if there is none to read, which is for the upstream to judge. */
+export async function fieldsIn(bytes: Uint8Array, headers: Headers, maxBytes: number): Promise<Fields | undefined> {
+  const packing = headers.get('content-encoding')?.trim().toLowerCase()
+  const plain = packing === 'gzip' || packing === 'zstd' ? await unpack(bytes, packing, maxBytes) : bytes
+  const value = parseJson(new TextDecoder().decode(plain))
+  return isFields(value) ? value : undefined
+}

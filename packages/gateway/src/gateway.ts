@@ -1,0 +1,112 @@
+import { type Context, hasCode, kindOf, LimitError, parse } from '#core'
+import { classifyOverflow } from '#dialects'
+import { apiOf, routeOf } from './apis/routes.js'
+import { bytesOf, fieldsIn } from './body.js'
+import { Call, type ClientRequest, fitsAlone } from './call.js'
+import { Delivery } from './delivery.js'
+import { faultOf, faultResponse } from './errors.js'
+import { type GatewayOptions, type Options, optionsSchema } from './options.js'
+import { isOutage, OutageWatch } from './outage.js'
+import { Outlet } from './outlet.js'
+import { Rounds } from './rounds.js'
+import { runShadow } from './shadow.js'
+import { responseWith, Upstream } from './upstream.js'
+
+/** Codex waits for a response's headers without end, needs them as the upstream gave them, and takes no comment for a sign of life. */
+function waitsForHeaders({ headers }: Request): boolean {
+  return headers.has('thread-id')
+}
+
+/** The stream of the upstream broke off, and so must the client's. */
+function isBrokenConnection(error: unknown): boolean {
+  return error instanceof TypeError && error.cause !== undefined
+}
+
+class Gateway {
+  readonly #ctx: Context
+  readonly #options: Options
+  readonly #outage: OutageWatch
+
+  constructor(ctx: Context, options: Options) {
+    this.#ctx = ctx
+    this.#options = options
+    this.#outage = new OutageWatch(ctx)
+  }
+
+  async answer(request: Request): Promise<Response> {
+    const { maxBodyBytes } = this.#options
+    const outlet = new Outlet(request)
+    try {
+      const upstream = new Upstream(request, this.#options)
+      const api = routeOf(request)
+      const bytes = await bytesOf(request, maxBodyBytes)
+      const body = api && bytes && (await fieldsIn(bytes, request.headers, maxBodyBytes))
+      if (!api || !bytes || !body || api.endpoint.serverSide.some((field) => body[field])) {
+        const response = await upstream.forward(bytes, request.signal)
+        return responseWith(response, response.body)
+      }
+      this.#converse({ api, upstream, bytes, body, original: request }, outlet).catch((error) => outlet.cut(error))
+    } catch (error) {
+      request.signal.throwIfAborted()
+      this.#warn('a request was refused', error)
+      return faultResponse(apiOf(request), faultOf(error))
+    }
+    return outlet.response
+  }
+
+  async #converse(request: ClientRequest, outlet: Outlet): Promise<void> {
+    const { shadow, keepAliveMs } = this.#options
+    const delivery = new Delivery(request.api, outlet)
+    const rounds = new Rounds(delivery, outlet.signal)
+    const timer = setInterval(() => {
+      const isDue = outlet.isOpen ? !rounds.isReceiving : !rounds.hasBegun && !waitsForHeaders(request.original)
+      if (isDue && request.body.stream && !shadow) delivery.keepAlive().catch(() => undefined)
+    }, keepAliveMs)
+    try {
+      if (shadow) {
+        const bind = () => Call.bind(this.#ctx, this.#options, request)
+        await runShadow(request, outlet, bind, (error) => this.#warn('a shadow was not recorded', error))
+      } else await this.#compact(request, rounds, outlet.signal)
+    } catch (error) {
+      if (outlet.signal.aborted || isBrokenConnection(error)) throw error
+      this.#warn('a call failed', error)
+      await delivery.fail(faultOf(error))
+    } finally {
+      clearInterval(timer)
+    }
+  }
+
+  /** A request that we cannot read is the upstream's to judge. So is one that fits while the database is down. */
+  async #compact(request: ClientRequest, rounds: Rounds, signal: AbortSignal): Promise<void> {
+    const fits = (): boolean => fitsAlone(this.#ctx, request, this.#options)
+    let error = this.#outage.error
+    try {
+      if (!error || !fits()) {
+        await rounds.run(await Call.bind(this.#ctx, this.#options, request, signal))
+        return
+      }
+    } catch (thrown) {
+      error = thrown
+      if (isOutage(error)) this.#outage.note(error)
+      const isUnreadable = hasCode(error, 'bad-input') && !(error instanceof LimitError)
+      if (rounds.hasBegun || !(isUnreadable || (isOutage(error) && fits()))) throw error
+    }
+    this.#warn('a request was passed through', error)
+    const round = await rounds.receive(request.upstream.forward(request.bytes, signal), request.body)
+    if (isOutage(error) && classifyOverflow(round.refusal?.error)) throw error
+    await round.end()
+  }
+
+  #warn(what: string, error: unknown): void {
+    this.#ctx.logger.warn({ error: kindOf(error) }, what)
+  }
+}
+
+/**
+ * A `fetch` that keeps each conversation which goes through it inside its window, and answers the model's calls of
+ * `retrieve_context` by itself. It speaks Anthropic's Messages and OpenAI's Chat and Responses, and passes on all else.
+ */
+export function gateway(ctx: Context, options: GatewayOptions = {}): typeof fetch {
+  const own = new Gateway(ctx, parse(optionsSchema, options, 'bad-options', 'gateway'))
+  return async (input, init) => own.answer(input instanceof Request && !init ? input : new Request(input, init))
+}

@@ -1,0 +1,43 @@
+import { type Context, hasCode } from '#core'
+
+export function isOutage(error: unknown): boolean {
+  return hasCode(error, 'database-unavailable', 'database-locked')
+}
+
+/** A log tries for seconds before it gives up. Once one request has waited for that, the others need not. */
+export class OutageWatch {
+  readonly #ctx: Context
+  #error: unknown
+  #probe: Promise<void> | undefined
+
+  constructor(ctx: Context) {
+    this.#ctx = ctx
+  }
+
+  note(error: unknown): void {
+    this.#error = error
+    this.#ask()
+  }
+
+  /** The error of an outage that is not known to be over. */
+  get error(): unknown {
+    if (this.#error) this.#ask()
+    return this.#error
+  }
+
+  #ask(): void {
+    this.#probe ??= this.#tryLog()
+      .then(
+        () => undefined,
+        (error) => (isOutage(error) ? error : undefined),
+      )
+      .then((error) => {
+        this.#error = error
+        this.#probe = undefined
+      })
+  }
+
+  async #tryLog(): Promise<void> {
+    await this.#ctx.log.find('any session')
+  }
+}

@@ -1,0 +1,77 @@
+// Runs a client's call: one round, or more while the model calls nothing but our tools.
+import { type Answer, type AssistantMessage, type Fields, type Message, type RecordReply, toolCalls } from '#core'
+import type { Attempt } from '#hosts'
+import type { Call } from './call.js'
+import type { Delivery, Round } from './delivery.js'
+
+/** After this many rounds of our tools in one call, the model has to answer without any. */
+const MAX_OWN_ROUNDS = 8
+
+/** What a round adds to the next. Nothing, if it ended the client's reply. */
+type Outcome = readonly Message[] | undefined
+
+export class Rounds {
+  /** Whether the upstream has been asked anything on the client's behalf. */
+  hasBegun = false
+  /** Whether the upstream is answering. A silence is then its own, and we do not cover it. */
+  isReceiving = false
+  readonly #delivery: Delivery
+  readonly #signal: AbortSignal
+  #count = 0
+
+  constructor(delivery: Delivery, signal: AbortSignal) {
+    this.#delivery = delivery
+    this.#signal = signal
+  }
+
+  async run(call: Call): Promise<void> {
+    this.#delivery.ownTools = call.relayed.added
+    for (let { relay } = call.relayed; ; this.#count++) {
+      const outcome = await relay.run((attempt) => this.#exchange(call, attempt as Attempt))
+      if (!outcome) return
+      relay = relay.after(outcome)
+    }
+  }
+
+  async receive(coming: Promise<Response>, body: Fields): Promise<Round> {
+    this.hasBegun = true
+    const response = await coming
+    this.isReceiving = true
+    const round = await this.#delivery.receive(response, body)
+    this.isReceiving = false
+    return round
+  }
+
+  async #exchange(call: Call, attempt: Attempt): Promise<Answer<Outcome>> {
+    const written = call.relayed.bodyWith(attempt.history)
+    const body = this.#count < MAX_OWN_ROUNDS ? written : { ...written, ...call.request.api.noCalls }
+    const { reply, refusal, status, goOn, end } = await this.receive(call.send(body, this.#signal), body)
+    if (!reply) call.report({ purpose: this.#purpose }, status, attempt.session.id)
+    return {
+      refusal,
+      discard: goOn,
+      // The end of the reply waits for the log, so that the client's next request finds it there, at any worker.
+      accept: async (record) => {
+        const added = reply && (await this.#record(call, reply, attempt, record))
+        await (added ? goOn() : end())
+        return added
+      },
+    }
+  }
+
+  get #purpose(): 'reply' | 'retrieval' {
+    return this.#count === 0 ? 'reply' : 'retrieval'
+  }
+
+  async #record(call: Call, reply: AssistantMessage, attempt: Attempt, record: RecordReply): Promise<Outcome> {
+    const ours = this.#delivery.ownCallsIn(reply)
+    const mayGoOn = this.#count < MAX_OWN_ROUNDS && (reply.stop === 'tool-call' || reply.stop === 'end')
+    const goesOn = mayGoOn && ours.length > 0 && ours.length === toolCalls(reply).length
+    const withheld = { calls: ours.map(({ id }) => id), ...(goesOn && { goesOn }) }
+    const marked = ours.length > 0 || this.#count > 0 ? { ...reply, withheld } : reply
+    await record(marked, [call.answered(attempt, { purpose: this.#purpose, usage: reply.usage })])
+    const added: Message[] = [marked]
+    for (const each of ours) added.push(await call.runTool(each, attempt.session.id, this.#signal))
+    return goesOn ? added : undefined
+  }
+}
