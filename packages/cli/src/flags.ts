@@ -1,8 +1,20 @@
-import { InvalidArgumentError, Option } from 'commander'
+import { type Command, InvalidArgumentError, Option } from 'commander'
+import { type Labels, labelsSchema } from '#core'
 import { codecs } from '#formats'
 
+/** A command that has `--db` gets the other two from `addScopeFlags`. */
 export interface DbFlags {
   db: string
+  schema: string | undefined
+  tenant: string | undefined
+}
+
+export interface LabelFlags {
+  label?: Labels | undefined
+}
+
+export interface SelectionFlags extends LabelFlags {
+  prefix?: string | undefined
 }
 
 export interface JsonFlags {
@@ -24,6 +36,33 @@ export function dbFlag(): Option {
   return new Option('--db <where>', 'a Postgres URL, a folder for the embedded database, or "memory"')
     .env('FOLDBACK_DB')
     .default('.foldback')
+}
+
+/** Gives a command that takes `--db` the flags that go with it, unless it has worded them itself. */
+export function addScopeFlags(command: Command): void {
+  const has = (flag: string): boolean => command.options.some(({ long }) => long === flag)
+  const options = [
+    new Option('--schema <name>', 'the schema that holds the tables (default: "foldback")').env('FOLDBACK_SCHEMA'),
+    new Option('--tenant <id>', "work on this tenant's sessions, and no others"),
+  ]
+  if (has('--db')) for (const option of options) if (!has(option.long ?? '')) command.addOption(option)
+}
+
+function addLabel(text: string, labels: Labels = {}): Labels {
+  const [, key, value] = /^([^=]*)=(.*)$/s.exec(text) ?? []
+  if (key === undefined) throw new InvalidArgumentError('Write it as KEY=VALUE.')
+  if (Object.hasOwn(labels, key) && labels[key] !== value) throw new InvalidArgumentError('A key has only one value.')
+  const { data, error } = labelsSchema.safeParse({ ...labels, [key]: value })
+  if (!data) throw new InvalidArgumentError(`${error.issues[0]?.message}.`)
+  return data
+}
+
+export function labelFlag(description = 'give the session this label'): Option {
+  return new Option('--label <key=value>', `${description}; repeatable`).argParser(addLabel)
+}
+
+export function prefixFlag(): Option {
+  return new Option('--prefix <text>', 'only sessions whose id starts with this')
 }
 
 export function jsonFlag(): Option {

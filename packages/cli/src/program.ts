@@ -6,6 +6,7 @@ import { addCompact } from './commands/compact.js'
 import { addDelete } from './commands/delete.js'
 import { addImport } from './commands/import.js'
 import { addInspect } from './commands/inspect.js'
+import { addLabel } from './commands/label.js'
 import { addLog } from './commands/log.js'
 import { addMcp } from './commands/mcp.js'
 import { addRecover } from './commands/recover.js'
@@ -18,6 +19,7 @@ import { addStale } from './commands/stale.js'
 import { addStats } from './commands/stats.js'
 import { addUndo } from './commands/undo.js'
 import { addVerify } from './commands/verify.js'
+import { addScopeFlags } from './flags.js'
 import { Interrupted, listenForInterrupts, signal } from './interrupt.js'
 import { report } from './terminal.js'
 
@@ -30,6 +32,7 @@ const COMMANDS: readonly ((program: Command) => void)[] = [
   addRetrieve,
   addSearch,
   addSessions,
+  addLabel,
   addInspect,
   addStats,
   addSimulate,
@@ -77,6 +80,7 @@ export function createProgram(): Command {
     })
     .exitOverride()
   for (const add of COMMANDS) add(program)
+  for (const command of program.commands) addScopeFlags(command)
   return program
 }
 

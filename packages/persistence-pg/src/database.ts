@@ -15,7 +15,6 @@ type Link = Connection & { readonly statements: Statements }
 
 /** Runs statements on a backend: it connects when first needed, tries again after a fault, and types the errors. */
 export class Database {
-  readonly #schema: string
   readonly #logger: Logger
   readonly #closed = new AbortController()
   #connection: Promise<Link> | undefined
@@ -26,10 +25,9 @@ export class Database {
 
   constructor(
     readonly backend: Backend,
-    schema: string,
+    readonly schema: string,
     logger: Logger,
   ) {
-    this.#schema = schema
     this.#logger = logger
   }
 
@@ -38,13 +36,13 @@ export class Database {
     options?.signal?.throwIfAborted()
     if (this.#migrated) return true
     const found = await this.backend.exists()
-    if (!found || (await schemaVersion(this.#sender(options), this.#schema)) === 0) return false
+    if (!found || (await schemaVersion(this.#sender(options), this.schema)) === 0) return false
     await this.create(options)
     return true
   }
 
   async create(options?: Abortable): Promise<void> {
-    if (!this.#migrated) await migrate(this.#sender(options), this.#schema)
+    if (!this.#migrated) await migrate(this.#sender(options), this.schema)
     this.#migrated = true
   }
 
@@ -59,7 +57,7 @@ export class Database {
     values: (string | number)[],
     options?: Abortable,
   ): Promise<readonly Found[]> {
-    return this.#sender(options)<Found>(text.replaceAll('foldback.', `"${this.#schema}".`), values)
+    return this.#sender(options)<Found>(text.replaceAll('foldback.', `"${this.schema}".`), values)
   }
 
   async close(): Promise<void> {
@@ -118,7 +116,7 @@ export class Database {
   #connect(): Promise<Link> {
     const connection = this.#disconnected.then(async () => {
       const opened = await this.backend.connect(this.#closed.signal)
-      return { ...opened, statements: statementsIn(this.#schema, opened.sql) }
+      return { ...opened, statements: statementsIn(this.schema, opened.sql) }
     })
     connection.catch(() => this.#disconnect(connection))
     this.#connection = connection

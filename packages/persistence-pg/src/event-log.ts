@@ -29,6 +29,12 @@ export class PostgresEventLog implements EventLog {
     this.#changed.subscribe((id) => database.backend.didChange?.(id))
   }
 
+  /** If the tables are not there, a clause that says so. It creates nothing. */
+  async missingTables(options?: Abortable): Promise<string | undefined> {
+    const { backend, schema } = this.#database
+    return (await this.#database.exists(options)) ? undefined : `${backend.name} has no tables in schema "${schema}"`
+  }
+
   async find(id: string, options?: Abortable): Promise<SessionLog | undefined> {
     const stored = await this.#lookUp(id, options)
     return stored && this.#logOf(stored)

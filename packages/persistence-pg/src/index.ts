@@ -1,1 +1,2 @@
+export { PostgresEventLog } from './event-log.js'
 export * from './public.js'

@@ -2,16 +2,27 @@ import { type Command, Option } from 'commander'
 import { type Context, FoldbackError, type Header, isEvent, type Session, updateHeader } from '#core'
 import { asFields, type ProviderCodec, settingsOf } from '#formats'
 import { compactionReport, previewJson, previewText } from '../compaction-report.js'
-import { withContext } from '../context.js'
-import { type DbFlags, dbFlag, fromFlag, jsonFlag, modelFlag, toFlag, windowFlag } from '../flags.js'
+import { dbOf, scopeOf, withContext } from '../context.js'
+import {
+  type DbFlags,
+  dbFlag,
+  fromFlag,
+  jsonFlag,
+  type LabelFlags,
+  labelFlag,
+  modelFlag,
+  toFlag,
+  windowFlag,
+} from '../flags.js'
 import { headerOf, type Input, type InputFlags, readInput } from '../input.js'
 import { signal } from '../interrupt.js'
+import { withNamed } from '../naming.js'
 import { outputCodec } from '../output-format.js'
 import { installSummarizer, type SummarizerFlags } from '../summarizer.js'
 import { print, printJson, progress, report } from '../terminal.js'
 import { type LimitFlags, limitsFrom } from '../window.js'
 
-interface Flags extends DbFlags, InputFlags, LimitFlags, SummarizerFlags {
+interface Flags extends DbFlags, LabelFlags, InputFlags, LimitFlags, SummarizerFlags {
   session?: string
   to?: string
   focus?: string
@@ -26,7 +37,7 @@ async function openSession(ctx: Context, input: Input | undefined, flags: Flags,
   const existing = input && !(await ctx.log.find(id, { signal })) ? undefined : await ctx.sessions.get(id, { signal })
   const recorded: Header = updateHeader(input ? headerOf(input) : {}, existing?.state.header ?? {})
   const limits = limitsFrom(ctx, recorded, flags, warnings)
-  const session = await ctx.sessions.open(id, undefined, { signal })
+  const session = await ctx.sessions.open(id, undefined, { labels: flags.label, signal })
   progress('Importing')
   if (input) await session.import(input, { signal })
   // The window is stored only if a flag chose it. A stored default would still apply after a change of model.
@@ -57,8 +68,9 @@ function withSettings(body: unknown, codec: ProviderCodec, header: Header, input
   return (first?.kind === 'header' && codec.authorize?.(whole, first.header)) || whole
 }
 
-async function compact(ctx: Context, input: Input | undefined, flags: Flags): Promise<void> {
-  await installSummarizer(ctx, flags)
+async function compact(whole: Context, input: Input | undefined, flags: Flags): Promise<void> {
+  await installSummarizer(whole, flags)
+  const ctx = scopeOf(whole, flags)
   const warnings = [...(input?.warnings ?? [])]
   const session = await openSession(ctx, input, flags, warnings)
   progress('Compacting')
@@ -107,6 +119,7 @@ export function addCompact(program: Command): void {
     .addOption(
       new Option('--apply <id>', 'commit exactly the summary of that preview').conflicts(['preview', 'force', 'focus']),
     )
+    .addOption(labelFlag())
     .addOption(dbFlag())
     .addOption(jsonFlag())
     .action(async (file: string | undefined, flags: Flags) => {
@@ -118,7 +131,15 @@ export function addCompact(program: Command): void {
       }
       const input = file === undefined ? undefined : await readInput(file, flags)
       // The command ends with its request, so a draft for a later step would be paid for and never used.
-      const options = { db: flags.session === undefined ? 'memory' : flags.db, engine: { draftAhead: false } }
-      await withContext(options, (ctx) => compact(ctx, input, flags))
+      const engine = { draftAhead: false }
+      if (!input && flags.session !== undefined)
+        return withNamed(
+          flags,
+          flags.session,
+          ({ tenant }, session, whole) => compact(whole, input, { ...flags, tenant, session }),
+          { engine },
+        )
+      const db = flags.session === undefined ? 'memory' : dbOf(flags)
+      await withContext({ db, engine }, (ctx) => compact(ctx, input, flags))
     })
 }

@@ -1,11 +1,12 @@
 import { type Command, InvalidArgumentError } from 'commander'
-import { type Context, FoldbackError, plural } from '#core'
-import { withContext } from '../context.js'
-import { type DbFlags, dbFlag, type JsonFlags, jsonFlag } from '../flags.js'
+import { FoldbackError, narrows, plural } from '#core'
+import { scopeOf, withStored } from '../context.js'
+import { type DbFlags, dbFlag, type JsonFlags, jsonFlag, labelFlag, prefixFlag, type SelectionFlags } from '../flags.js'
 import { signal } from '../interrupt.js'
+import { nameIn, selected } from '../naming.js'
 import { print, printJson, report } from '../terminal.js'
 
-interface Flags extends DbFlags, JsonFlags {
+interface Flags extends DbFlags, JsonFlags, SelectionFlags {
   olderThan?: number
   dryRun?: boolean
 }
@@ -19,43 +20,36 @@ function age(text: string): number {
   return Number(amount) * ms
 }
 
-/** The sessions to erase. An unknown name fails here, before anything has been erased. */
-async function chosen(ctx: Context, names: readonly string[], olderThan: number | undefined): Promise<string[]> {
-  for (const name of names) {
-    if (!(await ctx.log.find(name, { signal })))
-      throw new FoldbackError('not-found', `there is no session "${name}"; nothing was erased`)
-  }
-  if (olderThan === undefined) return [...new Set(names)]
-  const ids = []
-  for await (const { id, updatedAt } of ctx.sessions.list({ signal })) {
-    if (Date.now() - updatedAt >= olderThan && (names.length === 0 || names.includes(id))) ids.push(id)
-  }
-  return ids
-}
-
 export function addDelete(program: Command): void {
   program
     .command('delete')
-    .summary('erase whole sessions, by name or by age')
+    .summary('erase whole sessions, by name, tenant, label, prefix or age')
     .description(
-      'Erases whole sessions, and prints their ids. This is the only way in which events leave the log, and it cannot be undone.',
+      'Erases whole sessions, and prints their ids. It erases those that meet every condition given, and cannot be undone.',
     )
     .argument('[sessions...]')
     .option('--older-than <age>', 'only sessions with no event for this long, such as 30d', age)
+    .addOption(labelFlag('only sessions with this label'))
+    .addOption(prefixFlag())
     .option('--dry-run', 'print what would be erased, and erase nothing')
     .addOption(dbFlag())
     .addOption(jsonFlag())
-    .action(async (names: string[], { db, json, olderThan, dryRun = false }: Flags) => {
-      if (names.length === 0 && olderThan === undefined)
-        throw new FoldbackError('bad-options', 'name the sessions to erase, or give --older-than')
-      await withContext({ db }, async (ctx) => {
+    .action(async (names: string[], flags: Flags) => {
+      const { json, olderThan: idleMs, dryRun = false } = flags
+      if (names.length === 0 && !narrows({ tenant: flags.tenant, labels: flags.label, prefix: flags.prefix, idleMs }))
+        throw new FoldbackError(
+          'bad-options',
+          'name the sessions to erase, or give --tenant, --label, --prefix or --older-than',
+        )
+      await withStored(flags, async (ctx) => {
         const deleted = []
-        for (const id of await chosen(ctx, names, olderThan)) {
+        for await (const info of selected(ctx, names, { ...flags, idleMs, inFull: true })) {
           // The log checks the age again as it erases, since a worker may have just come back to the session.
-          if (dryRun || (await ctx.sessions.delete(id, { idleMs: olderThan, signal }))) deleted.push(id)
+          if (!dryRun && !(await scopeOf(ctx, info).sessions.delete(info.id, { idleMs, signal }))) continue
+          deleted.push(nameIn(ctx, info))
+          if (!json) await print(nameIn(ctx, info))
         }
         if (json) return printJson({ deleted, dryRun })
-        for (const id of deleted) await print(id)
         report(`${dryRun ? 'Would erase' : 'Erased'} ${plural(deleted.length, 'session')}.`)
       })
     })

@@ -1,8 +1,8 @@
 import { basename } from 'node:path'
 import type { Command } from 'commander'
 import { checkSessionId, FoldbackError, plural } from '#core'
-import { withContext } from '../context.js'
-import { type DbFlags, dbFlag, fromFlag, jsonFlag } from '../flags.js'
+import { dbOf, scopeOf, withContext } from '../context.js'
+import { type DbFlags, dbFlag, fromFlag, jsonFlag, type LabelFlags, labelFlag } from '../flags.js'
 import { type InputFlags, readInput } from '../input.js'
 import { signal } from '../interrupt.js'
 import { print, printJson, progress, report } from '../terminal.js'
@@ -22,16 +22,20 @@ export function addImport(program: Command): void {
     .argument('<file>', 'a transcript, or - for stdin')
     .option('--session <id>', "the session to store it in (default: the file's name)")
     .addOption(fromFlag())
+    .addOption(labelFlag())
     .addOption(dbFlag())
     .addOption(jsonFlag())
-    .action(async (file: string, flags: DbFlags & InputFlags & { session?: string }) => {
+    .action(async (file: string, flags: DbFlags & InputFlags & LabelFlags & { session?: string }) => {
       const id = flags.session ?? sessionNamedAfter(file)
       const input = await readInput(file, flags)
-      const done = await withContext({ db: flags.db }, async (ctx) => {
+      const done = await withContext({ db: dbOf(flags) }, async (root) => {
+        const ctx = scopeOf(root, flags)
         // Opening would recover a torn bracket, and an import must leave the events as they are.
         await ctx.log.open(checkSessionId(id), { signal })
         progress('Importing')
-        return (await ctx.sessions.get(id, { signal })).import(input, { signal })
+        const imported = await (await ctx.sessions.get(id, { signal })).import(input, { signal })
+        if (flags.label) await ctx.sessions.label(id, flags.label, { signal })
+        return imported
       })
       if (flags.json) return printJson({ session: id, format: input.format, ...done, warnings: input.warnings })
       await print(id)

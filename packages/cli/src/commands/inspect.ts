@@ -1,11 +1,11 @@
 import { writeFile } from 'node:fs/promises'
 import type { Command } from 'commander'
 import { plural } from '#core'
-import { withContext } from '../context.js'
 import { type DbFlags, dbFlag, type JsonFlags, jsonFlag } from '../flags.js'
 import { buildReport } from '../inspect/build-report.js'
 import { reportHtml } from '../inspect/html.js'
 import { signal } from '../interrupt.js'
+import { withNamed } from '../naming.js'
 import { printJson, progress, report } from '../terminal.js'
 
 export function addInspect(program: Command): void {
@@ -19,15 +19,15 @@ export function addInspect(program: Command): void {
     .requiredOption('--out <file>', 'the HTML file to write')
     .addOption(dbFlag())
     .addOption(jsonFlag())
-    .action(async (id: string, { db, json, out }: DbFlags & JsonFlags & { out: string }) => {
-      const drawn = await withContext({ db }, async (ctx) => {
+    .action(async (name: string, { json, out, ...flags }: DbFlags & JsonFlags & { out: string }) => {
+      const drawn = await withNamed(flags, name, async (ctx, id) => {
         const session = await ctx.sessions.get(id, { signal })
         progress('Replaying')
         return buildReport(ctx, session)
       })
       await writeFile(out, await reportHtml(drawn), { signal })
       const [steps, compactions] = [drawn.frames.length - 1, drawn.passes.length]
-      if (json) await printJson({ session: id, out, steps, compactions })
+      if (json) await printJson({ session: name, out, steps, compactions })
       else report(`Wrote ${out}: ${plural(steps, 'step')}, ${plural(compactions, 'compaction')}.`)
     })
 }

@@ -1,9 +1,10 @@
 import type { Command } from 'commander'
 import { concatMap, lastValueFrom, startWith } from 'rxjs'
 import { abortable, hasCode, noSuchSession, type SessionLog } from '#core'
-import { sharedDb, withContext } from '../context.js'
+import { dbOf, sharedDb } from '../context.js'
 import { type DbFlags, dbFlag, jsonFlag } from '../flags.js'
 import { signal } from '../interrupt.js'
+import { withNamed } from '../naming.js'
 import { print } from '../terminal.js'
 
 /** Returns a function that prints the events that it has not printed yet. */
@@ -39,12 +40,17 @@ export function addLog(program: Command): void {
     .option('--follow', 'go on printing events as any process appends them')
     .addOption(dbFlag())
     .addOption(jsonFlag().hideHelp())
-    .action((id: string, flags: DbFlags & { follow?: boolean }) =>
-      withContext({ db: flags.follow ? sharedDb(flags.db) : flags.db }, async (ctx) => {
-        // Nothing is folded, so that even a broken log can be looked at.
-        const log = await ctx.log.find(id, { signal })
-        if (!log) throw noSuchSession(id)
-        await (flags.follow ? follow(log, printer(log)) : printer(log)())
-      }),
+    .action((name: string, flags: DbFlags & { follow?: boolean }) =>
+      withNamed(
+        flags,
+        name,
+        async (ctx, id) => {
+          // Nothing is folded, so that even a broken log can be looked at.
+          const log = await ctx.log.find(id, { signal })
+          if (!log) throw noSuchSession(id)
+          await (flags.follow ? follow(log, printer(log)) : printer(log)())
+        },
+        { db: flags.follow ? sharedDb(flags) : dbOf(flags) },
+      ),
     )
 }

@@ -33,9 +33,15 @@ export function addMcp(program: Command): void {
     .option('--project <folder>', 'whose most recent transcript is the default', '.')
     .option('--max-tokens <tokens>', 'the size of a page of retrieve_context', wholeNumber(200), 4000)
     .addOption(dbFlag())
-    .action(async ({ transcripts = harnessFolders(), project, maxTokens, db }: Flags) => {
+    .action(async ({ transcripts = harnessFolders(), project, maxTokens, ...flags }: Flags) => {
       // The SDK takes longer to load than most commands take to run.
       const { serve } = await import('../mcp/server.js')
-      await serve({ folders: transcripts, project: resolve(project), maxTokens, db, version: program.version() ?? '' })
+      await serve({
+        folders: transcripts,
+        project: resolve(project),
+        maxTokens,
+        ...flags,
+        version: program.version() ?? '',
+      })
     })
 }

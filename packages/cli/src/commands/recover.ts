@@ -1,11 +1,25 @@
 import type { Command } from 'commander'
-import type { Recovery } from '#core'
-import { withContext } from '../context.js'
-import { type DbFlags, dbFlag, type JsonFlags, jsonFlag } from '../flags.js'
+import type { Context, Recovery } from '#core'
+import { scopeOf, withStored } from '../context.js'
+import { type DbFlags, dbFlag, type JsonFlags, jsonFlag, labelFlag, prefixFlag, type SelectionFlags } from '../flags.js'
 import { signal } from '../interrupt.js'
+import { nameIn, selected, selectionOf } from '../naming.js'
 import { printJson, report } from '../terminal.js'
 
-function lineOf({ session, owner, outcome, reason }: Recovery): string {
+type Flags = DbFlags & JsonFlags & SelectionFlags & { force?: boolean }
+
+async function recoverAll(ctx: Context, name: string | undefined, flags: Flags): Promise<Recovery[]> {
+  const options = { force: flags.force, signal }
+  if (name === undefined) return ctx.sessions.recover({ ...selectionOf(ctx, flags), ...options })
+  for await (const info of selected(ctx, [name], flags)) {
+    const found = await (await scopeOf(ctx, info).sessions.get(info.id, { signal })).recover(options)
+    if (found) return [{ ...found, tenant: info.tenant }]
+  }
+  return []
+}
+
+function lineOf(ctx: Context, { session: id, tenant, owner, outcome, reason }: Recovery): string {
+  const session = nameIn(ctx, { id, tenant })
   if (outcome === 'live')
     return `${session}: left alone, since the lease of ${owner} is still running; wait, or add --force`
   return `${session}: ${outcome}: ${reason}`
@@ -18,18 +32,18 @@ export function addRecover(program: Command): void {
     .description('Commits an orphaned compaction whose summary was logged, and closes any other. It calls no model.')
     .argument('[session]', 'by default, every session')
     .option('--force', 'also take compactions whose lease is still running')
+    .addOption(labelFlag('only sessions with this label'))
+    .addOption(prefixFlag())
     .addOption(dbFlag())
     .addOption(jsonFlag())
-    .action((id: string | undefined, { db, json, force }: DbFlags & JsonFlags & { force?: boolean }) =>
-      withContext({ db }, async ({ sessions }) => {
-        const found = await (id === undefined ? sessions : await sessions.get(id, { signal })).recover({
-          force,
-          signal,
-        })
-        const recoveries = [found ?? []].flat()
+    .action((name: string | undefined, flags: Flags) =>
+      withStored(flags, async (ctx) => {
+        const recoveries = await recoverAll(ctx, name, flags)
         if (recoveries.some(({ outcome }) => outcome === 'unreadable')) process.exitCode = 1
-        if (json) return printJson(recoveries)
-        report(...(recoveries.length > 0 ? recoveries.map(lineOf) : ['There is nothing to recover.']))
+        if (flags.json) return printJson(recoveries)
+        report(
+          ...(recoveries.length > 0 ? recoveries.map((each) => lineOf(ctx, each)) : ['There is nothing to recover.']),
+        )
       }),
     )
 }

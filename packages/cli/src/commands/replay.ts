@@ -1,8 +1,8 @@
 import type { Command } from 'commander'
 import { conversationOf } from '#core'
-import { withContext } from '../context.js'
 import { type DbFlags, dbFlag, jsonFlag, toFlag, wholeNumber } from '../flags.js'
 import { signal } from '../interrupt.js'
+import { withNamed } from '../naming.js'
 import { outputCodec } from '../output-format.js'
 import { printJson, report } from '../terminal.js'
 
@@ -23,8 +23,8 @@ export function addReplay(program: Command): void {
     .addOption(toFlag())
     .addOption(dbFlag())
     .addOption(jsonFlag().hideHelp())
-    .action((id: string, { db, at, originals, to }: Flags) =>
-      withContext({ db }, async (ctx) => {
+    .action((name: string, { at, originals, to, ...flags }: Flags) =>
+      withNamed(flags, name, async (ctx, id) => {
         const session = await ctx.sessions.get(id, { signal })
         const state = await session.stateAt(at, { signal })
         const codec = outputCodec(to, state)

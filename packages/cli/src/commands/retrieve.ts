@@ -2,9 +2,9 @@ import { once } from 'node:events'
 import type { Command } from 'commander'
 import { FoldbackError } from '#core'
 import { labelOf, lineRangeOf, type Passage, readPassages } from '#tools'
-import { withContext } from '../context.js'
 import { type DbFlags, dbFlag, type JsonFlags, jsonFlag } from '../flags.js'
 import { signal } from '../interrupt.js'
+import { withNamed } from '../naming.js'
 import { endProgress, print, printJson, report } from '../terminal.js'
 
 interface Flags extends DbFlags, JsonFlags {
@@ -46,12 +46,12 @@ export function addRetrieve(program: Command): void {
     .option('--raw', 'print the content alone, byte for byte, to a file or a pipe; labels go to stderr')
     .addOption(dbFlag())
     .addOption(jsonFlag().conflicts('raw'))
-    .action(async (id: string, ref: string, { db, json, raw, lines: range }: Flags) => {
+    .action(async (name: string, ref: string, { json, raw, lines: range, ...flags }: Flags) => {
       if (raw && process.stdout.isTTY) {
         throw new FoldbackError('bad-options', '--raw may print control codes; send it to a file or a pipe')
       }
       const lines = range === undefined ? undefined : lineRangeOf(range)
-      await withContext({ db }, async (ctx) => {
+      await withNamed(flags, name, async (ctx, id) => {
         const { log } = await ctx.sessions.get(id, { signal })
         const rows: object[] = []
         for await (const passage of readPassages(log, ref, { lines, signal })) {

@@ -1,8 +1,8 @@
 import type { Command } from 'commander'
 import { compilePattern, describe, listHit, refOfPart, search, withoutOverlap } from '#tools'
-import { withContext } from '../context.js'
 import { type DbFlags, dbFlag, type JsonFlags, jsonFlag, wholeNumber } from '../flags.js'
 import { signal } from '../interrupt.js'
+import { withNamed } from '../naming.js'
 import { figure, print, printJson, report } from '../terminal.js'
 
 interface Flags extends DbFlags, JsonFlags {
@@ -27,9 +27,9 @@ export function addSearch(program: Command): void {
     .option('--limit <matches>', 'the most matches to list', wholeNumber(1), 100)
     .addOption(dbFlag())
     .addOption(jsonFlag())
-    .action(async (id: string, pattern: string, { db, json, regex, all, ref, context, limit }: Flags) => {
+    .action(async (name: string, pattern: string, { json, regex, all, ref, context, limit, ...flags }: Flags) => {
       const { find } = await compilePattern(pattern, regex ? 'regex' : 'text')
-      await withContext({ db }, async (ctx) => {
+      await withNamed(flags, name, async (ctx, id) => {
         const session = await ctx.sessions.get(id, { signal })
         const found = await search(session, find, { ref, all, context, limit: limit + 1, signal })
         const hits = found.slice(0, limit)

@@ -2,8 +2,17 @@ import { statSync } from 'node:fs'
 import { type Command, InvalidArgumentError, Option } from 'commander'
 import { type Context, FoldbackError } from '#core'
 import { defaultKeepRules, type EngineOptions } from '#engine-basic'
-import { withContext } from '../context.js'
-import { type DbFlags, dbFlag, fromFlag, jsonFlag, wholeNumber, windowFlag } from '../flags.js'
+import { dbOf, scopeOf, withContext } from '../context.js'
+import {
+  type DbFlags,
+  dbFlag,
+  fromFlag,
+  jsonFlag,
+  type LabelFlags,
+  labelFlag,
+  wholeNumber,
+  windowFlag,
+} from '../flags.js'
 import { headerOf, type Input, type InputFlags, readInput } from '../input.js'
 import { signal } from '../interrupt.js'
 import { needsOf } from '../simulate/needs.js'
@@ -19,7 +28,7 @@ import { type LimitFlags, limitsFrom } from '../window.js'
 
 type Size = { ratio: number } | { tokens: number }
 
-interface Flags extends DbFlags, InputFlags, LimitFlags {
+interface Flags extends DbFlags, LabelFlags, InputFlags, LimitFlags {
   requests?: string
   session?: string
   threshold?: Size
@@ -70,14 +79,15 @@ async function simulate(ctx: Context, input: Input, flags: Flags): Promise<void>
   const warnings = [...input.warnings]
   const { window = 0, model } = limitsFrom(ctx, headerOf(input), flags, warnings)
   const id = flags.session ?? 'simulation'
-  if (await ctx.log.find(id, { signal })) {
+  const scope = scopeOf(ctx, flags)
+  if (await scope.log.find(id, { signal })) {
     throw new FoldbackError('session-mismatch', `session "${id}" exists, and a simulation needs a new one`)
   }
   const script = await scriptOf(input)
   const needs = needsOf(script)
   const out = flags.requests === undefined ? undefined : await requestsFile(flags.requests)
   try {
-    const score = await play(ctx, await ctx.sessions.open(id, undefined, { signal }), script, {
+    const score = await play(ctx, await scope.sessions.open(id, undefined, { labels: flags.label, signal }), script, {
       limits: { window, model },
       summaryTokens: flags.summarizer === 'extractive' ? null : flags.summaryTokens,
       needs,
@@ -122,6 +132,7 @@ export function addSimulate(program: Command): void {
     .option('--no-drafts', 'write no summary ahead of time')
     .option('--session <id>', 'store the run as a new session')
     .addOption(fromFlag())
+    .addOption(labelFlag())
     .addOption(dbFlag())
     .addOption(jsonFlag())
     .addHelpText('after', FOOTER)
@@ -133,7 +144,7 @@ export function addSimulate(program: Command): void {
       const options = {
         ...repeatable(engineOptions(flags)),
         ...(!flags.pruner && { pruner: false as const }),
-        db: flags.session === undefined ? 'memory' : flags.db,
+        db: flags.session === undefined ? ('memory' as const) : dbOf(flags),
       }
       await withContext(options, (ctx) => simulate(ctx, input, flags))
     })

@@ -1,8 +1,8 @@
 import type { Command } from 'commander'
 import { plural } from '#core'
-import { withContext } from '../context.js'
 import { type DbFlags, dbFlag, type JsonFlags, jsonFlag } from '../flags.js'
 import { signal } from '../interrupt.js'
+import { withNamed } from '../naming.js'
 import { figure, printJson, report } from '../terminal.js'
 
 export function addUndo(program: Command): void {
@@ -13,8 +13,8 @@ export function addUndo(program: Command): void {
     .argument('<session>')
     .addOption(dbFlag())
     .addOption(jsonFlag())
-    .action((id: string, { db, json }: DbFlags & JsonFlags) =>
-      withContext({ db }, async (ctx) => {
+    .action((name: string, { json, ...flags }: DbFlags & JsonFlags) =>
+      withNamed(flags, name, async (ctx, id) => {
         const session = await ctx.sessions.get(id, { signal })
         const size = () => ({ tokens: ctx.tokenMeter.measure(session.state), messages: session.state.nodes.length })
         const before = size()

@@ -1,14 +1,10 @@
 import type { Command } from 'commander'
-import { type Context, noSuchSession, plural, verifyLog } from '#core'
-import { withContext } from '../context.js'
-import { type DbFlags, dbFlag, type JsonFlags, jsonFlag } from '../flags.js'
+import { plural, verifyLog } from '#core'
+import { scopeOf, withStored } from '../context.js'
+import { type DbFlags, dbFlag, type JsonFlags, jsonFlag, labelFlag, prefixFlag, type SelectionFlags } from '../flags.js'
 import { signal } from '../interrupt.js'
+import { nameIn, selected } from '../naming.js'
 import { print, printJson, progress, report, safeLine } from '../terminal.js'
-
-async function* sessionIds(ctx: Context, only: string | undefined): AsyncIterable<string> {
-  if (only !== undefined) yield only
-  else for await (const { id } of ctx.sessions.list({ signal })) yield id
-}
 
 export function addVerify(program: Command): void {
   program
@@ -18,29 +14,36 @@ export function addVerify(program: Command): void {
       'Replays logs from their first event and checks them against the promises. It exits with 1 if one is broken.',
     )
     .argument('[session]', 'by default, every session')
+    .addOption(labelFlag('only sessions with this label'))
+    .addOption(prefixFlag())
     .addOption(dbFlag())
     .addOption(jsonFlag())
-    .action((only: string | undefined, { db, json }: DbFlags & JsonFlags) =>
-      withContext({ db }, async (ctx) => {
-        const rows = []
-        for await (const session of sessionIds(ctx, only)) {
-          progress(`Verifying ${session}`)
-          const log = await ctx.log.find(session, { signal })
-          if (!log && only !== undefined) throw noSuchSession(only)
-          if (!log) continue
-          const result = await verifyLog(log, { signal })
-          rows.push({ session, ...result })
-          if (!result.ok) process.exitCode = 1
-          if (json) continue
-          const open = result.ok && result.openCompaction ? ', with a compaction still open' : ''
-          await print(
-            safeLine(
-              `${session}: ${result.ok ? `ok, ${plural(result.events, 'event')}${open}` : `broken at ${result.problem}`}`,
-            ),
-          )
-        }
-        if (json) await printJson(rows)
-        else if (rows.length === 0) report('There are no sessions.')
-      }),
+    .action((only: string | undefined, flags: DbFlags & JsonFlags & SelectionFlags) =>
+      withStored(
+        flags,
+        async (ctx) => {
+          const { json } = flags
+          const rows = []
+          for await (const info of selected(ctx, only === undefined ? [] : [only], flags)) {
+            const session = nameIn(ctx, info)
+            progress(`Verifying ${session}`)
+            const log = await scopeOf(ctx, info).log.find(info.id, { signal })
+            if (!log) continue
+            const result = await verifyLog(log, { signal })
+            rows.push({ session, ...result })
+            if (!result.ok) process.exitCode = 1
+            if (json) continue
+            const open = result.ok && result.openCompaction ? ', with a compaction still open' : ''
+            await print(
+              safeLine(
+                `${session}: ${result.ok ? `ok, ${plural(result.events, 'event')}${open}` : `broken at ${result.problem}`}`,
+              ),
+            )
+          }
+          if (json) await printJson(rows)
+          else if (rows.length === 0) report('There are no sessions.')
+        },
+        { sought: only },
+      ),
     )
 }

@@ -12,15 +12,15 @@ import {
   staleInputSchema,
   withoutBlanks,
 } from '#tools'
-import { sharedDb, withContext } from '../context.js'
+import { scopeOf, sharedDb, withContext } from '../context.js'
+import type { DbFlags } from '../flags.js'
 import { signal as interrupted } from '../interrupt.js'
 import { Folders } from './folders.js'
 import { type Recording, Recordings } from './recordings.js'
 
-export interface ServerOptions {
+export interface ServerOptions extends DbFlags {
   readonly folders: readonly string[]
   readonly project: string
-  readonly db: string
   readonly maxTokens: number
   readonly version: string
 }
@@ -123,10 +123,16 @@ function createServer(recordings: Recordings, calls: Queue, { maxTokens, version
 export function serve(options: ServerOptions): Promise<void> {
   const { folders, project, db } = options
   return withContext({ db: 'memory' }, (scratch) =>
-    withContext({ db: sharedDb(db) }, async (archives) => {
+    withContext({ db: sharedDb(options) }, async (archives) => {
       for (const ctx of [scratch, archives]) await ctx.plugin(StaleContext)
       const calls = new Queue()
-      const recordings = new Recordings({ folders: new Folders(folders), project, db, scratch, archives })
+      const recordings = new Recordings({
+        folders: new Folders(folders),
+        project,
+        db,
+        scratch,
+        archives: scopeOf(archives, options),
+      })
       const server = createServer(recordings, calls, options)
       await server.connect(new StdioServerTransport())
       try {
