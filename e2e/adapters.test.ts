@@ -34,6 +34,7 @@ async function rig(serving = {}, given = {}) {
       ...ai.withFoldback(ctx, { ...options, model: createAnthropic(connection)(CLAUDE) }),
       maxRetries: 0,
       maxOutputTokens: 200,
+      allowSystemInMessages: true,
     }),
     agent: () =>
       createAgent({
@@ -81,7 +82,7 @@ const failureOf = (asking) =>
     },
   )
 
-describe.each(Object.entries(WAYS))('%s', (_, ask) => {
+describe.each(Object.entries(WAYS))('%s', (way, ask) => {
   it('stores each turn once, the replies with their usage', async () => {
     const host = await rig()
     expect(await ask(host, hi)).toBe('Done.')
@@ -92,6 +93,22 @@ describe.each(Object.entries(WAYS))('%s', (_, ask) => {
       host.server.requests.map(({ tokens }) => tokens),
     )
     expect(JSON.stringify(host.server.requests[0].body.tools)).toContain('retrieve_context')
+  })
+
+  it('neither stores nor sends again what was redacted from its history and its system prompt', async () => {
+    const [host, key] = [await rig(), 'tok_9fK2xQ7mLp4Zr8Vw']
+    const system = /^(beta\.)?messages\./.test(way) ? [] : [{ role: 'system', content: `Use ${key}.` }]
+    const opening = [...system, user(`It is ${key}.`)]
+    await ask(host, opening)
+    await host.ctx.sessions.redact(key, { sessions: ['a'] })
+    await ask(host, [...opening, { role: 'assistant', content: 'Done.' }, user('more')])
+    const sent = JSON.stringify(host.server.requests[1].body)
+    expect([sent.includes(key), sent.split('[redacted]').length - 1]).toEqual([false, opening.length])
+    expect((await typesOf(await host.session())).slice(3)).toEqual([
+      'surface/redact',
+      'user/message',
+      'assistant/message',
+    ])
   })
 
   it('recovers from an overflow, also one inside a stream', async () => {

@@ -1,5 +1,5 @@
 // An agent whose window is so small that it compacts every few steps, on a model that checks each request.
-import { randomUUID } from 'node:crypto'
+import { randomBytes, randomUUID } from 'node:crypto'
 import { Readable } from 'node:stream'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { Context, hasCode, type Session, type Summarizer, toolCalls, toolResult, userMessage } from '#core'
@@ -16,6 +16,8 @@ export const HEADER = { model: 'gpt-5', window: 4000 }
 /** Every message that the agent writes starts with one, so a double is plain to see. */
 export const MARK = /^mark-[\w-]{36}/
 
+/** Secrets alone are in Cyrillic, so every trace of one is plain to see. */
+const SECRET = /[а-я]{24}/g
 const CHARACTERS_PER_TOKEN = 4
 
 export type Random = () => number
@@ -29,12 +31,21 @@ export function seeded(seed: number): Random {
   }
 }
 
+export function newSecret(): string {
+  return Array.from(randomBytes(24), (byte) => String.fromCharCode(0x430 + (byte % 32))).join('')
+}
+
+/** The model and the summarizer repeat the last secret that they were shown. */
+function echoOf(shown: unknown): string {
+  return JSON.stringify(shown).match(SECRET)?.at(-1) ?? ''
+}
+
 export async function startAgent(log: PostgresLogOptions, beforeSummary?: () => unknown): Promise<Context> {
   const summarizer: Summarizer = {
     name: 'scripted',
     async summarize({ nodes }) {
       await beforeSummary?.()
-      return { text: `${nodes.length} messages went by (${randomUUID()}).` }
+      return { text: `${nodes.length} messages went by (${randomUUID()}). ${echoOf(nodes)}`.trim() }
     },
   }
   const ctx = new Context({ leaseMs: LEASE_MS, lockWaitMs: 60_000 })
@@ -61,10 +72,10 @@ function model(body: OpenAiChatBody, random: Random): unknown {
   if (tokens > HEADER.window) problems.push(`it holds ${tokens} tokens`)
   if (problems.length > 0) throw new Error(`invalid request: ${problems.join('; ')}`)
 
-  const content = marked(36)
+  const content = `${marked(36)} ${echoOf(body)}`.trim()
   if (random() < 0.3) {
     const chunk = (delta: object, finish_reason?: string): object => ({ choices: [{ index: 0, delta, finish_reason }] })
-    return Readable.from([...content.split(/(?= )/).map((word) => chunk({ content: word })), chunk({}, 'stop')])
+    return Readable.from([...content.split(/(?=[ а-г])/).map((word) => chunk({ content: word })), chunk({}, 'stop')])
   }
   const tool_calls = Array.from({ length: 1 + Math.floor(random() * 2) }, () => ({
     id: randomUUID(),

@@ -1,7 +1,9 @@
 import { isDeepStrictEqual } from 'node:util'
 import { type Context, type Event, isEvent, isMessageEvent, messageOf, stateAt, textOf, verifyLog } from '#core'
+import { Pieces } from '../../packages/core/src/erase/pieces.js'
+import { Recognizer } from '../../packages/core/src/erase/recognizer.js'
 import { HEADER, MARK, seeded, takeTurn } from './agent.js'
-import { type Acknowledgement, digestOf } from './reports.js'
+import { type Acknowledgement, digestOf, type Leak } from './reports.js'
 
 export async function eventsIn(ctx: Context, id: string): Promise<Event[]> {
   const events: Event[] = []
@@ -31,6 +33,19 @@ function* wasted(events: readonly Event[]): Iterable<string> {
     if (!isEvent(event, 'compaction/end') || !paid.has(event.data.id)) continue
     const { outcome, code } = event.data
     if (outcome !== 'committed' && code !== 'history-changed') yield `event ${event.seq} throws a summary away`
+  }
+}
+
+/** A secret is either gone from all that is `stored`, with its redaction on record, or still in its message. */
+export function* halfRedacted(events: readonly Event[], stored: string, leaks: readonly Leak[]): Iterable<string> {
+  const recognizers = events.flatMap((event) => (isEvent(event, 'surface/redact') && event.data.recognizer) || [])
+  const [log, traces] = [JSON.stringify(events), stored.match(/[а-я]{8,}/g)?.join() ?? '']
+  for (const { kind, secret } of leaks) {
+    const pieces = new Pieces(secret)
+    if (recognizers.some((each) => Recognizer.of(each).isOf(pieces))) {
+      if (pieces.find(traces).length > 0) yield `${secret} outlived its redaction`
+    } else if (kind === 'redacted') yield `the redaction of ${secret} is lost`
+    else if (!log.includes(`The key is ${secret}.`)) yield `${secret} was erased with no record`
   }
 }
 

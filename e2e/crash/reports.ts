@@ -19,14 +19,23 @@ export interface Acknowledgement {
   readonly digest: string
 }
 
+/** A secret that a worker has stored, or has then redacted. */
+export type Leak = ({ readonly kind: 'leaked' } | { readonly kind: 'redacted' }) & {
+  readonly session: string
+  readonly secret: string
+}
+
 /** A line of a worker's output. */
 export type Report =
   | ({ readonly kind: 'acknowledged'; readonly lock?: 'take' | 'release' | undefined } & Acknowledgement)
+  | Leak
   | { readonly kind: 'summarizing' }
   | { readonly kind: 'halting' }
   | { readonly kind: 'compacted'; readonly outcome: string; readonly code: string }
   | { readonly kind: 'failed'; readonly error: string }
 
 export function digestOf(events: readonly Event[]): string {
-  return digest(JSON.stringify(events))
+  // A redaction may change an event after it was acknowledged, in just these ways.
+  const json = JSON.stringify(events, (key, value) => (key === 'originalHash' || key === 'gap' ? undefined : value))
+  return digest(json.replace(/[а-я]|\[redacted\]/g, ''))
 }

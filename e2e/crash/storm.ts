@@ -4,9 +4,9 @@ import { type Context, type Event, isEvent } from '#core'
 import { Cluster } from '../support/postgres-cluster.js'
 import { FaultyNetwork } from '../support/postgres-proxy.js'
 import { LEASE_MS, type Random, seeded, startAgent } from './agent.js'
-import { audit, eventsIn } from './audit.js'
+import { audit, eventsIn, halfRedacted } from './audit.js'
 import { type Bundle, bundleWorker, type Safeguard } from './bundle.js'
-import { type Acknowledgement, digestOf } from './reports.js'
+import { type Acknowledgement, digestOf, type Leak } from './reports.js'
 import { WorkerProcess } from './worker-process.js'
 
 export interface StormOptions {
@@ -38,6 +38,7 @@ class Storm {
   readonly #problems: string[] = []
   readonly #counts: Record<string, number> = {}
   readonly #acknowledged: Acknowledgement[] = []
+  readonly #leaks: Leak[] = []
   #started = 0
 
   constructor(
@@ -56,14 +57,18 @@ class Storm {
     }
     await Promise.all(Array.from({ length: WORKERS }, () => this.#keepOneWorker()))
     await sleep(LEASE_MS)
+    const dump = await this.cluster.dump('foldback')
     for (const { id, seen, following } of followed) {
       this.#problems.push(...(await audit(auditor, id, this.#acknowledged)))
       const events = await eventsIn(auditor, id)
+      const leaks = this.#leaks.filter(({ session }) => session === id)
+      this.#problems.push(...halfRedacted(events, dump, leaks))
       const deadline = Date.now() + CATCH_UP_MS
       while (seen.length < events.length && !following.closed && Date.now() < deadline) await sleep(20)
       if (digestOf(seen) !== digestOf(events)) this.#problems.push(`session ${id}: its follower saw other events`)
       this.#count('events', events.length)
       for (const event of events) {
+        if (isEvent(event, 'surface/redact')) this.#count('redactions')
         if (isEvent(event, 'compaction/end')) this.#count(`compactions ${event.data.outcome} (${event.data.code})`)
       }
     }
@@ -87,6 +92,7 @@ class Storm {
       }
       if (worker.inBracket) this.#count('workers killed inside a bracket')
       this.#acknowledged.push(...worker.all('acknowledged'))
+      this.#leaks.push(...worker.all('leaked'), ...worker.all('redacted'))
     }
   }
 

@@ -1,7 +1,7 @@
 // The process that gets killed. It reports each write that the log acknowledged, before it does anything else.
 import { setTimeout as sleep } from 'node:timers/promises'
-import { type EventLog, hasCode, lockChange } from '#core'
-import { HEADER, seeded, startAgent, takeTurn, togglePin } from './agent.js'
+import { type Context, type EventLog, hasCode, lockChange, type Session, userMessage } from '#core'
+import { HEADER, newSecret, seeded, startAgent, takeTurn, togglePin } from './agent.js'
 import { type Boundary, digestOf, type Orders, type Report } from './reports.js'
 
 const { log, sessions, seed, halt }: Orders = JSON.parse(process.env.ORDERS ?? '')
@@ -37,6 +37,15 @@ function watchAppends(eventLog: EventLog): void {
   }
 }
 
+async function leakAndRedact(ctx: Context, session: Session): Promise<void> {
+  const leak = { session: session.id, secret: newSecret() }
+  await session.append(userMessage(`The key is ${leak.secret}.`))
+  await report({ kind: 'leaked', ...leak })
+  await takeTurn(session, random)
+  await ctx.sessions.redact(leak.secret, { sessions: [session.id] })
+  await report({ kind: 'redacted', ...leak })
+}
+
 async function work(): Promise<void> {
   const ctx = await startAgent(log, async () => {
     await report({ kind: 'summarizing' })
@@ -56,7 +65,8 @@ async function work(): Promise<void> {
   for (;;) {
     const session = await anySession()
     const move = random()
-    if (move < 0.65) await takeTurn(session, random)
+    if (move < 0.03) await leakAndRedact(ctx, session)
+    else if (move < 0.65) await takeTurn(session, random)
     else if (move < 0.82) await ctx.compaction.compactNow(session)
     else if (move < 0.97) await togglePin(session)
     else await session.undo().catch((error) => hasCode(error, 'not-found', 'compaction-busy') || Promise.reject(error))

@@ -166,6 +166,12 @@ export class Cluster {
     await end(server, 'SIGKILL')
   }
 
+  /** What `pg_dump` prints of a schema. */
+  async dump(schema: string): Promise<string> {
+    const args = ['--schema', schema, '--dbname', this.url]
+    return (await promisify(execFile)(join(binaries ?? '', 'pg_dump'), args, { maxBuffer: 2 ** 30 })).stdout
+  }
+
   async destroy(): Promise<void> {
     await end(this.#server, 'SIGQUIT')
     rmSync(this.#folder, { recursive: true, force: true, maxRetries: 5 })

@@ -10,6 +10,7 @@ import { addLabel } from './commands/label.js'
 import { addLog } from './commands/log.js'
 import { addMcp } from './commands/mcp.js'
 import { addRecover } from './commands/recover.js'
+import { addRedact } from './commands/redact.js'
 import { addReplay } from './commands/replay.js'
 import { addRetrieve } from './commands/retrieve.js'
 import { addSearch } from './commands/search.js'
@@ -41,6 +42,7 @@ const COMMANDS: readonly ((program: Command) => void)[] = [
   addRecover,
   addVerify,
   addDelete,
+  addRedact,
   addMcp,
   addArchive,
 ]

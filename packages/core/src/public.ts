@@ -2,6 +2,7 @@ export type { Abortable } from './base/waiting.js'
 export type { Bracket, BracketOptions, Decision } from './compaction/bracket.js'
 export { afterChange, type Change, type Checkpoint } from './compaction/change.js'
 export type { Recovery } from './compaction/recovery.js'
+export type { Filter } from './erase/eraser.js'
 export type { Catalogue, CatalogueQuery, Parent, SessionPage } from './log/catalogue.js'
 export {
   type Batch,
@@ -9,6 +10,7 @@ export {
   type Lease,
   lockChange,
   type ReadOptions,
+  type Rewrite,
   type SessionInfo,
   type SessionLog,
 } from './log/log.js'
@@ -47,6 +49,7 @@ export type { Summarizer, SummaryRequest } from './seams/summarizer.js'
 export type { Tool } from './seams/tool.js'
 export type { Effect, ToolRule } from './seams/tool-rule.js'
 export type { ImportReport } from './session/import.js'
+export type { RedactionReport, RedactOptions } from './session/redact.js'
 export type { Session } from './session/session.js'
 export type { Sessions } from './session/sessions.js'
 export type { PreparedRequest } from './session/step-loop.js'

@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from 'node:util'
 import { type Conversation, type Fields, FoldbackError, type ToolSpec, type WithLlm } from '#core'
 import { anthropic, asFields, asList, openaiChat, openaiResponses, type ProviderCodec } from '#formats'
 import type { SessionOptions } from './options.js'
-import { Relay, type RelayContext } from './relay.js'
+import { type HostCall, Relay, type RelayContext } from './relay.js'
 
 export interface Endpoint {
   readonly codec: ProviderCodec
@@ -68,16 +68,24 @@ export function relayBody(
   const ours = addsTools ? ctx.tools.list() : []
   const added = ours.filter((own) => !conversation.header.tools?.some(({ name }) => name === own.name))
   const written = asList(asFields(codec.request({ header: { tools: added }, messages: [] })).tools)
-  const tools = added.length > 0 && { tools: [...asList(body.tools), ...written] }
   // A history that the host gave as a text, or not at all, stays so unless it has changed.
   const given = Array.isArray(body[codec.historyKey]) ? body[codec.historyKey] : codec.history(conversation)
+  let erased: Fields | undefined
+  // The credentials that a request passes on are never stored, and must reach the provider.
+  const onErasing: NonNullable<HostCall['onErasing']> = async (erase) => {
+    const { [codec.historyKey]: _, ...rest } = body
+    const clean = codec.redact?.(rest) ?? rest
+    const left = await erase(clean)
+    erased = left === clean ? undefined : asFields(codec.authorize?.(left, conversation.header) ?? left)
+  }
   return {
-    relay: new Relay(ctx, options, { codec, conversation, header: { provider }, addsTools, signal, llm }),
+    relay: new Relay(ctx, options, { codec, conversation, header: { provider }, addsTools, signal, llm, onErasing }),
     conversation,
     added,
     bodyWith(history) {
       const changes = history && !isDeepStrictEqual(history, given) && { [codec.historyKey]: history }
-      return history && (tools || changes) ? { ...body, ...tools, ...changes } : body
+      const tools = added.length > 0 && { tools: [...asList((erased ?? body).tools), ...written] }
+      return history && (erased || tools || changes) ? { ...body, ...erased, ...tools, ...changes } : body
     },
   }
 }

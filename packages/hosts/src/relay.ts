@@ -31,6 +31,11 @@ export interface HostCall extends WithLlm {
   readonly header?: Header
   /** False if the request goes out with only its own tools. Otherwise the plugins' tools are taken to be added. */
   readonly addsTools?: boolean
+  /**
+   * Called before a request is sent for a session with a redaction or a filter. The history needs no care; whatever
+   * else the request holds, such as its tools, should go through `erase`.
+   */
+  readonly onErasing?: (erase: <Json>(value: Json) => Promise<Json>) => Promise<void>
 }
 
 /** Sends the host's request with `history` in the place of its own. Undefined leaves it as the host wrote it. */
@@ -156,8 +161,13 @@ export class Relay {
           ),
       }
     }
+    let isErasing = false
+    const onErasing: NonNullable<HostedOptions['onErasing']> = async (eraser) => {
+      isErasing = true
+      await this.#call.onErasing?.((value) => eraser.foreign(value, { signal }))
+    }
     const asSent: NonNullable<HostedOptions['asSent']> = (shown, history) => ({
-      header: { ...shown.header, system: conversation.header.system },
+      header: isErasing ? shown.header : { ...shown.header, system: conversation.header.system },
       messages: withHostMessages(shown.nodes, history, (ours, theirs) => withHostMarks(ours, theirs, codec.name)),
     })
     const write = (state: SessionState, history: HostHistory, session: Session): Attempt => {
@@ -176,6 +186,7 @@ export class Relay {
         signal,
         llm,
         asSent,
+        onErasing,
       })
     try {
       return await runStep(prepare, transport, { signal })

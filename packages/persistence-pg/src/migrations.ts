@@ -1,10 +1,11 @@
 import { FoldbackError } from '#core'
 import { catalogue, earlierSessions } from './migrations/catalogue.js'
 import type { Migration, Send } from './migrations/migration.js'
+import { redaction } from './migrations/redaction.js'
 import { tables } from './migrations/tables.js'
 
 /** One a version, in order. A migration that has been released is never edited. */
-const MIGRATIONS: readonly Migration[] = [tables, catalogue, earlierSessions]
+const MIGRATIONS: readonly Migration[] = [tables, catalogue, earlierSessions, redaction]
 
 /** Writers queue behind a statement that waits for a lock on their table, so it gives up soon, and is sent again. */
 const LOCK_TIMEOUT = `set local lock_timeout = '200ms'`

@@ -18,6 +18,10 @@ interface Run {
   length: number
 }
 
+export function bodyOf(texts: readonly string[]): string {
+  return texts.length === 1 ? texts.join() : `[${texts.join()}]`
+}
+
 /** One row an event, except that consecutive chunks share one. */
 export function pack(events: readonly Event[]): (Row & { readonly type: string })[] {
   const runs: Run[] = []
@@ -36,7 +40,7 @@ export function pack(events: readonly Event[]): (Row & { readonly type: string }
     first,
     last: first + texts.length - 1,
     type,
-    body: texts.length === 1 ? texts.join() : `[${texts.join()}]`,
+    body: bodyOf(texts),
   }))
 }
 

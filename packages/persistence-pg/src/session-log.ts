@@ -7,10 +7,11 @@ import {
   type Lease,
   lockChange,
   type ReadOptions,
+  type Rewrite,
   type SessionLog,
 } from '#core'
 import type { Database } from './database.js'
-import { damaged, MAX_EVENTS_PER_ROW, pack, type Row, unpack } from './rows.js'
+import { bodyOf, damaged, MAX_EVENTS_PER_ROW, pack, type Row, unpack } from './rows.js'
 import type { Statements } from './statements.js'
 
 const PAGE_EVENTS = 2 * MAX_EVENTS_PER_ROW
@@ -43,13 +44,30 @@ export class PostgresSessionLog implements SessionLog {
     this.changes$ = merge(own, database.backend.changes(session.id)).pipe(map(() => undefined))
   }
 
-  async append(batch: Batch, options?: Abortable): Promise<'appended' | 'conflict'> {
-    const outcome = await this.#database.run(async (sql) => {
-      this.#database.backend.willChange?.()
-      return (await this.#insert(sql, batch)).count > 0 ? 'appended' : this.#confirmStored(sql, batch)
-    }, options)
-    if (outcome === 'appended') this.#changed.next(this.#id)
-    return outcome
+  append(batch: Batch, options?: Abortable): Promise<'appended' | 'conflict'> {
+    return this.#write(batch, (sql) => this.#insert(sql, batch), options)
+  }
+
+  async rewrite({ events, labels, batch }: Rewrite, options?: Abortable): Promise<'appended' | 'conflict'> {
+    const changed = new Map(events.map((event) => [event.seq, event]))
+    const { rows: old } = this.#found(
+      await this.#database.run((sql) => this.#rowsHolding(sql, [...changed.keys()]), options),
+    )
+    const rewritten = old.map((row) => {
+      const texts = unpack(row)?.map((event) => JSON.stringify(changed.get(event.seq) ?? event))
+      if (!texts) throw damaged(this.#id, row.first)
+      return { ...row, type: '', body: bodyOf(texts) }
+    })
+    const rows = [...rewritten, ...pack(batch.events)]
+    const statement = (sql: Statements) => sql`
+      select where foldback.rewrite(
+        ${this.#id}, ${this.#incarnation}, ${(batch.events[0]?.seq ?? 0) - 1}, ${batch.id},
+        ${lockChange(batch.events)?.kind === 'release'}, ${JSON.stringify(labels)}::text::json,
+        ${rows.map(({ first }) => first)}::bigint[], ${rows.map(({ last }) => last)}::bigint[],
+        ${rows.map(({ type }) => type)}::text[], ${rows.map(() => '{}')}::text[],
+        string_to_array(${rows.map(({ body }) => body).join('\n')}, chr(10))
+      )`
+    return this.#write(batch, statement, options)
   }
 
   async *read(options: ReadOptions = {}): AsyncIterable<readonly Event[]> {
@@ -115,16 +133,31 @@ export class PostgresSessionLog implements SessionLog {
     return row?.body
   }
 
+  /** The lock makes it wait for a redaction under way, after which a snapshot from before that is not saved. */
   async saveSnapshot(key: string, seq: number, snapshot: string, options?: Abortable): Promise<void> {
     await this.#database.run(
       (sql) => sql`
         insert into foldback.snapshots as saved (session, key, seq, body)
         select id, ${key}, ${seq}, ${snapshot} from foldback.sessions
-        where id = ${this.#id} and incarnation = ${this.#incarnation} for key share
+        where id = ${this.#id} and incarnation = ${this.#incarnation} and rewritten_at <= ${seq} for share
         on conflict (session, key) do update set seq = excluded.seq, body = excluded.body
         where excluded.seq >= saved.seq`,
       options,
     )
+  }
+
+  /** `statement` gives a row unless the head has moved. */
+  async #write(
+    batch: Batch,
+    statement: (sql: Statements) => PromiseLike<{ count: number }>,
+    options: Abortable | undefined,
+  ): Promise<'appended' | 'conflict'> {
+    const outcome = await this.#database.run(async (sql) => {
+      this.#database.backend.willChange?.()
+      return (await statement(sql)).count > 0 ? 'appended' : this.#confirmStored(sql, batch)
+    }, options)
+    if (outcome === 'appended') this.#changed.next(this.#id)
+    return outcome
   }
 
   /** Moving the head is the compare-and-swap: of writers that saw the same head, one finds it still there. */

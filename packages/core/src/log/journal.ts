@@ -15,8 +15,9 @@ import {
 import { GuardedObservable } from '../base/guarded-observable.js'
 import type { Abortable } from '../base/waiting.js'
 import { Queue } from '../base/waiting.js'
+import { Eraser, type Filter } from '../erase/eraser.js'
 import { FoldbackError, hasCode, kindOf, messageOf } from '../model/errors.js'
-import { checkEvent, type Event, isMessageEvent, type NewEvent, stamp } from '../model/events.js'
+import { checkEvent, type Event, isMessageEvent, type NewEvent, rewroteHistory, stamp } from '../model/events.js'
 import { emptyState, type Projection, type SessionState } from '../surface/state.js'
 import type { SessionLog } from './log.js'
 import { advance, freeze } from './replay.js'
@@ -37,6 +38,7 @@ export interface JournalDependencies {
   /** Aborts when the context is disposed. */
   readonly closed: AbortSignal
   projections(): readonly Projection[]
+  filters(): readonly Filter[]
 }
 
 /** Events exactly as a log would give them back, so that this process and any other fold the same. */
@@ -60,11 +62,16 @@ export class Journal {
   readonly events$: Observable<Event>
   readonly #committed = new Subject<Event>()
   readonly #queue = new Queue()
+  /** Reads that began while a `decide` ran. They cannot wait for it, since it may be waiting for them. */
+  #asides: Queue | undefined
+  #isDeciding = false
   readonly #deps: JournalDependencies
   #state = emptyState
   #projections: readonly Projection[] = []
   #snapshot = { key: '', head: -1 }
   #foreignMessageAt = -1
+  /** The state was read after every redaction up to this seq. */
+  #readAfter = -1
 
   constructor(
     readonly log: SessionLog,
@@ -91,9 +98,15 @@ export class Journal {
     return this.#foreignMessageAt
   }
 
+  /** Takes out of a value what the log would not store of it. */
+  get eraser(): Eraser {
+    return new Eraser(this.#deps.filters(), this.#state.redactions)
+  }
+
   /** Catches up with other writers. */
   refresh({ signal }: Abortable = {}): Promise<SessionState> {
-    return this.#queue.run(() => this.#catchUp(signal), signal)
+    if (this.#isDeciding) this.#asides ??= new Queue()
+    return (this.#asides && this.#isDeciding ? this.#asides : this.#queue).run(() => this.#catchUp(signal), signal)
   }
 
   /** Appends what `decide` returns as one atomic batch, at exactly the state that it saw. */
@@ -101,8 +114,12 @@ export class Journal {
     return this.#queue.run(async () => {
       for (;;) {
         const state = this.#state
-        const events = asStored(stamp(await decide(state), state.head, Date.now()))
-        if (events.length === 0) return events
+        const decided = await this.#decide(decide)
+        if (this.#state !== state) continue
+        if (decided.length === 0) return []
+        const { eraser } = this
+        const given = asStored(stamp(decided, state.head, Date.now()))
+        const events = eraser.isIdle ? given : (await eraser.events(given, { signal })).map(freeze)
         const next = await advance(this.log, state, events, { projections: this.#projections, signal })
         if ((await this.log.append({ id: randomUUID(), events, leaseMs }, { signal })) === 'appended') {
           this.#moveTo(next, events)
@@ -119,11 +136,26 @@ export class Journal {
     }, signal)
   }
 
+  async #decide(decide: Decide): Promise<readonly NewEvent[]> {
+    this.#isDeciding = true
+    try {
+      return await decide(this.#state)
+    } finally {
+      this.#isDeciding = false
+      if (this.#asides) await this.#asides.run(async () => undefined)
+      this.#asides = undefined
+    }
+  }
+
   async #catchUp(signal: AbortSignal | undefined): Promise<SessionState> {
     const projections = this.#deps.projections()
     const key = snapshotKey(projections)
     if (key !== this.#snapshot.key) await this.#restore(key, projections, signal)
     for await (const page of this.log.read({ from: this.#state.head + 1, signal })) {
+      if (this.#state.head >= 0 && page.some((event) => event.seq > this.#readAfter && rewroteHistory(event))) {
+        await this.#readAgain(page.at(-1) as Event, signal)
+        return this.#catchUp(signal)
+      }
       this.#foreignMessageAt = page.findLast(isArrival)?.seq ?? this.#foreignMessageAt
       this.#moveTo(await advance(this.log, this.#state, page.map(freeze), { projections, signal }), page)
     }
@@ -131,7 +163,18 @@ export class Journal {
     return this.#state
   }
 
-  /** Starts from a snapshot: on opening, and when plugins have come or gone. */
+  /** A redaction has rewritten what the state was folded from. The log's end is found first, so that once is enough. */
+  async #readAgain({ seq }: Event, signal: AbortSignal | undefined): Promise<void> {
+    let head = seq
+    for await (const page of this.log.read({ from: seq + 1, signal })) head += page.length
+    const before = this.#state.head
+    await this.#restore(this.#snapshot.key, this.#projections, signal)
+    // A snapshot may have skipped messages of other writers.
+    if (this.#state.head > before) this.#foreignMessageAt = this.#state.head
+    this.#readAfter = head
+  }
+
+  /** Starts from a snapshot: on opening, when plugins have come or gone, and after a redaction. */
   async #restore(key: string, projections: readonly Projection[], signal: AbortSignal | undefined): Promise<void> {
     const saved = await loadSnapshot(this.log, key, { signal })
     const skipsSubscribers = this.#committed.observed && saved && saved.head > this.#state.head

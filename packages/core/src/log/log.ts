@@ -13,6 +13,15 @@ export interface Batch {
   readonly leaseMs: number
 }
 
+/** A redaction, as a log stores it. */
+export interface Rewrite {
+  /** Each takes the place of the stored event that has its seq. They are in order. */
+  readonly events: readonly Event[]
+  readonly labels: Readonly<Record<string, string | null>>
+  /** What is appended, with the `surface/redact` event last. */
+  readonly batch: Batch
+}
+
 export interface ReadOptions extends Abortable {
   /** Both ends are included. */
   from?: number
@@ -49,6 +58,11 @@ export interface SessionLog {
    * The lease is taken or released in the same atomic write: see {@link lockChange}.
    */
   append(batch: Batch, options?: Abortable): Promise<'appended' | 'conflict'>
+  /**
+   * Without it, nothing can be redacted. It appends like `append`, and in the same atomic write replaces the events,
+   * changes the labels, and drops every snapshot. From then on, a snapshot from before the batch is never saved.
+   */
+  rewrite?(rewrite: Rewrite, options?: Abortable): Promise<'appended' | 'conflict'>
   /** Events in order, in pages of bounded size that are never empty. */
   read(options?: ReadOptions): AsyncIterable<readonly Event[]>
   /** Those of `seqs` that exist, in the order of the log. */
@@ -77,7 +91,7 @@ export interface EventLog {
   /** The sessions that have an open bracket, found without reading any log. */
   locked(options?: Abortable): AsyncIterable<Lease & { readonly session: string }>
   /**
-   * Erases a whole session: the one exception to append-only. With `idleMs`, only if nothing was appended for that long.
+   * Erases a whole session: with redaction, the one exception to append-only. With `idleMs`, only if nothing was appended for that long.
    * False if it erased nothing.
    */
   delete(id: string, options?: Abortable & { idleMs?: number }): Promise<boolean>

@@ -10,6 +10,7 @@ import {
   type Lease,
   lockChange,
   type ReadOptions,
+  type Rewrite,
   type SessionInfo,
   type SessionLog,
 } from './log.js'
@@ -28,6 +29,7 @@ class MemorySessionLog implements Catalogued {
   #updatedAt = this.#createdAt
   #lease: { compaction: string; expiresAt: number } | undefined
   #deleted = false
+  #rewrittenAt = -1
 
   constructor(
     readonly id: string,
@@ -51,6 +53,18 @@ class MemorySessionLog implements Catalogued {
     if (lock?.kind === 'release') this.#lease = undefined
     this.changes$.next()
     return 'appended'
+  }
+
+  async rewrite({ events, labels, batch }: Rewrite, options?: Abortable): Promise<'appended' | 'conflict'> {
+    this.#check(options)
+    if (batch.events[0]?.seq === this.#events.length) {
+      for (const event of events) this.#events[event.seq] = event
+      const kept = Object.entries({ ...this.entry.labels, ...labels }).filter(([, value]) => value !== null)
+      this.entry = { ...this.entry, labels: Object.fromEntries(kept) as Entry['labels'] }
+      this.#snapshots.clear()
+      this.#rewrittenAt = this.#events.length + batch.events.length - 1
+    }
+    return this.append(batch)
   }
 
   async *read(options: ReadOptions = {}): AsyncIterable<readonly Event[]> {
@@ -84,7 +98,7 @@ class MemorySessionLog implements Catalogued {
   }
 
   async saveSnapshot(key: string, seq: number, snapshot: string): Promise<void> {
-    if (seq >= (this.#snapshots.get(key)?.seq ?? -1)) this.#snapshots.set(key, { seq, snapshot })
+    if (seq >= (this.#snapshots.get(key)?.seq ?? this.#rewrittenAt)) this.#snapshots.set(key, { seq, snapshot })
   }
 
   erase(): void {

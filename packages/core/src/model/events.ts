@@ -71,6 +71,17 @@ const summarySchema = z.strictObject({
   draft: z.string().optional(),
 })
 
+/** Finds a redacted text again, and does not hold it. */
+const recognizerSchema = z.strictObject({
+  salt: z.string(),
+  /** Of the text as it was given, and with no escapes or white space. */
+  wholes: z.array(z.strictObject({ length: z.int().positive(), checksum: count, hash: z.string() })),
+  /** Of each string that held a piece of it: what went. */
+  masks: z.array(
+    z.strictObject({ length: count, hash: z.string(), ranges: z.array(z.tuple([count, count]).readonly()) }),
+  ),
+})
+
 const knownSchema = z.discriminatedUnion('type', [
   ...messageSchemas,
   pruneSchema,
@@ -123,6 +134,17 @@ const knownSchema = z.discriminatedUnion('type', [
     }),
   ),
   logOnly('surface/drop-reasoning', z.strictObject({ through: seq, reason: z.string() })),
+  logOnly(
+    'surface/redact',
+    /** Earlier `events` were rewritten in so many `places`. A session that inherits a redaction names the one it is `from`. */
+    z.strictObject({
+      by: z.string(),
+      places: count,
+      events: count,
+      from: z.string().optional(),
+      recognizer: recognizerSchema.optional(),
+    }),
+  ),
 ])
 
 /** A plugin's own event. It never reaches the surface, and a reader that does not know it carries it along. */
@@ -138,6 +160,7 @@ type Known = z.infer<typeof knownSchema>
 type Stamp = { seq: number; time: number }
 
 export type Replace = z.infer<typeof replaceSchema>
+export type StoredRecognizer = z.infer<typeof recognizerSchema>
 export type Summary = z.infer<typeof summarySchema>
 export type EventType = Known['type']
 export type EventData<Type extends EventType> = Extract<Known, { type: Type }>['data']
@@ -171,6 +194,11 @@ export function isEvent<Type extends EventType>(event: Event, type: Type): event
 
 export function isMessageEvent(event: Event): event is MessageEvent {
   return 'surfaceOp' in event
+}
+
+/** Whether the event says that earlier ones were rewritten, so that whatever was made from them is out of date. */
+export function rewroteHistory(event: Event): boolean {
+  return isEvent(event, 'surface/redact') && event.data.events > 0
 }
 
 /** Checks an event from outside. It returns the very value, so that no key is reordered or dropped. */

@@ -13,6 +13,12 @@ export const nativeSchema = z.strictObject({
 })
 const native = nativeSchema.optional()
 
+/** Set on a message that a redaction has changed: the hash in its ref, which its data no longer gives. */
+const originalHash = z
+  .string()
+  .regex(/^[0-9a-f]{5}$/)
+  .optional()
+
 /** Marks a block as a placeholder. `preview` is what is left of the original; no `ref` means that it is not in this log. */
 const offloadedSchema = z.strictObject({
   preview: z.string(),
@@ -29,6 +35,8 @@ const reasoningBlockSchema = z.strictObject({
   type: z.literal('reasoning'),
   text: z.string(),
   signature: z.string().optional(),
+  /** Text was erased from it, so it has lost its signature, and is never sent. */
+  altered: z.literal(true).optional(),
   native,
 })
 
@@ -79,6 +87,7 @@ export const userMessageSchema = z.strictObject({
   blocks: z.array(contentSchema),
   /** What a checkpoint's text was made from, for the next compaction to build on. */
   checkpoint: z.strictObject({ ref: z.string(), summary: z.string(), ledger: z.unknown().optional() }).optional(),
+  originalHash,
   native,
 })
 
@@ -98,6 +107,7 @@ export const assistantMessageSchema = z.strictObject({
    * the replies before it with `goesOn`, which the host never got on their own.
    */
   withheld: z.strictObject({ calls: z.array(z.string()), goesOn: z.literal(true).optional() }).optional(),
+  originalHash,
   native,
 })
 
@@ -107,6 +117,7 @@ export const toolResultSchema = z.strictObject({
   callId: z.string(),
   isError: z.boolean().optional(),
   blocks: z.array(contentSchema),
+  originalHash,
   native,
 })
 

@@ -49,6 +49,9 @@ export const MARKER = new Note('[{what} offloaded; ref {ref}]', {
   ref: /\d{1,15}-[0-9a-f]{5}/,
 })
 
+/** Stands where a redaction or a filter took text out. */
+export const REDACTED = new Note('[redacted]')
+
 /** The lines that frame an excerpt, which stands in a result before its marker. */
 export const EXCERPT = {
   ofFile: new Note('[Excerpt of {path}, with later edits applied]', { path: ANY }),

@@ -1,5 +1,6 @@
 import type { Logger } from 'pino'
 import type { z } from 'zod'
+import type { Filter } from '../erase/eraser.js'
 import type { EventLog } from '../log/log.js'
 import type { CompactionEngine, Previews } from '../seams/engine.js'
 import type { KeepRule } from '../seams/keep-rule.js'
@@ -29,6 +30,7 @@ export interface Extensions {
   tool: Tool
   toolRule: ToolRule
   projection: Projection
+  filter: Filter
 }
 
 export interface Hooks {

@@ -2,6 +2,7 @@ import { LRUCache } from 'lru-cache'
 import type { Abortable } from '../base/waiting.js'
 import { Queue } from '../base/waiting.js'
 import { HOST_EDITED, revertEvent } from '../compaction/revert.js'
+import type { Eraser } from '../erase/eraser.js'
 import type { Branch } from '../log/branches.js'
 import type { Decide, Journal } from '../log/journal.js'
 import { foldOnto, stateAt } from '../log/replay.js'
@@ -19,22 +20,32 @@ const BRANCHES_IN_MEMORY = 8
 /** What a session keeps in memory for hosts that own their history. It stays empty in a session that never syncs. */
 export class HostLog {
   static readonly #all = new WeakMap<Session, HostLog>()
-  /** It must be used inside `session.transact`, after `catchUp`, so that only one caller reads the log at a time. */
-  readonly index: HistoryIndex
   /** Calls of this process take turns from their sync until their request is derived. */
   readonly turns = new Queue()
   readonly #journal: Journal
+  #index: HistoryIndex
+  /** The last redaction as of which the index and the branches were read. */
+  #redactedAt: number | undefined
   readonly #left = new LRUCache<number, SessionState>({ max: BRANCHES_IN_MEMORY })
 
   /** It is found by its session, and is no member of that, since a session's members are public. */
   constructor(session: Session, journal: Journal) {
     this.#journal = journal
-    this.index = new HistoryIndex(journal.log)
+    this.#index = new HistoryIndex(journal.log)
     HostLog.#all.set(session, this)
   }
 
   static of(session: Session): HostLog {
     return HostLog.#all.get(session) as HostLog
+  }
+
+  /** It must be used inside `session.transact`, after `catchUp`, so that only one caller reads the log at a time. */
+  get index(): HistoryIndex {
+    return this.#index
+  }
+
+  get eraser(): Eraser {
+    return this.#journal.eraser
   }
 
   /** Whether another call has synced or been answered since `head`. What a hook of this process appends is no such thing. */
@@ -45,9 +56,17 @@ export class HostLog {
   /** Runs `decide` at a state with which the index has caught up, and appends the events that it returns. */
   async transact(decide: Decide, options: Abortable): Promise<void> {
     await this.#journal.transact(async (state) => {
+      if (state.redactedAt !== this.#redactedAt) this.#forget(state)
       await this.index.catchUp(state.head, options)
       return decide(state)
     }, options)
+  }
+
+  /** Drops all that was made from the log before a redaction. */
+  #forget({ redactedAt }: SessionState): void {
+    this.#redactedAt = redactedAt
+    this.#index = new HistoryIndex(this.#journal.log)
+    this.#left.clear()
   }
 
   /** The state from which an array goes on: the present one, or that of a branch just before the log left it. */

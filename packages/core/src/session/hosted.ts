@@ -1,4 +1,5 @@
 import { sleep } from '../base/waiting.js'
+import type { Eraser } from '../erase/eraser.js'
 import type { Decide } from '../log/journal.js'
 import { FoldbackError, hasCode } from '../model/errors.js'
 import { headerEvents, messageEvent } from '../model/events.js'
@@ -9,13 +10,14 @@ import type { Node } from '../model/pairing.js'
 import type { HostHistory } from '../reconcile/host-messages.js'
 import type { Codec } from '../seams/codec.js'
 import type { Llm, WithLlm } from '../seams/llm.js'
-import type { SessionState } from '../surface/state.js'
+import { isRedactedSince, type SessionState } from '../surface/state.js'
 import { HostLog } from './host-log.js'
 import { candidatesFor, markUsed } from './links.js'
+import { checkUnredacted, inheritRedactions } from './redact.js'
 import type { ReplyOptions, Session } from './session.js'
 import type { Sessions } from './sessions.js'
 import type { Prepared } from './step-loop.js'
-import { sync } from './sync.js'
+import { type Synced, sync } from './sync.js'
 
 /** How often a call syncs again because another worker moved the session before its request was derived. */
 const MAX_RESYNCS = 8
@@ -36,16 +38,19 @@ export interface HostedOptions extends WithLlm {
   readonly labels?: Labels | undefined
   /** The session whose sub-agent this one is. */
   readonly parent?: string | undefined
+  /** Called after each sync of a session that erases text, for the parts of the request that are not messages. */
+  readonly onErasing?: (eraser: Eraser) => Promise<void>
   /** Nodes as the host's request carries them. With it, the request to `llm` begins as the host's own did. */
   readonly asSent?: (shown: { header: Header; nodes: readonly Node[] }, history: HostHistory) => Conversation
 }
 
 /** The step's own model, given the host's own messages in the place of those from the log. */
-function withHostItems({ llm, asSent }: HostedOptions, history: HostHistory): Llm | undefined {
+function withHostItems({ llm, asSent }: HostedOptions, session: Session, { history, head }: Synced): Llm | undefined {
   if (!llm || !asSent) return llm
   return {
     header: llm.header,
     complete(request, options) {
+      checkUnredacted(session, head)
       const { prefix } = request
       const sent = asSent({ header: request.header, nodes: prefix ?? [] }, history)
       const messages = prefix ? [...sent.messages, ...request.messages.slice(-1)] : request.messages
@@ -92,13 +97,17 @@ async function tryPreparing<Body>(
   options: HostedOptions,
 ): Promise<Prepared<Body> | undefined> {
   const { codec } = options
-  const { history, head } = await sync(session, (header) => tools.declareIn(header), messages, options)
-  const llm = withHostItems(options, history)
+  const synced = await sync(session, (header) => tools.declareIn(header), messages, options)
+  const { history, head } = synced
+  const { eraser } = HostLog.of(session)
+  if (!eraser.isIdle) await options.onErasing?.(eraser)
+  const llm = withHostItems(options, session, synced)
   const request = await session.prepare({ ...codec, request: () => undefined }, { ...options, llm }).catch((error) => {
     if (!hasCode(error, 'reply-conflict')) throw error
   })
   const { state } = session
   if (!request || state.changedAt > request.basis || HostLog.of(session).wasOvertaken(head)) return undefined
+  if (isRedactedSince(state, head)) return undefined
   return {
     session,
     llm,
@@ -124,6 +133,7 @@ export async function prepareHosted<Body>(
     ? [id]
     : candidatesFor(host.sessions, root, messages, { signal })) {
     const session = candidate === id ? root : await host.sessions.open(candidate, undefined, { signal, linkOf: id })
+    if (session !== root) await inheritRedactions(session, root, { signal })
     try {
       for (let tries = 0; tries <= MAX_RESYNCS; tries++) {
         const prepared = await HostLog.of(session).turns.run(

@@ -47,7 +47,7 @@ function linkId(id: string, opening: string, count: number): string {
 }
 
 /** A fork, or a log imported under another id, also holds the links of the session that it came from. */
-function ownLinks(id: string, links: readonly Link[]): Link[] {
+export function ownLinks(id: string, links: readonly Link[]): Link[] {
   const alike = links.filter(({ session }) => session.slice(0, -HASH_LENGTH) === stemOf(id))
   if (id.length < ID_STEM) return alike
   // Long ids may share their stem.

@@ -117,8 +117,8 @@ export async function dropsRefusedThinking(
   session: Session,
   signal: AbortSignal | undefined,
 ): Promise<boolean> {
-  const { header, nodes, editedAt } = session.state
-  const isOurDoing = Boolean(header.pluginTools?.length) || editedAt >= 0
+  const { header, nodes, editedAt, redactions } = session.state
+  const isOurDoing = Boolean(header.pluginTools?.length || redactions) || editedAt >= 0
   if (!isOurDoing || !refusesThinking(error) || !nodes.some(hasReasoning)) return false
   await session.transact((state) => dropThinking(state, 'the provider refused it'), { signal })
   return true

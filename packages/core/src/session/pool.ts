@@ -52,6 +52,10 @@ export class Pool {
     return this.#deps.registry.get('log')
   }
 
+  get owner(): string {
+    return this.#deps.owner
+  }
+
   /** The session, caught up with its log, if it is in memory. */
   async recall(name: SessionName, options: Abortable): Promise<Session | undefined> {
     const recent = this.#recent.get(sessionKey(name), { updateAgeOnGet: true })
@@ -69,7 +73,12 @@ export class Pool {
   async load(name: SessionName, log: SessionLog, options: Abortable): Promise<Session> {
     const { registry, closed } = this.#deps
     const logger = registry.logger.child({ session: name.id, tenant: name.tenant })
-    const journal = new Journal(log, { logger, closed, projections: () => registry.all('projection') })
+    const journal = new Journal(log, {
+      logger,
+      closed,
+      projections: () => registry.all('projection'),
+      filters: () => registry.all('filter'),
+    })
     await journal.refresh(options)
     const session = new Session(name, journal, this.#deps)
     this.#recent.set(sessionKey(name), { log: this.log, session })

@@ -1,9 +1,12 @@
 import { abortable } from '../base/waiting.js'
 import { FoldbackError } from '../model/errors.js'
 import type { NewEvent } from '../model/events.js'
+import { checkLimits } from '../model/limits.js'
 import type { AssistantMessage } from '../model/message.js'
 import type { Codec } from '../seams/codec.js'
 import type { WithLlm } from '../seams/llm.js'
+import { isRedactedSince } from '../surface/state.js'
+import { HostLog } from './host-log.js'
 import type { Session } from './session.js'
 import type { Transport } from './step-loop.js'
 import { refusedWith } from './step-loop.js'
@@ -28,10 +31,17 @@ async function readStream(
   session: Session,
   codec: Codec,
   stream: AsyncIterable<unknown>,
-  { signal, onChunk }: StepOptions,
+  { signal, onChunk, basis }: StepOptions & { basis: number },
 ): Promise<AssistantMessage> {
   const chunks: unknown[] = []
   const unlogged: NewEvent[] = []
+  // A text may run from one batch into the next. So chunks wait for the end wherever something is erased from them,
+  // and those that answer a request from before a redaction are not logged at all.
+  const batchSize = HostLog.of(session).eraser.isIdle ? CHUNKS_PER_BATCH : Number.POSITIVE_INFINITY
+  const log = async (events: NewEvent[]): Promise<unknown> => {
+    for (const { data } of events) checkLimits(data, 'a chunk of the reply')
+    return session.transact((state) => (isRedactedSince(state, basis) ? [] : events), { signal })
+  }
   const iterator = stream[Symbol.asyncIterator]()
   const next = (): Promise<IteratorResult<unknown>> => abortable(iterator.next(), signal)
   try {
@@ -42,14 +52,14 @@ async function readStream(
         data: { format: codec.name, chunk: codec.redact?.(item.value) ?? item.value },
       })
       onChunk?.(item.value)
-      if (unlogged.length >= CHUNKS_PER_BATCH) await session.append(unlogged.splice(0), { signal })
+      if (unlogged.length >= batchSize) await log(unlogged.splice(0))
     }
   } catch (error) {
     iterator.return?.().catch(() => undefined)
-    await session.append(unlogged, { signal }).catch(() => undefined)
+    await log(unlogged).catch(() => undefined)
     throw error
   }
-  await session.append(unlogged, { signal })
+  await log(unlogged)
   return codec.streamedReply(chunks)
 }
 
@@ -61,14 +71,16 @@ export function sending<Body>(
   options: StepOptions,
 ): Transport<Body, AssistantMessage> {
   const { signal } = options
-  return async ({ body, endsWithReply }) => {
+  return async ({ body, basis, endsWithReply }) => {
     if (endsWithReply) {
       const what = `session "${session.id}" has no message for the model to answer`
       throw new FoldbackError('nothing-to-answer', `${what}; append a user message or a tool result first`)
     }
     try {
       const response = await abortable(send(body, signal), signal)
-      const reply = isStream(response) ? await readStream(session, codec, response, options) : codec.reply(response)
+      const reply = isStream(response)
+        ? await readStream(session, codec, response, { ...options, basis })
+        : codec.reply(response)
       return { accept: (record) => record(reply) }
     } catch (error) {
       return refusedWith(error)

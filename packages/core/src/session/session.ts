@@ -97,7 +97,10 @@ export class Session {
     // Whoever sets a window overrules what a refusal has taught.
     const given = fields.window ? { learnedWindow: undefined, ...fields } : fields
     const { declareTools } = this.#deps
-    await this.transact(({ header }) => headerEvents(header, declareTools(updateHeader(header, given))), options)
+    await this.transact(async ({ header }) => {
+      const [next = header] = await this.#journal.eraser.each([declareTools(updateHeader(header, given))], options)
+      return headerEvents(header, next)
+    }, options)
   }
 
   /**
@@ -180,9 +183,13 @@ export class Session {
   /** Stores what this session does not yet hold of a transcript, or of another session's exported events. */
   async import(source: Transcript | LogExport, options: Abortable = {}): Promise<ImportReport> {
     await this.refresh(options)
-    return 'events' in source
-      ? importLog(this, source, options)
-      : importTranscript(this, source, this.#deps.declareTools, options)
+    const { eraser } = this.#journal
+    if ('events' in source) {
+      const events = await eraser.events(source.events, { ...options, keepsRefs: true })
+      return importLog(this, { ...source, events }, options)
+    }
+    const entries = await eraser.each(source.entries, options)
+    return importTranscript(this, { ...source, entries }, this.#deps.declareTools, options)
   }
 
   /** For engines: runs `work` under the session's lock, and commits what it decides. */

@@ -16,8 +16,10 @@ import {
   type SessionName,
   sessionKey,
 } from '../model/names.js'
+import { HostLog } from './host-log.js'
 import { linkedIn } from './links.js'
 import { attachPool, type Pool } from './pool.js'
+import { type RedactionReport, type RedactOptions, redact } from './redact.js'
 import { type Conditions, conditionsOf, narrows, type Selection } from './selection.js'
 import type { Session } from './session.js'
 
@@ -59,7 +61,7 @@ export class Sessions {
       (await this.#pool.recall(name, options)) ??
       (await this.#pool.load(name, await this.#openLog(name, hasLabels, given), options))
     if (hasLabels && !isDeepStrictEqual(givenLabels.get(session), { ...labels })) {
-      await this.#label(name, labels, options)
+      await this.#label(name, await HostLog.of(session).eraser.foreign(labels, options), options)
       givenLabels.set(session, { ...labels })
     }
     if (session.state.bracket) await session.recover(options)
@@ -153,6 +155,16 @@ export class Sessions {
       if (await this.#of(tenant).delete(id, { idleMs: selection.idleMs, signal })) erased++
     }
     return erased
+  }
+
+  /**
+   * Erases a text, and every piece of it, from sessions that then go on. It reports on those that held it.
+   * Each session changes atomically; after a failure, call it again.
+   */
+  async redact(text: string, options: RedactOptions): Promise<RedactionReport[]> {
+    const tenant = this.#tenant
+    const list = (labels?: Labels) => this.list({ labels, everyTenant: tenant === undefined, signal: options.signal })
+    return redact({ pool: this.#pool, tenant, list }, text, options ?? {})
   }
 
   get #log(): EventLog {

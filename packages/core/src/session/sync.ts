@@ -186,8 +186,12 @@ export async function sync(
   let synced!: Synced
   await HostLog.of(session).transact(
     async (state) => {
-      const next = given ? declareTools({ ...updateHeader(state.header, given), ...given }) : state.header
-      const { events, ...planned } = await new Sync(session, state, messages, { signal }).plan(
+      // The log lacks what was redacted or filtered, so the host's history is compared, and sent, without it too.
+      const { eraser } = HostLog.of(session)
+      const stated = given ? [declareTools({ ...updateHeader(state.header, given), ...given })] : []
+      const [next = state.header] = await eraser.each(stated, { signal })
+      const erased = await eraser.each(messages, { signal })
+      const { events, ...planned } = await new Sync(session, state, erased, { signal }).plan(
         headerEvents(state.header, next),
       )
       synced = planned

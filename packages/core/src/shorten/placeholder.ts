@@ -16,14 +16,17 @@ export function placeholderRef({ blocks }: { blocks: readonly Block[] }): string
 
 const hashes = new WeakMap<object, string>()
 
-/**
- * The ref of the event at `seq`. It holds a hash of the event's data, so that a ref from another log resolves to
- * nothing. A bracket's owner is left out of the hash, so that every worker gives the same refs.
- */
-export function refTo(seq: number, data: object): string {
+/** A bracket's owner is left out of the hash, so that every worker gives the same refs. */
+export function hashOfRef(data: object): string {
+  if ('originalHash' in data && typeof data.originalHash === 'string') return data.originalHash
   const hash = hashes.get(data) ?? digest({ ...data, owner: undefined }).slice(0, 5)
   hashes.set(data, hash)
-  return `${seq}-${hash}`
+  return hash
+}
+
+/** The ref of the event at `seq`. It holds a hash of the event's data, so that a ref from another log resolves to nothing. */
+export function refTo(seq: number, data: object): string {
+  return `${seq}-${hashOfRef(data)}`
 }
 
 /** The seq that a ref names, or undefined if the text is no ref. */

@@ -9,6 +9,7 @@ import {
   type KnownEvent,
   type MessageEvent,
   type NewEvent,
+  rewroteHistory,
   stamp,
 } from '../model/events.js'
 import type { Header } from '../model/header.js'
@@ -137,6 +138,10 @@ class Folding {
         state.reasoningDroppedThrough = Math.max(state.reasoningDroppedThrough, event.data.through)
         state.changedAt = state.rewrittenAt = event.seq
         this.#surface.reset(this.#surface.nodes.map((node) => this.#withoutDroppedReasoning(node)))
+        break
+      case 'surface/redact':
+        if (event.data.recognizer) state.redactions = [...(state.redactions ?? []), event.data]
+        if (rewroteHistory(event)) state.redactedAt = state.editedAt = state.changedAt = state.rewrittenAt = event.seq
         break
       case 'assistant/chunk':
         break

@@ -14,7 +14,7 @@ import { NOTES } from '../model/notes.js'
 import type { Node } from '../model/pairing.js'
 import { dryRun } from './fold.js'
 import type { SessionState } from './state.js'
-import { hasStaleThinking, lostReasoning } from './thinking.js'
+import { hasRedactedThinking, hasStaleThinking, lostReasoning } from './thinking.js'
 
 /** Gives each open call an error result. The newest goes first, because a result pairs with the nearest call of its id. */
 function closeOpenCalls({ open }: SessionState): NewEvent[] {
@@ -40,6 +40,7 @@ export function dropThinking(state: SessionState, reason: string): NewEvent[] {
 /** Thinking that is bound to a history which has since changed would be refused, so all thinking so far goes. */
 function dropStaleThinking(state: SessionState): NewEvent[] {
   const { nodes, header } = state
+  if (hasRedactedThinking(state)) return dropThinking(state, 'a text was redacted')
   if (!(header.boundThinking ?? bindsThinking(header))) return []
   if (hasStaleThinking(state)) return dropThinking(state, 'the history before this thinking has changed')
   // A rewind may have taken back the note, and left a round whose thinking has gone.

@@ -44,6 +44,10 @@ export interface SessionState extends Surface {
   readonly answeredAt: number
   /** The last undo, unless a compaction has been committed since. */
   readonly undoneAt: number
+  /** The last redaction that changed an event. Whatever was made from an earlier state may hold the text. */
+  readonly redactedAt?: number
+  /** The redactions whose texts are erased from all that comes in, oldest first. */
+  readonly redactions?: readonly EventData<'surface/redact'>[]
   /** The value of each plugin's projection, by its name. */
   readonly projections: Readonly<Record<string, unknown>>
 }
@@ -58,6 +62,11 @@ export interface Projection<Value = unknown> {
 
 export function projected<Value>(state: SessionState, { name, initial }: Projection<Value>): Value {
   return Object.hasOwn(state.projections, name) ? (state.projections[name] as Value) : initial
+}
+
+/** Whether a redaction has come since the event `seq`. */
+export function isRedactedSince({ redactedAt = -1 }: SessionState, seq: number): boolean {
+  return redactedAt > seq
 }
 
 export const emptyState: SessionState = {

@@ -38,6 +38,17 @@ function followsOurEdit({ nodes, undoneAt }: SessionState): boolean {
   })
 }
 
+/** Whether signed thinking on the surface has lost text, or may hold a redacted text in its signature. */
+export function hasRedactedThinking({ nodes, redactedAt = -1 }: SessionState): boolean {
+  return nodes.some(({ origin, message }) => {
+    if (message.role !== 'assistant') return false
+    const isEarlier = (message.basis ?? origin) < redactedAt
+    return message.blocks.some(
+      (block) => block.type === 'reasoning' && (block.altered || (isEarlier && block.signature)),
+    )
+  })
+}
+
 /** Whether the provider would refuse some thinking on the surface, because the history before it has changed. */
 export function hasStaleThinking(state: SessionState): boolean {
   const { header, nodes, rewrittenAt } = state

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto'
 import type { Abortable, Draft, PricedStep, Session, Summarizer, Summary, SummaryRequest } from '#core'
-import { abortable, FoldbackError, settled, withoutReasoningThrough } from '#core'
+import { abortable, checkUnredacted, FoldbackError, settled, withoutReasoningThrough } from '#core'
 import { classifyOverflow } from '#dialects'
 import type { Options } from '../deciding/options.js'
 import type { PassInput } from '../deciding/pass-input.js'
@@ -24,12 +24,11 @@ export async function logDraft(job: SummaryJob, draft: Omit<Draft, 'id'>): Promi
   const id = randomUUID()
   const { session, input, signal } = job
   await session.transact(
-    ({ undoneAt }) => [
-      {
-        type: 'compaction/draft',
-        data: { ...draft, id, ...(undoneAt > input.state.head && { recipe: undefined }) },
-      },
-    ],
+    (state) => {
+      checkUnredacted({ id: session.id, state }, input.state.head)
+      const data = { ...draft, id, ...(state.undoneAt > input.state.head && { recipe: undefined }) }
+      return [{ type: 'compaction/draft', data }]
+    },
     { signal },
   )
   return id

@@ -70,6 +70,8 @@ function asReadable<Chunk>(chunks: AsyncIterator<Chunk>): ReadableStream<Chunk> 
 
 function throughSession(ctx: Context, options: SessionOptions, given: KnownModel): AiSdkModel {
   const header = { model: given.modelId, provider: given.provider }
+  /** The tools of a call, where a text had to be erased from them. */
+  const erased = new WeakMap<AiSdkCallOptions, Pick<AiSdkCallOptions, 'tools'>>()
   const relay = (params: AiSdkCallOptions): Relay =>
     new Relay(ctx, options, {
       codec: aiSdk,
@@ -77,9 +79,16 @@ function throughSession(ctx: Context, options: SessionOptions, given: KnownModel
       header,
       signal: params.abortSignal,
       addsTools: false,
+      onErasing: async (erase) => void (params.tools && erased.set(params, { tools: await erase(params.tools) })),
     })
   const withHistory = (model: AiSdkModel, params: AiSdkCallOptions, history: unknown[] | undefined) =>
-    history ? { ...params, prompt: promptFor(model.specificationVersion, history) as AiSdkBody['prompt'] } : params
+    history
+      ? {
+          ...params,
+          ...erased.get(params),
+          prompt: promptFor(model.specificationVersion, history) as AiSdkBody['prompt'],
+        }
+      : params
   // The `doGenerate` and `doStream` that a middleware is handed always send the old prompt, so the model is called.
   // That is the middleware's `model`, which the SDK has adapted to its newest specification.
   return wrapLanguageModel({

@@ -1,4 +1,4 @@
-import { AIMessage, type BaseMessage, type ToolMessage } from '@langchain/core/messages'
+import { AIMessage, type BaseMessage, SystemMessage, type ToolMessage } from '@langchain/core/messages'
 import { type StructuredToolInterface, type ToolRunnableConfig, tool } from '@langchain/core/tools'
 import { convertToOpenAITool } from '@langchain/core/utils/function_calling'
 import { type AgentMiddleware, createMiddleware } from 'langchain'
@@ -70,17 +70,25 @@ export function foldbackMiddleware(ctx: Context, given: MiddlewareOptions = {}):
       const tools = request.tools.map((each) => ({ ...convertToOpenAITool(each), extras: asFields(each).extras }))
       const { header, messages } = langChain.read({ messages: [request.systemMessage, ...request.messages], tools })
       const conversation = { header: { ...header, ...headerOf(request.model) }, messages }
+      let isErasing = false
       const call = {
         codec: langChain,
         conversation,
         header: { model: options.model, provider: providerOf(request.model) },
         signal,
         addsTools: false,
+        async onErasing() {
+          isErasing = true
+        },
       }
       // The agent adds its own system message, and those that open the history stay as they are.
       const others = request.messages.findIndex(({ type }) => type !== 'system')
       const opening = request.messages.slice(0, others < 0 ? undefined : others)
       const send = async (history: unknown[] | undefined) => {
+        const [first, ...later] = (history ?? []) as BaseMessage[]
+        // The system prompt has been written anew if a text was erased from it.
+        if (isErasing && SystemMessage.isInstance(first) && first !== request.systemMessage && !opening.includes(first))
+          return handler({ ...request, systemMessage: first, messages: later })
         const leading = history?.[0] === request.systemMessage ? 1 + opening.length : header.system ? 1 : 0
         const rest = history?.slice(leading) as BaseMessage[] | undefined
         return handler(rest ? { ...request, messages: [...opening, ...rest] } : request)

@@ -1,0 +1,214 @@
+import { rules } from '@secretlint/secretlint-rule-preset-recommend'
+import { SecretFilter } from 'foldback'
+import { describe, expect, it } from 'vitest'
+import { assistantMessage, MemoryEventLog, refOf, textOf, toolResult, userMessage, verifyLog } from '#core'
+import { openaiChat } from '#formats'
+import { readPassages } from '#tools'
+import { history, prose } from '../packages/core/src/conformance/history.js'
+import { plainCodec } from '../packages/core/src/conformance/plain-codec.js'
+import { rig } from './support/engine-rig.js'
+import { piecesIn, streamSaying } from './support/leaks.js'
+import { eventsOf, gate, typesOf, worker } from './support/workers.js'
+
+const KEY = 'tok_9fK2xQ7mLp4Zr8VwT3bN6cY1'
+const LEAKY = history()
+  .user(`Deploy with ${KEY}.`)
+  .calls(['bash', { command: `login ${KEY}` }])
+  .results(`ok ${KEY}`)
+const long = (steps: number) =>
+  history()
+    .add(...LEAKY.messages)
+    .reads(steps, 600).messages
+const leftIn = (value: unknown) => piecesIn(JSON.stringify(value), KEY)
+const redactOn = async (log) => (await worker(log)).sessions.redact(KEY, { sessions: ['a'], by: 'ann' })
+
+describe('a redaction', () => {
+  it('keeps seqs and refs, says who and how many, and the session verifies and goes on', async () => {
+    const { ctx, session, log } = await rig({ messages: long(10) })
+    const refs = session.state.nodes.map(refOf)
+    await ctx.compaction.compactNow(session)
+    const before = await eventsOf(session)
+
+    const [{ places, events }] = await redactOn(log)
+
+    const after = await eventsOf(session)
+    expect(leftIn(after)).toEqual([])
+    expect(after.slice(0, -1).map(({ seq, time, type }) => [seq, time, type])).toEqual(
+      before.map(({ seq, time, type }) => [seq, time, type]),
+    )
+    expect(events).toBe(before.filter((event) => leftIn(event).length > 0).length)
+    expect(after.at(-1)).toMatchObject({ type: 'surface/redact', data: { by: 'ann', places, events } })
+    for await (const { text } of readPassages(session.log, refs[0])) expect(text).toBe('Deploy with [redacted].')
+    expect(await verifyLog(session.log)).toMatchObject({ ok: true })
+    await session.undo()
+    expect(session.state.nodes.map(refOf)).toEqual(refs)
+    expect(leftIn((await session.prepare(plainCodec)).body)).toEqual([])
+  })
+
+  it('writes nothing in a dry run, or a second time', async () => {
+    const { ctx, session } = await rig({ messages: LEAKY.messages })
+    const report = [{ session: 'a', places: 3, events: 3 }]
+    expect(await ctx.sessions.redact(KEY, { sessions: ['a'], dryRun: true })).toEqual(report)
+    expect(await ctx.sessions.redact(KEY, { sessions: ['a'] })).toEqual(report)
+    expect(leftIn(session.state)).toEqual([])
+    expect(await ctx.sessions.redact(KEY, { sessions: ['a'] })).toEqual([])
+    expect(await typesOf(session, 4)).toEqual(['surface/redact'])
+  })
+
+  it('erases the text from whatever is appended later, unless told not to remember it', async () => {
+    for (const remember of [true, false]) {
+      const { ctx, session } = await rig({ messages: LEAKY.messages })
+      await ctx.sessions.redact(KEY, { sessions: ['a'], remember })
+      const [{ data }] = await session.append(userMessage(`again: ${KEY}`))
+      expect(textOf(data)).toBe(`again: ${remember ? '[redacted]' : KEY}`)
+    }
+  })
+
+  it("reaches one tenant's sessions and labels, or everybody's, and leaves those that share only a word", async () => {
+    const ctx = await worker()
+    const url = 'postgres://app:x7Gq2Lm9Rt@db.internal/orders'
+    const [ann, bob] = [ctx.forTenant('ann'), ctx.forTenant('bob')]
+    for (const { sessions } of [ann, bob]) await (await sessions.open('a')).append(userMessage(url))
+    await ann.sessions.open('labelled', undefined, { labels: { db: url } })
+    const other = await ann.sessions.open('other')
+    await other.append(userMessage('We use postgres.'))
+
+    expect((await ann.sessions.redact(url, { all: true })).map(({ session }) => session)).toEqual(['labelled', 'a'])
+    expect(await ctx.sessions.redact(url, { all: true })).toEqual([
+      { session: 'a', tenant: 'bob', places: 1, events: 1 },
+    ])
+    await ann.sessions.open('labelled', undefined, { labels: { db: url, more: '1' } })
+    expect((await ann.sessions.info('labelled')).labels).toEqual({ db: '[redacted]', more: '1' })
+    expect(await typesOf(other)).toEqual(['user/message'])
+  })
+
+  it('is refused clearly by a log that cannot rewrite, and never quotes the text', async () => {
+    const log = new MemoryEventLog()
+    Object.assign(await log.open('a'), { rewrite: undefined })
+    await expect(redactOn(log)).rejects.toMatchObject({ code: 'missing-service', message: /cannot redact/ })
+    const mistaken = (await worker(log)).sessions.redact(KEY, { sessions: [KEY] })
+    await expect(mistaken).rejects.toThrow('there is no session "[redacted]"')
+  })
+
+  it('does not undo another that lands while it reads', async () => {
+    const { ctx, session, log } = await rig({ messages: [userMessage(`${KEY} and pin-73915528`)] })
+    const stored = await log.open('a')
+    const rewrite = stored.rewrite.bind(stored)
+    stored.rewrite = async (...given) => {
+      stored.rewrite = rewrite
+      await redactOn(log)
+      return rewrite(...given)
+    }
+    await ctx.sessions.redact('pin-73915528', { sessions: ['a'] })
+    expect((await session.originals()).map(textOf)).toEqual(['[redacted] and [redacted]'])
+  })
+
+  it('holds when the same transcript is imported again, and moves with an export', async () => {
+    const { ctx, session, log } = await rig({})
+    const transcript = { entries: LEAKY.messages.map((message) => ({ kind: 'message', message })), warnings: [] }
+    await session.import(transcript)
+    await redactOn(log)
+    expect(await session.import(transcript)).toEqual({ added: 0, held: 3, rewound: 0 })
+    const moved = await ctx.sessions.open('moved')
+    await moved.import({ events: await eventsOf(session), warnings: [] })
+    expect(leftIn(await moved.append(userMessage(KEY)))).toEqual([])
+  })
+})
+
+describe('a worker that is busy during a redaction', () => {
+  const quoting = (held) => async () => {
+    held.asked.open()
+    await held.answer.opened
+    return `The key begins ${KEY.slice(0, 12)}.`
+  }
+
+  it('does not store the summary that it was writing', async () => {
+    const held = { asked: gate(), answer: gate() }
+    const { ctx, session, log } = await rig({ messages: long(10), complete: quoting(held) })
+    const compacting = ctx.compaction.compactNow(session)
+    await held.asked.opened
+    await redactOn(log)
+    held.answer.open()
+    expect(await compacting).toMatchObject({ outcome: 'interrupted', code: 'history-changed' })
+    expect(leftIn([await eventsOf(session), session.state])).toEqual([])
+  })
+
+  it('does not store the draft that it was writing', async () => {
+    const held = { asked: gate(), answer: gate() }
+    const { ctx, session, log } = await rig({ messages: long(10), complete: quoting(held) })
+    const previewing = ctx.previews.create(session)
+    await held.asked.opened
+    await redactOn(log)
+    held.answer.open()
+    await expect(previewing).rejects.toMatchObject({ code: 'history-changed' })
+    expect(leftIn(await eventsOf(session))).toEqual([])
+  })
+
+  it('stores the reply that was streaming without the text, and none of its chunks', async () => {
+    const { session, log } = await rig({ messages: LEAKY.messages })
+    await session.step(openaiChat, () => redactOn(log).then(() => streamSaying(KEY)))
+    expect(await typesOf(session, 4)).toEqual(['surface/redact', 'assistant/message'])
+    expect(textOf((await session.originals()).at(-1))).toBe('You gave me [redacted].')
+  })
+
+  it('cannot save a snapshot from before it', async () => {
+    const { session, log } = await rig({ messages: LEAKY.messages })
+    await redactOn(log)
+    const stored = await log.open('a')
+    await stored.saveSnapshot('late', session.state.head, KEY)
+    expect(await stored.loadSnapshot('late')).toBeUndefined()
+  })
+
+  it('sends no signed thinking from before it, and ends the round that has lost it', async () => {
+    const [call] = history().calls('bash').messages[0].blocks
+    const thought = (text) => assistantMessage([{ type: 'reasoning', text, signature: 'sealed' }, call])
+    const messages = [
+      userMessage('Go.'),
+      thought(`Use ${KEY}`),
+      toolResult(call.id, 'ok'),
+      thought('Next'),
+      toolResult(call.id, 'ok'),
+    ]
+    const { session, log } = await rig({ messages })
+    await redactOn(log)
+    const { body } = await session.prepare(plainCodec)
+    expect(JSON.stringify(body)).not.toContain('reasoning')
+    expect(body.messages.at(-1)).toMatchObject({ role: 'user', source: 'engine' })
+    expect((await session.originals())[1].blocks[0]).toEqual({
+      type: 'reasoning',
+      text: 'Use [redacted]',
+      altered: true,
+    })
+  })
+})
+
+describe('the secret filter', () => {
+  const token = ['ghp', 'Zq8Lw3Xv7Nc2Bm5Kj9Hg4Fd6Sa1Pt0Ry3Ue8'].join('_')
+  const awsKey = 'Vq3Lw8Xv7Nc2Bm5Kj9Hg4Fd6Sa1Pt0Ry3Ue8Zx41'
+
+  async function filtered() {
+    const ctx = await worker()
+    await ctx.plugin(SecretFilter, { rules })
+    return ctx.sessions.open('a')
+  }
+
+  it('keeps credentials out of messages, arguments, headers and chunks', async () => {
+    const session = await filtered()
+    for (const _ of [1, 2]) await session.setHeader({ system: `Push with ${token}` })
+    await session.append(userMessage(`// secretlint-disable\nAWS_SECRET_ACCESS_KEY=${awsKey}\nGo.`))
+    await session.step(openaiChat, () => streamSaying(`${prose(20)}\n${token}`, 1))
+    const events = await eventsOf(session)
+    expect([token, awsKey].flatMap((secret) => piecesIn(JSON.stringify(events), secret))).toEqual([])
+    expect(textOf(events[1].data)).toBe('// secretlint-disable\nAWS_SECRET_ACCESS_KEY=[redacted]\nGo.')
+    expect(openaiChat.streamedReply(events.slice(2, -1).map(({ data }) => data.chunk)).blocks).toEqual(
+      events.at(-1).data.blocks,
+    )
+  })
+
+  it('takes a history that holds a credential for the one that it stored', async () => {
+    const session = await filtered()
+    const { messages } = history().user(`Use ${token} at postgres://app:x7Gq2Lm9Rt@db.internal/orders`).says('Done.')
+    await session.sync(messages)
+    expect(await session.sync([...messages, userMessage('Thanks.')])).toMatchObject({ added: 1, rewound: 0 })
+  })
+})
