@@ -2,3 +2,4 @@
 export { apiOf } from './apis/routes.js'
 export { errorResponse } from './errors.js'
 export * from './public.js'
+export * from './server/index.js'

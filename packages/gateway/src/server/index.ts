@@ -1,0 +1,3 @@
+export { withToken } from './access.js'
+export { type GatewayServer, type ServerOptions, serveGateway } from './server.js'
+export { type Route, routeTo, routeToMaker } from './upstreams.js'
