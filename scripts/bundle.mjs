@@ -7,7 +7,11 @@ rmSync(outdir, { recursive: true, force: true })
 await Promise.all([
   build({ entryPoints: { page: 'packages/cli/page/main.ts' }, outdir, bundle: true }),
   build({
-    entryPoints: { foldback: 'packages/cli/src/main.ts', holder: 'packages/persistence-pg/src/holder.ts' },
+    entryPoints: {
+      foldback: 'packages/cli/src/main.ts',
+      holder: 'packages/persistence-pg/src/holder.ts',
+      'pi-extension': 'packages/cli/src/run/pi-extension.ts',
+    },
     outdir,
     bundle: true,
     splitting: true,

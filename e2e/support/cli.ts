@@ -7,6 +7,7 @@ import { fileURLToPath } from 'node:url'
 import { onTestFinished } from 'vitest'
 
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url))
+export const COMMAND = join(ROOT, 'dist/cli/bin/foldback.js')
 export const SAMPLE = join(ROOT, 'examples/sample-conversation.json')
 
 interface RunOptions {
@@ -17,7 +18,7 @@ interface RunOptions {
 
 /** Starts the built command. */
 export function startFoldback(args: string[], { cwd, env }: RunOptions = {}) {
-  return spawn(process.execPath, [join(ROOT, 'dist/cli/bin/foldback.js'), ...args], {
+  return spawn(process.execPath, [COMMAND, ...args], {
     cwd,
     env: { ...process.env, FOLDBACK_DB: undefined, ...env },
   })

@@ -13,7 +13,9 @@ import { addRecover } from './commands/recover.js'
 import { addRedact } from './commands/redact.js'
 import { addReplay } from './commands/replay.js'
 import { addRetrieve } from './commands/retrieve.js'
+import { addRun } from './commands/run.js'
 import { addSearch } from './commands/search.js'
+import { addServe } from './commands/serve.js'
 import { addSessions } from './commands/sessions.js'
 import { addSimulate } from './commands/simulate.js'
 import { addStale } from './commands/stale.js'
@@ -26,6 +28,8 @@ import { report } from './terminal.js'
 
 /** In the order of `--help`. */
 const COMMANDS: readonly ((program: Command) => void)[] = [
+  addRun,
+  addServe,
   addCompact,
   addImport,
   addReplay,
@@ -61,6 +65,7 @@ Data goes to stdout; progress and reports go to stderr.
 Exit codes: 0 success, 1 failure, 2 bad usage or input.
 
 Examples:
+  foldback run -- codex
   foldback compact transcript.jsonl --window 32000 --session demo
   foldback replay demo --to openai-chat
   foldback log demo | foldback import - --session demo --db postgres://localhost/app`

@@ -44,7 +44,8 @@ export class Folder implements Backend {
   }
 
   async exists(): Promise<boolean> {
-    return this.#entries().includes(DATA)
+    // Whoever shares a folder means to stay, and wants the slow first start behind it.
+    return this.#entries().includes(DATA) || this.#shared
   }
 
   async connect(signal: AbortSignal): Promise<Connection> {
