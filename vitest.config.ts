@@ -24,8 +24,12 @@ export default defineConfig(({ mode }) => ({
   },
   test: {
     include: APART[mode] ?? ['{packages,e2e,examples,bench}/**/*.test.ts'],
-    // `npm run test:newest` has a configuration of its own.
-    exclude: [...configDefaults.exclude, 'e2e/newest/**', ...(mode in APART ? [] : Object.values(APART).flat())],
+    // `npm run test:newest` and `npm run test:agents` have configurations of their own.
+    exclude: [
+      ...configDefaults.exclude,
+      'e2e/{newest,agents}/**',
+      ...(mode in APART ? [] : Object.values(APART).flat()),
+    ],
     reporters: process.env.FOLDBACK_NO_SKIPS ? ['default', new NoSkips()] : ['default'],
     globalSetup: ['e2e/support/postgres-setup.ts'],
     // Many tests wait for processes and databases, so even two cores keep three workers busy.

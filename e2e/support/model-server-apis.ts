@@ -6,7 +6,12 @@ export interface Completion {
   readonly model: string
   readonly thinking?: { readonly text: string; readonly signature: string } | undefined
   readonly text: string
-  readonly calls: readonly { readonly id: string; readonly name: string; readonly json: string }[]
+  readonly calls: readonly {
+    readonly id: string
+    readonly name: string
+    readonly namespace?: string
+    readonly json: string
+  }[]
   readonly cutOff: boolean
   /** `input` includes `cached`, and `output` includes `reasoning`. */
   readonly usage: Record<'input' | 'cached' | 'output' | 'reasoning', number>
@@ -104,11 +109,24 @@ function itemsOf({ id, thinking, text, calls }: Completion): { whole: Chunk; emp
       ...deltas('output_text.delta', text, { content_index: 0 }),
     ],
   }
-  const called = calls.map(({ id, name, json }) => ({
-    whole: { type: 'function_call', id: `fc_${id}`, call_id: id, name, arguments: json, status: 'completed' },
-    empty: { arguments: '' },
-    events: deltas('function_call_arguments.delta', json),
-  }))
+  const called = calls.map(({ id, name, namespace, json }) => {
+    const input = JSON.parse(json)
+    const [type, field, text] =
+      typeof input === 'string' ? ['custom_tool_call', 'input', input] : ['function_call', 'arguments', json]
+    return {
+      whole: {
+        type,
+        id: `fc_${id}`,
+        call_id: id,
+        name,
+        ...(namespace && { namespace }),
+        [field]: text,
+        status: 'completed',
+      },
+      empty: { [field]: '' },
+      events: deltas(`${type}_${field}.delta`, text),
+    }
+  })
   return [...(thought ? [thought] : []), ...(said ? [said] : []), ...called]
 }
 

@@ -15,11 +15,14 @@ const MIN_THINKING_BUDGET = 1024
 /** Fields that the model does not read as text. Each string costs a token or so all the same, as framing does. */
 const PLUMBING = /^(?:type|role|status|signature|encrypted_content|data|url|image_url|file_data|(?:\w+_)?id)$/
 
+/** In Responses, a call may name a namespace, and an input that is a string goes to a custom tool. */
+export type Call = readonly [name: string, input: object | string, namespace?: string]
+
 /** What the model says. A string is its text. */
 export interface Reply {
   readonly thinking?: string
   readonly text?: string
-  readonly calls?: readonly (readonly [name: string, input: object])[]
+  readonly calls?: readonly Call[]
   /** It stopped at its output cap. */
   readonly cutOff?: boolean
 }
@@ -45,6 +48,8 @@ export interface ModelServerOptions {
   /** Called for each request that keeps the rules. `turn` counts those from 0. */
   reply?(request: ReceivedRequest, turn: number): string | Reply | Refusal | Promise<string | Reply | Refusal>
   readonly window?: number
+  /** What the rules are shown of a body, for a real client whose own fields its provider takes and our codecs never write. */
+  checked?(body: Body): Body
   /** Limits of its own, as a proxy or a cloud has, in the place of those that the API documents. */
   readonly media?: Partial<MediaRules>
   /** Whose words an overflow gets. By default those of the API that was called. */
@@ -134,8 +139,8 @@ export class ModelServer implements AsyncDisposable {
   }
 
   #check({ format, body, tokens }: ReceivedRequest): Refusal | undefined {
-    const { window = Infinity, overflow = format } = this.#options
-    const [fault] = body.model ? violations(format, asOpenAiReads(format, body)) : ['model: field required']
+    const { window = Infinity, overflow = format, checked = (given) => given } = this.#options
+    const [fault] = body.model ? violations(format, asOpenAiReads(format, checked(body))) : ['model: field required']
     const broken = fault ?? (format === 'anthropic' ? this.#anthropicFault(body) : undefined)
     if (broken) return invalidRequest(broken)
     const cap = overflow === 'vllm-output' ? (body.max_completion_tokens ?? body.max_tokens ?? 0) : 0
@@ -156,7 +161,12 @@ export class ModelServer implements AsyncDisposable {
   #complete(request: ReceivedRequest, { thinking, text = '', calls = [], cutOff = false }: Reply): Completion {
     const { format, body, tokens } = request
     const id = String(this.requests.indexOf(request))
-    const made = calls.map(([name, input], index) => ({ id: `call_${id}_${index}`, name, json: JSON.stringify(input) }))
+    const made = calls.map(([name, input, namespace], index) => ({
+      id: `call_${id}_${index}`,
+      name,
+      namespace,
+      json: JSON.stringify(input),
+    }))
     if (thinking !== undefined) for (const call of made) this.#thoughtCalls.add(call.id)
     const sign = (thought: string): string =>
       format === 'anthropic' ? new ThinkingChain(body as AnthropicRequest).sign(thought) : `sealed_${id}`
