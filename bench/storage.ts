@@ -1,7 +1,8 @@
-// npm run bench:storage [-- append packing recover open embedded], on a temporary cluster with default settings.
+// npm run bench:storage [-- append calls packing recover open embedded], on a temporary cluster with default settings.
 import { availableParallelism, loadavg } from 'node:os'
 import { Cluster, noCluster, query } from '../e2e/support/postgres-cluster.js'
 import { appending } from './storage-append.js'
+import { calling } from './storage-calls.js'
 import { starting } from './storage-embedded.js'
 import type { Figure } from './storage-figures.js'
 import { opening } from './storage-open.js'
@@ -10,6 +11,7 @@ import { recovering } from './storage-recover.js'
 
 const BENCHMARKS: Record<string, (url: string) => Promise<Figure[]>> = {
   append: appending,
+  calls: calling,
   packing,
   recover: recovering,
   open: opening,

@@ -6,6 +6,8 @@ import { withPort } from './postgres-cluster.js'
 export class FaultyNetwork {
   /** How many answers were dropped. */
   answersLost = 0
+  /** How often a client has begun to speak after the server. */
+  roundTrips = 0
   /** While this is set, new connections are closed at once. */
   down = false
   readonly #target: string
@@ -59,8 +61,14 @@ export class FaultyNetwork {
       socket.on('error', () => undefined)
       socket.on('close', () => this.#sockets.delete(socket) && other.destroySoon())
     }
-    client.on('data', (bytes) => server.write(bytes))
+    let isClientsTurn = true
+    client.on('data', (bytes) => {
+      if (isClientsTurn) this.roundTrips++
+      isClientsTurn = false
+      server.write(bytes)
+    })
     server.on('data', (bytes) => {
+      isClientsTurn = true
       if (this.#losses === 0 || !/(INSERT 0|DELETE) [1-9]/.test(bytes.toString('latin1')))
         return void client.write(bytes)
       this.#losses--

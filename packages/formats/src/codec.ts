@@ -16,7 +16,7 @@ import { badInput, quoted } from './content.js'
 import { authorizer, withoutCredentials } from './credentials.js'
 import type { CodecDefinition, Rules } from './definition.js'
 import { ACCEPTS_ANYTHING } from './definition.js'
-import { HostItems, leadingItems } from './host-items.js'
+import { HostItems, leadingItems, type Unchanged } from './host-items.js'
 import { interleave } from './interleave.js'
 import { asFields, asList } from './json.js'
 import { itemIn } from './native.js'
@@ -33,8 +33,9 @@ export interface ProviderCodec<Body = unknown> extends Codec<Body> {
   /**
    * Reads a request body, or its bare list of messages. The system prompt and the tools go to the header, and credentials
    * nowhere. A request in this format keeps all of it, unless it is `recorded`: a harness's file, which needs repair.
+   * With `earlier`, items that are the very objects of that read are taken to be unchanged, and are not read again.
    */
-  read(bodyOrMessages: unknown, options?: { recorded?: boolean }): Conversation
+  read(bodyOrMessages: unknown, options?: { recorded?: boolean; earlier?: Conversation | undefined }): Conversation
   /**
    * That field of a request alone, for a host that writes the rest. System messages stand as they were read. For the
    * very message objects that `read` gave, it holds the host's own items, with no repair.
@@ -87,6 +88,47 @@ export function defineCodec<Body>(definition: CodecDefinition): ProviderCodec<Bo
     return reply
   }
 
+  function readItems(body: Fields, recorded = false, offset = 0): [Conversation, Map<Message, number>] {
+    const starts = new Map<Message, number>()
+    const conversation = read(body, (position, messages) => {
+      for (const message of messages) starts.set(message, position + offset)
+    })
+    markObservations(conversation.messages)
+    if (recorded) checkRoles(conversation.messages, starts)
+    const isRecorded = recorded || listIn(body).some((item) => harnessKeys.some((key) => key in asFields(item)))
+    new Intake(name, isRecorded ? undefined : 'request').conversation(conversation)
+    if (withoutCredentials(body) !== body) {
+      const { header } = conversation
+      const authorize = authorizer(body)
+      authorizers.set(header, authorize).set(header.tools ?? header, authorize)
+    }
+    return [conversation, starts]
+  }
+
+  function readAll(body: Fields, recorded = false): Conversation {
+    const [conversation, starts] = readItems(body, recorded)
+    if (!recorded && Array.isArray(body[historyKey])) hosts.remember(listIn(body), conversation, starts)
+    return conversation
+  }
+
+  /** Undefined if the array must be read whole after all: its opening has another length, or an error has to count its items. */
+  function readRest(body: Fields, unchanged: Unchanged): Conversation | undefined {
+    const [items, { end }, { length }] = [listIn(body), unchanged, unchanged.history.leading]
+    try {
+      const [rest, starts] = readItems(
+        { ...body, [historyKey]: [...items.slice(0, length), ...items.slice(end)] },
+        false,
+        end - length,
+      )
+      if (starts.get(rest.messages[0] as Message) !== end) return undefined
+      hosts.remember(items, rest, starts, unchanged)
+      return { header: rest.header, messages: unchanged.messages.concat(rest.messages) }
+    } catch (error) {
+      if (error instanceof FoldbackError) return undefined
+      throw error
+    }
+  }
+
   const codec: ProviderCodec<Body> = {
     name,
     historyKey,
@@ -118,22 +160,8 @@ export function defineCodec<Body>(definition: CodecDefinition): ProviderCodec<Bo
       const body = Array.isArray(given) ? { [historyKey]: given } : given
       if (!isFields(body))
         throw badInput(`expected an ${name} request body or a list of messages, but it is ${quoted(given)}`)
-      const starts = new Map<Message, number>()
-      const conversation = read(body, (position, messages) => {
-        for (const message of messages) starts.set(message, position)
-      })
-      markObservations(conversation.messages)
-      if (options?.recorded) checkRoles(conversation.messages, starts)
-      const isRecorded =
-        options?.recorded || listIn(body).some((item) => harnessKeys.some((key) => key in asFields(item)))
-      new Intake(name, isRecorded ? undefined : 'request').conversation(conversation)
-      if (!options?.recorded && Array.isArray(body[historyKey])) hosts.remember(listIn(body), conversation, starts)
-      if (withoutCredentials(body) !== body) {
-        const { header } = conversation
-        const authorize = authorizer(body)
-        authorizers.set(header, authorize).set(header.tools ?? header, authorize)
-      }
-      return conversation
+      const unchanged = options?.earlier && hosts.unchanged(options.earlier, listIn(body))
+      return (unchanged && readRest(body, unchanged)) ?? readAll(body, options?.recorded)
     },
     export({ header, messages }) {
       const own = messages.map((message) => translate(message, rules))

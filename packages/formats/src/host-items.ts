@@ -6,13 +6,20 @@ import { type Conversation, type Header, type Message, type ToolCall, toolCalls 
 /** Says that `messages` were read from the item at `position` of the history, and from any unmarked items after it. */
 export type MarkItem = (position: number, messages: readonly Message[]) => void
 
-/** One history, as one call of `read` saw it. */
+/** One host's array, as `read` saw it last. Reads that go on from one another share it. */
 export interface HostHistory {
-  readonly items: readonly unknown[]
-  readonly system: Header['system']
+  items: readonly unknown[]
+  system: Header['system']
   /** The items that became the system prompt. */
-  readonly leading: readonly unknown[]
-  readonly calls: ReadonlyMap<string, ToolCall>
+  leading: readonly unknown[]
+  readonly calls: Map<string, ToolCall>
+}
+
+/** The start of an array that was read before: the messages of its items up to `end`. */
+export interface Unchanged {
+  readonly history: HostHistory
+  readonly messages: readonly Message[]
+  readonly end: number
 }
 
 /** Items and the messages that they were read as. Neither divides further. */
@@ -26,12 +33,22 @@ export interface Run {
 export class HostItems {
   readonly #runs = new WeakMap<Message, Run>()
   readonly #histories = new WeakMap<Header, HostHistory>()
+  readonly #read = new WeakMap<Header, readonly unknown[]>()
 
-  remember(items: readonly unknown[], { header, messages }: Conversation, starts: ReadonlyMap<Message, number>): void {
+  /** `conversation` is what was read of `items`, after the part that is `unchanged`. */
+  remember(
+    items: readonly unknown[],
+    { header, messages }: Conversation,
+    starts: ReadonlyMap<Message, number>,
+    unchanged?: Unchanged,
+  ): void {
     const first = messages[0] ? starts.get(messages[0]) : items.length
     if (first === undefined) return
-    const calls = new Map(messages.flatMap(toolCalls).map((call) => [call.id, call]))
-    const history = { items: [...items], system: header.system, leading: items.slice(0, first), calls }
+    const leading = items.slice(0, unchanged?.history.leading.length ?? first)
+    const seen = { items: items.slice(), system: header.system, leading }
+    const history = Object.assign(unchanged?.history ?? { calls: new Map<string, ToolCall>() }, seen)
+    for (const message of messages) for (const call of toolCalls(message)) history.calls.set(call.id, call)
+    this.#read.set(header, history.items)
     this.#histories.set(header, history)
     let run: Run | undefined
     for (const message of messages) {
@@ -44,6 +61,26 @@ export class HostItems {
       this.#runs.set(message, run)
     }
     if (run) run.items = items.slice(run.position)
+  }
+
+  /**
+   * What of an earlier read holds for `items`: all before the last reply up to which the two arrays have the very same
+   * objects. How an item is read depends on its neighbours, but on none before the reply that it is in or follows.
+   */
+  unchanged({ header, messages }: Conversation, items: readonly unknown[]): Unchanged | undefined {
+    const [history, before] = [this.#histories.get(header), this.#read.get(header)]
+    if (!history || !before) return undefined
+    let same = history.leading.length
+    while (same < before.length && before[same] === items[same]) same++
+    for (let at = messages.length - 1; at > 0; at--) {
+      const run =
+        messages[at]?.role === 'assistant' &&
+        messages[at - 1]?.role !== 'assistant' &&
+        this.runOf(messages[at] as Message)
+      if (run && run.position < same && run.messages[0] === messages[at])
+        return { history, messages: messages.slice(0, at), end: run.position }
+    }
+    return undefined
   }
 
   runOf(message: Message): Run | undefined {

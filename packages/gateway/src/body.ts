@@ -1,4 +1,4 @@
-import { type Fields, isFields, parseJson, tooLarge } from '#core'
+import { tooLarge } from '#core'
 import { unpack } from '#formats'
 
 const SUBJECT = "the request's body"
@@ -18,10 +18,9 @@ export async function bytesOf({ body, headers }: Request, maxBytes: number): Pro
   return Buffer.concat(pieces, size)
 }
 
-/** The JSON object in a body. Undefined if there is none to read, which is for the upstream to judge. */
-export async function fieldsIn(bytes: Uint8Array, headers: Headers, maxBytes: number): Promise<Fields | undefined> {
+export async function textOf(bytes: Uint8Array, headers: Headers, maxBytes: number): Promise<string> {
   const packing = headers.get('content-encoding')?.trim().toLowerCase()
-  const plain = packing === 'gzip' || packing === 'zstd' ? await unpack(bytes, packing, maxBytes) : bytes
-  const value = parseJson(new TextDecoder().decode(plain))
-  return isFields(value) ? value : undefined
+  return new TextDecoder().decode(
+    packing === 'gzip' || packing === 'zstd' ? await unpack(bytes, packing, maxBytes) : bytes,
+  )
 }

@@ -18,10 +18,13 @@ import { type Attempt, type RelayContext, type RelayedBody, relayBody } from '#h
 import { retrieveTool } from '#tools'
 import type { Api } from './apis/api.js'
 import { compare, fitsAsItIs, windowOf } from './figures.js'
-import { type Identity, namedBy, namedByOpening, tenantOf } from './identity.js'
+import { type Identity, namedBy, tenantOf } from './identity.js'
+import { withDigitsOf } from './integers.js'
 import type { Options } from './options.js'
+import { RESUMES, reachingBack } from './reach-back.js'
 import { CALL_EVENT, type CallFigures } from './savings.js'
 import { callersModel } from './summaries.js'
+import { unnamedSession } from './unnamed.js'
 import type { Upstream } from './upstream.js'
 
 /** For a model that the meter does not know. A provider with less says so in its refusal, and is then believed. */
@@ -31,7 +34,9 @@ export interface ClientRequest {
   readonly original: Request
   readonly api: Api
   readonly upstream: Upstream
+  /** The body as it came, unpacked, and parsed. */
   readonly bytes: Uint8Array
+  readonly text: string
   readonly body: Fields
 }
 
@@ -53,9 +58,10 @@ export function fitsAlone(ctx: Context, request: ClientRequest, options: Options
 }
 
 /** The tools of the context's plugins, and `retrieve_context` if it is not among them. */
-function toolsOf(ctx: Context): Tools {
+function toolsOf(ctx: Context, who: Identity): Tools {
   const installed = ctx.all('tool')
-  const all = installed.some(({ name }) => name === RETRIEVE_TOOL) ? installed : [...installed, retrieveTool(ctx)]
+  const own = installed.find(({ name }) => name === RETRIEVE_TOOL) ?? retrieveTool(ctx)
+  const all = [...installed.filter((tool) => tool !== own), reachingBack(own, ctx, who)]
   return new Tools({ all: () => all }, ctx.tenant)
 }
 
@@ -68,13 +74,14 @@ export class Call {
   readonly #who: Identity & { readonly tenant: string }
 
   static async bind(ctx: Context, options: Options, request: ClientRequest, signal?: AbortSignal): Promise<Call> {
-    const { original, upstream, api, body } = request
-    const tenant = await tenantOf(original, upstream.url, options, async () => 'foldback')
-    const named = namedBy(original.headers, body) ?? namedByOpening(api.endpoint.codec.read(body))
+    const { original, upstream, body } = request
+    const tenant = await tenantOf(original, upstream.url, options)
+    const scope = ctx.forTenant(tenant)
     // A shadow's checkpoints are none that a model has seen, so its sessions stand apart from the live ones.
     const prefix = options.shadow ? 'shadow:' : ''
-    const who = { tenant, session: prefix + named.session, parent: named.parent && prefix + named.parent }
-    return new Call(ctx.forTenant(tenant), options, request, who, signal)
+    const named = namedBy(original.headers, body, prefix)
+    const who = named ?? { session: await unnamedSession(scope.sessions, request, prefix, { signal }) }
+    return new Call(scope, options, request, { ...who, tenant }, signal)
   }
 
   private constructor(
@@ -84,16 +91,16 @@ export class Call {
     who: Identity & { readonly tenant: string },
     signal?: AbortSignal,
   ) {
-    const { api, upstream, body } = request
+    const { api, body } = request
     const { outputReserve, retrieval, shadow, summarizer } = options
     this.#ctx = ctx
     this.#options = options
     this.#who = who
-    this.#scope = { sessions: ctx.sessions, tools: toolsOf(ctx), logger: ctx.logger }
+    this.#scope = { sessions: ctx.sessions, tools: toolsOf(ctx, who), logger: ctx.logger }
     const asksUpstream = summarizer === 'upstream' && !shadow
     const llm = callersModel(
       api,
-      upstream,
+      (written, aborted) => this.send(written, aborted),
       (history) => this.relayed.bodyWith(history),
       ({ usage }) => this.report({ purpose: 'summary', usage }, 200),
     )
@@ -129,8 +136,14 @@ export class Call {
 
   /** Sends a body, as the client's own bytes if it is the client's. */
   send(body: Fields, signal: AbortSignal): Promise<Response> {
-    const { upstream, bytes } = this.request
-    return body === this.request.body ? upstream.forward(bytes, signal) : upstream.post(body, signal)
+    const { upstream, bytes, text } = this.request
+    if (body === this.request.body) return upstream.forward(bytes, signal)
+    return upstream.post(withDigitsOf(text, JSON.stringify(body)), signal)
+  }
+
+  /** Keeps what the client says only once of the session that its history turned out to be in. */
+  async enter({ session }: Attempt, signal: AbortSignal): Promise<void> {
+    if (this.#who.resumes === 'just now') await this.#ctx.sessions.label(session.id, RESUMES, { signal })
   }
 
   /** Reports a reply, and gives the event that keeps its figures in the log. */

@@ -1,7 +1,7 @@
-import { type Context, hasCode, kindOf, LimitError, parse } from '#core'
+import { type Context, hasCode, isFields, kindOf, LimitError, parse, parseJson } from '#core'
 import { classifyOverflow } from '#dialects'
 import { apiOf, routeOf } from './apis/routes.js'
-import { bytesOf, fieldsIn } from './body.js'
+import { bytesOf, textOf } from './body.js'
 import { Call, type ClientRequest, fitsAlone } from './call.js'
 import { Delivery } from './delivery.js'
 import { faultOf, faultResponse } from './errors.js'
@@ -40,12 +40,15 @@ class Gateway {
       const upstream = new Upstream(request, this.#options)
       const api = routeOf(request)
       const bytes = await bytesOf(request, maxBodyBytes)
-      const body = api && bytes && (await fieldsIn(bytes, request.headers, maxBodyBytes))
-      if (!api || !bytes || !body || api.endpoint.serverSide.some((field) => body[field])) {
+      const text = api && bytes ? await textOf(bytes, request.headers, maxBodyBytes) : ''
+      const body = parseJson(text)
+      if (!api || !bytes || !isFields(body) || api.endpoint.serverSide.some((field) => body[field])) {
         const response = await upstream.forward(bytes, request.signal)
         return responseWith(response, response.body)
       }
-      this.#converse({ api, upstream, bytes, body, original: request }, outlet).catch((error) => outlet.cut(error))
+      this.#converse({ api, upstream, bytes, text, body, original: request }, outlet).catch((error) =>
+        outlet.cut(error),
+      )
     } catch (error) {
       request.signal.throwIfAborted()
       this.#warn('a request was refused', error)

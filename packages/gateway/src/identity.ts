@@ -1,10 +1,10 @@
 // Whose request it is, and which conversation. An id only narrows the search: the history picks the session.
 import { createHmac } from 'node:crypto'
-import { type Conversation, digest, type Fields, fingerprint, parseJson } from '#core'
+import { digest, type Fields, parseJson } from '#core'
 import { asFields, asText } from '#formats'
 import type { Options } from './options.js'
 
-const CREDENTIAL_HEADERS = ['authorization', 'x-api-key', 'api-key', 'x-goog-api-key', 'cookie']
+const CREDENTIAL_HEADERS = ['authorization', 'x-api-key', 'api-key', 'x-goog-api-key']
 /** Headers that divide what one credential may reach. */
 const ACCOUNT_HEADERS = ['openai-organization', 'openai-project', 'chatgpt-account-id']
 
@@ -25,22 +25,23 @@ export interface Identity {
   readonly session: string
   /** The session of the agent that started this one. */
   readonly parent?: string | undefined
+  /** Set if the client says that this history goes on from a summary of its own, and how often it says so. */
+  readonly resumes?: 'just now' | 'always' | undefined
 }
+
+/** A provider's keys are too long to guess, so their hashes are safe under a key that everyone knows. Passwords are not. */
+const DEFAULT_SECRET = 'foldback'
 
 /** The operator's tenant, or else a keyed hash of the upstream and all that may be a credential. */
 export async function tenantOf(
   request: Request,
   upstream: URL,
-  { tenant, secret }: Options,
-  key: () => Promise<string>,
+  { tenant, secret = DEFAULT_SECRET }: Options,
 ): Promise<string> {
   if (tenant !== undefined) return typeof tenant === 'string' ? tenant : tenant(request)
   const headers = [...CREDENTIAL_HEADERS, ...ACCOUNT_HEADERS].map((name) => request.headers.get(name))
   const caller = JSON.stringify([upstream.origin, upstream.searchParams.get('key'), headers])
-  return `key-${createHmac('sha256', secret ?? (await key()))
-    .update(caller)
-    .digest('hex')
-    .slice(0, 32)}`
+  return `key-${createHmac('sha256', secret).update(caller).digest('hex').slice(0, 32)}`
 }
 
 function plain(id: string): string {
@@ -52,20 +53,19 @@ function idInMetadata({ metadata }: Fields): string | undefined {
   return asText(asFields(parseJson(asText(asFields(metadata).user_id) ?? '')).session_id)
 }
 
-/** The id that the client gives, if it gives one. */
-export function namedBy(headers: Headers, body: Fields): Identity | undefined {
+/** Codex counts its own compactions in every request. Claude Code marks the first request after one. */
+function resumesIn(headers: Headers): Identity['resumes'] {
+  if (headers.has('x-claude-code-context-compacted')) return 'just now'
+  return /:[1-9]\d*$/.test(headers.get('x-codex-window-id') ?? '') ? 'always' : undefined
+}
+
+/** The id that the client gives, if it gives one, after `prefix`. */
+export function namedBy(headers: Headers, body: Fields, prefix: string): Identity | undefined {
   const row = NAMING.find(({ id }) => headers.get(id))
-  const [id = idInMetadata(body), agent, parent] = [row?.id, row?.agent, row?.parent].map(
+  const [id = idInMetadata(body), agent, given] = [row?.id, row?.agent, row?.parent].map(
     (name) => (name && headers.get(name)) || undefined,
   )
   if (!id) return undefined
-  return agent
-    ? { session: plain(`${id}/${agent}`), parent: plain(id) }
-    : { session: plain(id), parent: parent && plain(parent) }
-}
-
-/** With no id, conversations that open alike share one. */
-export function namedByOpening({ messages }: Conversation): Identity {
-  const opening = messages.find(({ source }) => source === 'human') ?? messages[0]
-  return { session: `chat-${digest(opening ? fingerprint(opening) : '').slice(0, 16)}` }
+  const [session, parent] = agent ? [`${id}/${agent}`, id] : [id, given]
+  return { session: prefix + plain(session), parent: parent && prefix + plain(parent), resumes: resumesIn(headers) }
 }

@@ -4,10 +4,14 @@ export function isOutage(error: unknown): boolean {
   return hasCode(error, 'database-unavailable', 'database-locked')
 }
 
+/** After this long without asking, an outage may well be over. */
+const BELIEVED_MS = 5000
+
 /** A log tries for seconds before it gives up. Once one request has waited for that, the others need not. */
 export class OutageWatch {
   readonly #ctx: Context
   #error: unknown
+  #seenAt = 0
   #probe: Promise<void> | undefined
 
   constructor(ctx: Context) {
@@ -21,6 +25,7 @@ export class OutageWatch {
 
   /** The error of an outage that is not known to be over. */
   get error(): unknown {
+    if (!this.#probe && Date.now() - this.#seenAt > BELIEVED_MS) this.#error = undefined
     if (this.#error) this.#ask()
     return this.#error
   }
@@ -33,6 +38,7 @@ export class OutageWatch {
       )
       .then((error) => {
         this.#error = error
+        this.#seenAt = Date.now()
         this.#probe = undefined
       })
   }

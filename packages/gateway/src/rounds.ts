@@ -43,6 +43,7 @@ export class Rounds {
   }
 
   async #exchange(call: Call, attempt: Attempt): Promise<Answer<Outcome>> {
+    if (!this.hasBegun) await call.enter(attempt, this.#signal)
     const written = call.relayed.bodyWith(attempt.history)
     const body = this.#count < MAX_OWN_ROUNDS ? written : { ...written, ...call.request.api.noCalls }
     const { reply, refusal, status, goOn, end } = await this.receive(call.send(body, this.#signal), body)

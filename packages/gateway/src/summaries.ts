@@ -3,7 +3,6 @@ import { parseJson } from '#core'
 import { defineLlm } from '#hosts'
 import type { Api } from './apis/api.js'
 import { framesOf, isStream } from './events.js'
-import type { Upstream } from './upstream.js'
 
 const LIMITS = { timeoutMs: 300_000, maxRetries: 2 }
 
@@ -41,13 +40,13 @@ export async function replyIn(
  */
 export function callersModel(
   api: Api,
-  upstream: Upstream,
+  send: (body: Fields, signal: AbortSignal) => Promise<Response>,
   bodyWith: (history: unknown[]) => Fields,
   onReply: (reply: AssistantMessage) => void,
 ): Llm {
   return defineLlm(LIMITS, new AbortController().signal, async (call, signal) => {
     const body = api.forSummary(structuredClone(bodyWith(api.endpoint.codec.history(call))), call.maxOutputTokens)
-    const reply = await replyIn(await upstream.post(body, signal), body, api)
+    const reply = await replyIn(await send(body, signal), body, api)
     onReply(reply)
     return reply
   })

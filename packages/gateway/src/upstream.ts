@@ -50,8 +50,8 @@ export class Upstream {
   }
 
   /** Sends another body. Under the client's idempotency key, a provider would repeat its answer to the first. */
-  post(body: unknown, signal: AbortSignal): Promise<Response> {
-    return this.#send(passing(this.#headers, 'content-encoding', 'idempotency-key'), JSON.stringify(body), signal)
+  post(json: string, signal: AbortSignal): Promise<Response> {
+    return this.#send(passing(this.#headers, 'content-encoding', 'idempotency-key'), json, signal)
   }
 
   async #send(headers: Headers, body: Uint8Array | string | undefined, signal: AbortSignal): Promise<Response> {

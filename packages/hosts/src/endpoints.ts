@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from 'node:util'
 import { type Conversation, type Fields, FoldbackError, type ToolSpec, type WithLlm } from '#core'
 import { anthropic, asFields, asList, openaiChat, openaiResponses, type ProviderCodec } from '#formats'
 import type { SessionOptions } from './options.js'
+import { readAgain } from './recent-arrays.js'
 import { type HostCall, Relay, type RelayContext } from './relay.js'
 
 export interface Endpoint {
@@ -64,12 +65,16 @@ export function relayBody(
     const why = `"${field}" leaves the history with the provider, where Foldback cannot compact it`
     throw new FoldbackError('bad-options', `${why}; leave it out, and pass the whole history as "${codec.historyKey}"`)
   }
-  const conversation = codec.read(body)
+  const given = body[codec.historyKey]
+  const array = Array.isArray(given) ? readAgain(ctx.sessions, options.session, codec, body, given) : undefined
+  const conversation = array?.conversation ?? codec.read(body)
   const ours = addsTools ? ctx.tools.list() : []
   const added = ours.filter((own) => !conversation.header.tools?.some(({ name }) => name === own.name))
   const written = asList(asFields(codec.request({ header: { tools: added }, messages: [] })).tools)
   // A history that the host gave as a text, or not at all, stays so unless it has changed.
-  const given = Array.isArray(body[codec.historyKey]) ? body[codec.historyKey] : codec.history(conversation)
+  const own = array?.items ?? codec.history(conversation)
+  const isOwn = (history: unknown[]): boolean =>
+    history.length === own.length && history.every((item, at) => item === own[at] || isDeepStrictEqual(item, own[at]))
   let erased: Fields | undefined
   // The credentials that a request passes on are never stored, and must reach the provider.
   const onErasing: NonNullable<HostCall['onErasing']> = async (erase) => {
@@ -79,11 +84,20 @@ export function relayBody(
     erased = left === clean ? undefined : asFields(codec.authorize?.(left, conversation.header) ?? left)
   }
   return {
-    relay: new Relay(ctx, options, { codec, conversation, header: { provider }, addsTools, signal, llm, onErasing }),
+    relay: new Relay(ctx, options, {
+      codec,
+      conversation,
+      header: { provider },
+      addsTools,
+      signal,
+      llm,
+      onErasing,
+      isImmutable: true,
+    }),
     conversation,
     added,
     bodyWith(history) {
-      const changes = history && !isDeepStrictEqual(history, given) && { [codec.historyKey]: history }
+      const changes = history && !isOwn(history) && { [codec.historyKey]: history }
       const tools = added.length > 0 && { tools: [...asList((erased ?? body).tools), ...written] }
       return history && (erased || tools || changes) ? { ...body, ...erased, ...tools, ...changes } : body
     },

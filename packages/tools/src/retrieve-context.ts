@@ -72,7 +72,7 @@ async function pageFor(session: Session, input: RetrieveInput, options: Retrieve
 /** The size of a page. It is less where that would be over an eighth of what a request may hold. */
 const PAGE_TOKENS = 4000
 
-export function retrieveTool(lookup: Pick<Lookup, 'get'>, maxTokens: number = PAGE_TOKENS): Tool {
+export function retrieveTool(lookup: Pick<Lookup, 'get'>, { maxTokens = PAGE_TOKENS, all = false } = {}): Tool {
   return defineTool({
     name: RETRIEVE_TOOL,
     description:
@@ -82,7 +82,7 @@ export function retrieveTool(lookup: Pick<Lookup, 'get'>, maxTokens: number = PA
     async run(input, session, { signal }) {
       const [meter, { state }] = [lookup.get('tokenMeter'), session]
       const tokens = Math.min(maxTokens, Math.floor(meter.limits(state.header).budget * SHARE_OF_BUDGET))
-      return retrieve(session, input, { counter: meter.counter(state), tokens, signal })
+      return retrieve(session, input, { counter: meter.counter(state), tokens, all, signal })
     },
   })
 }
@@ -93,6 +93,6 @@ export const RetrieveContext = definePlugin({
   needs: ['tokenMeter'],
   options: z.strictObject({ maxTokens: z.int().min(200).default(PAGE_TOKENS) }),
   start(scope, { maxTokens }) {
-    scope.add('tool', retrieveTool(scope, maxTokens))
+    scope.add('tool', retrieveTool(scope, { maxTokens }))
   },
 })

@@ -60,6 +60,8 @@ function isArrival(event: Event): boolean {
 /** Keeps one session's state in step with its log. The state moves only after the log has. */
 export class Journal {
   readonly events$: Observable<Event>
+  /** Told of the events by which the state moves. Unlike a subscriber of `events$`, it makes nobody follow the log. */
+  onMoved: ((events: readonly Event[]) => void) | undefined
   readonly #committed = new Subject<Event>()
   readonly #queue = new Queue()
   /** Reads that began while a `decide` ran. They cannot wait for it, since it may be waiting for them. */
@@ -192,6 +194,7 @@ export class Journal {
 
   #moveTo(state: SessionState, events: readonly Event[]): void {
     this.#state = state
+    this.onMoved?.(events)
     for (const event of events) this.#committed.next(event)
   }
 

@@ -64,6 +64,7 @@ interface Contents {
   /** What the checkpoint of the open bracket will shadow. */
   shadows: readonly number[]
   reasoningDroppedThrough: number
+  revertedAt: number
   /** Of the rounds that the host gets as one reply: what they have said so far, and the calls that it does not see. */
   rounds: { readonly said: string; readonly withheld: readonly string[] }
 }
@@ -85,11 +86,15 @@ export class HistoryIndex {
     copies: {},
     shadows: [],
     reasoningDroppedThrough: -1,
+    revertedAt: -1,
     rounds: NO_ROUNDS,
   }
   /** The originals of all branches, oldest first, by the first fingerprint of each form in which they arrived. */
   readonly #byFingerprint = new Map<string, Original[]>()
   #savedAt = -1
+  #isInUse = false
+  /** Events after its head that this process has in hand. */
+  #offered: Event[] = []
 
   constructor(log: SessionLog) {
     this.#log = log
@@ -111,7 +116,7 @@ export class HistoryIndex {
 
   /** Whether the original that arrived at `origin` is one of `originals`. */
   counts(origin: number): boolean {
-    return this.originals.findLast((original) => original.origin <= origin)?.origin === origin
+    return positionIn(this.originals, origin) >= 0
   }
 
   /** The originals, on any branch, that open with this fingerprint. Oldest first. */
@@ -143,8 +148,21 @@ export class HistoryIndex {
     return this.#contents.copies[fingerprint]
   }
 
+  /** The last rewind or undo. */
+  get revertedAt(): number {
+    return this.#contents.revertedAt
+  }
+
+  /** Spares `catchUp` a read of events that the journal has just written or read. */
+  offer(events: readonly Event[]): void {
+    const { head } = this.#contents
+    const follows = events[0]?.seq === (this.#offered.at(-1)?.seq ?? head) + 1
+    if (this.#isInUse && follows && this.#offered.length < SNAPSHOT_EVERY) this.#offered = this.#offered.concat(events)
+  }
+
   async catchUp(head: number, { signal }: Abortable): Promise<void> {
-    if (this.#contents.head < 0 && head >= SNAPSHOT_EVERY) {
+    this.#isInUse = true
+    if (this.#contents.head < 0 && this.#offered.length === 0 && head >= SNAPSHOT_EVERY) {
       const saved = readSealed<Contents>(await this.#log.loadSnapshot(SNAPSHOT_KEY, { signal }))
       if (saved && saved.head <= head) {
         this.#contents = { ...saved, entries: [] }
@@ -153,9 +171,10 @@ export class HistoryIndex {
       }
     }
     if (this.#contents.head === head) return
-    for await (const page of this.#log.read({ from: this.#contents.head + 1, to: head, signal })) {
-      for (const event of page) this.#apply(event)
-    }
+    for (const event of this.#offered.splice(0))
+      if (event.seq === this.#contents.head + 1 && event.seq <= head) this.#apply(event)
+    const unread = this.#contents.head < head ? this.#log.read({ from: this.#contents.head + 1, to: head, signal }) : []
+    for await (const page of unread) for (const event of page) this.#apply(event)
     if (head - this.#savedAt < Math.max(SNAPSHOT_EVERY, this.#contents.entries.length / 4)) return
     this.#savedAt = head
     // A snapshot is only a cache, and an outage of the database will show at the next write.
@@ -175,6 +194,7 @@ export class HistoryIndex {
     } else if (isEvent(event, 'surface/revert')) {
       const { reasoningDroppedThrough = contents.reasoningDroppedThrough } = event.data
       contents.reasoningDroppedThrough = reasoningDroppedThrough
+      contents.revertedAt = event.seq
       if (to === undefined) return
       contents.rounds = NO_ROUNDS
       this.#enter({ seq: event.seq, to, reasoningDroppedThrough })
@@ -228,7 +248,7 @@ export class HistoryIndex {
       checkpoints.push({ seq, fingerprints, shadows, through })
     } else {
       const { origin } = surfaceOp
-      this.originals.findLast((original) => original.origin === origin)?.forms.push(...forms)
+      this.originals[positionIn(this.originals, origin)]?.forms.push(...forms)
       checkpointAt(origin)?.fingerprints.push(...fingerprints)
       for (const part of partsOf(message)) if (part.blocks.some(isOffloaded)) copies[part.fingerprint] = origin
     }
@@ -242,4 +262,16 @@ export function behind(seqs: Iterable<number>, checkpoints: readonly KnownCheckp
     if (hidden.has(seq)) for (const origin of shadows) hidden.add(origin)
   }
   return hidden
+}
+
+/** Where the original that arrived at `origin` stands in a branch, or -1. */
+export function positionIn(originals: readonly Original[], origin: number): number {
+  for (let [low, high] = [0, originals.length - 1]; low <= high; ) {
+    const middle = (low + high) >> 1
+    const found = (originals[middle] as Original).origin
+    if (found === origin) return middle
+    if (found < origin) low = middle + 1
+    else high = middle - 1
+  }
+  return -1
 }

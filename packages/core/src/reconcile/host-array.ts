@@ -1,7 +1,7 @@
 import type { Branch } from '../log/branches.js'
 import { type Message, toolCalls } from '../model/message.js'
 import { EMPTY_REPLY, echoOf, type Part, partsOf } from './fingerprint.js'
-import { behind, type HistoryIndex, type KnownCheckpoint, type Original } from './history-index.js'
+import { behind, type HistoryIndex, type KnownCheckpoint, type Original, positionIn } from './history-index.js'
 import { hasSameFirstReply, type Reconciliation, type Relation, reconcile } from './reconcile.js'
 import type { Given } from './walk.js'
 
@@ -81,12 +81,34 @@ function explainsMore(one: Reconciliation, other: Reconciliation): boolean {
   return (replies(one) - replies(other) || gaps || one.origins.size - other.origins.size) > 0
 }
 
+function divide(array: readonly Message[]): { message: Message; parts: (Part & Given)[] }[] {
+  return array.map((message) => ({ message, parts: givenParts(message) }))
+}
+
+/**
+ * Lines up the end of an array, which opens with the original at `origin`, where all before it is known to agree with
+ * the log. Undefined unless that end plainly extends the present branch.
+ */
+export function lineUpEnd(index: HistoryIndex, end: readonly Message[], origin: number): HostArray | undefined {
+  const [from, divided] = [positionIn(index.originals, origin), divide(end)]
+  const given = divided.flatMap(({ parts }) => parts)
+  if (from < 0 || checkpointsAmong(given, index.checkpoints).size > 0) return undefined
+  const found = reconcile(index.originals.slice(from), given)
+  const { relation, origins, callIds } = found
+  if (relation.kind !== 'extends' || [...branchesWith(index, given, found)].length > 0) return undefined
+  const messages = divided.map(({ message, parts }) => ({
+    message,
+    parts: parts.map((part) => ({ ...part, origins: origins.get(part) ?? [] })),
+  }))
+  return { messages, relation, callIds, sharesFirstReply: true }
+}
+
 /**
  * Lines up a host's array with the branch of the log that holds most of it. The array may be a request that Foldback
  * once wrote, checkpoints and all.
  */
 export function lineUp(index: HistoryIndex, array: readonly Message[]): HostArray {
-  const divided = array.map((message) => ({ message, parts: givenParts(message) }))
+  const divided = divide(array)
   const fromUser = divided.flatMap(({ message, parts }) => (message.role === 'user' ? parts : []))
   const checkpoints = checkpointsAmong(fromUser, index.checkpoints)
   const hidden = behind(checkpoints.values(), index.checkpoints)

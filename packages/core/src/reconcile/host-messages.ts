@@ -45,10 +45,11 @@ export function withHostMessages(
   history: HostHistory,
   adjust: (ours: Message, theirs: Message | undefined) => Message = (ours) => ours,
 ): Message[] {
-  const positions = new Map(history.map((entry, position) => [entry, position]))
-  const entriesOf = new Map<number, Entry[]>()
-  for (const entry of history) {
-    for (const origin of entry.origins) entriesOf.set(origin, [...(entriesOf.get(origin) ?? []), entry])
+  // A history may be a hundred times as long as the surface, so nothing is built for the rest of it.
+  const entriesOf = new Map(nodes.map(({ origin }): [number, Entry[]] => [origin, []]))
+  const positions = new Map<Entry, number>()
+  for (let position = 0, entry = history[0]; entry; entry = history[++position]) {
+    for (const origin of entry.origins) if (entriesOf.get(origin)?.push(entry)) positions.set(entry, position)
   }
   const whole = wholeEntries(nodes, entriesOf)
   // A message that was logged as several nodes is sent in the place of the last.

@@ -42,10 +42,9 @@ export function missingFrom(
   { held }: Holdings,
   checkpoints: readonly KnownCheckpoint[],
 ): number[] {
-  const shown = behind(
-    nodes.map(({ origin }) => origin),
-    checkpoints,
-  )
+  const onSurface = new Set(nodes.map(({ origin }) => origin))
+  if ([...held].every((origin) => onSurface.has(origin))) return []
+  const shown = behind(onSurface, checkpoints)
   const seqs = new Set(checkpoints.map(({ seq }) => seq))
   return [...held].filter((origin) => !shown.has(origin) && !seqs.has(origin))
 }

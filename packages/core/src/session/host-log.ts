@@ -32,6 +32,7 @@ export class HostLog {
   constructor(session: Session, journal: Journal) {
     this.#journal = journal
     this.#index = new HistoryIndex(journal.log)
+    journal.onMoved = (events) => this.#index.offer(events)
     HostLog.#all.set(session, this)
   }
 

@@ -13,6 +13,7 @@ import type { Llm, WithLlm } from '../seams/llm.js'
 import { isRedactedSince, type SessionState } from '../surface/state.js'
 import { HostLog } from './host-log.js'
 import { candidatesFor, markUsed } from './links.js'
+import type { ReadyOptions } from './making-room.js'
 import { checkUnredacted, inheritRedactions } from './redact.js'
 import type { ReplyOptions, Session } from './session.js'
 import type { Sessions } from './sessions.js'
@@ -33,6 +34,8 @@ interface Host {
 export interface HostedOptions extends WithLlm {
   readonly codec: Codec
   readonly header: Header
+  /** Set if no message is ever changed in place. */
+  readonly isImmutable?: boolean | undefined
   /** `link` gives another conversation under the same id a session of its own. */
   readonly onMismatch: 'link' | 'fail'
   readonly labels?: Labels | undefined
@@ -102,7 +105,8 @@ async function tryPreparing<Body>(
   const { eraser } = HostLog.of(session)
   if (!eraser.isIdle) await options.onErasing?.(eraser)
   const llm = withHostItems(options, session, synced)
-  const request = await session.prepare({ ...codec, request: () => undefined }, { ...options, llm }).catch((error) => {
+  const ready: ReadyOptions = { ...options, llm, isCaughtUp: true }
+  const request = await session.prepare({ ...codec, request: () => undefined }, ready).catch((error) => {
     if (!hasCode(error, 'reply-conflict')) throw error
   })
   const { state } = session

@@ -43,14 +43,19 @@ function followPlugins(header: Header, declareTools: DeclareTools): NewEvent[] {
   return String(next.pluginTools ?? []) === String(header.pluginTools ?? []) ? [] : headerEvents(header, next)
 }
 
+export interface ReadyOptions extends WithLlm {
+  /** Set straight after a sync, which has just met the end of the log. */
+  readonly isCaughtUp?: boolean
+}
+
 /** Runs the `agent/pre-step` hooks until the state's request fits, or nothing more can make it. */
 export async function readyState(
   session: Session,
   { registry, lockWaitMs, declareTools }: SessionDependencies,
-  { signal, llm }: WithLlm,
+  { signal, llm, isCaughtUp }: ReadyOptions,
 ): Promise<SessionState> {
   const deadline = Date.now() + lockWaitMs
-  await session.recover({ signal })
+  if (!isCaughtUp || session.state.bracket) await session.recover({ signal })
   const { head } = session.state
   const settleOwn: Decide = (state) => {
     checkUnanswered(session.id, state, head)

@@ -108,6 +108,7 @@ export class Session {
    * edited or dropped. The array may be one that Foldback rendered. It fails with `session-mismatch` on another conversation.
    */
   async sync(messages: readonly Message[], options: SyncOptions = {}): Promise<SyncReport> {
+    await this.refresh(options)
     const { history, ...report } = await sync(this, this.#deps.declareTools, messages, options)
     this.#synced = options.header ?? this.#synced
     return { ...report, origins: history.map(({ origins }) => origins.at(-1)) }

@@ -13,7 +13,9 @@ import {
   toolResultSchema,
   userMessageSchema,
 } from '../model/message.js'
+import { agree, continuationOf, countAgreed } from '../reconcile/agreement.js'
 import { asHandedBack, markedRefs } from '../reconcile/handed-back.js'
+import { positionIn } from '../reconcile/history-index.js'
 import type { HostArray, HostMessage } from '../reconcile/host-array.js'
 import { lineUp } from '../reconcile/host-array.js'
 import type { HostHistory } from '../reconcile/host-messages.js'
@@ -54,6 +56,8 @@ export interface Synced extends Omit<SyncReport, 'origins'> {
 /** Plans one sync at one state. */
 class Sync {
   readonly #host: HostLog
+  /** The start of the array that an earlier sync has dealt with. `#array` is the rest. */
+  readonly #known: HostHistory
   readonly #array: HostArray
 
   constructor(
@@ -63,7 +67,9 @@ class Sync {
     readonly options: Abortable,
   ) {
     this.#host = HostLog.of(session)
-    this.#array = lineUp(this.#host.index, messages)
+    const continuation = continuationOf(this.#host.index, messages)
+    this.#known = continuation?.known ?? []
+    this.#array = continuation?.rest ?? lineUp(this.#host.index, messages)
   }
 
   async plan(header: readonly NewEvent[]): Promise<Synced & { events: NewEvent[] }> {
@@ -75,17 +81,15 @@ class Sync {
     }
     const base = await this.#host.stateOf(branch, this.state, this.options)
     const to = relation.at ? relation.at.origin - 1 : base.head
-    const staying = new Set(
-      (branch?.items ?? index.originals).map(({ origin }) => origin).filter((origin) => origin <= to),
-    )
+    const stays = (origin: number): boolean => origin <= to && positionIn(branch?.items ?? index.originals, origin) >= 0
     // The rewind may undo a checkpoint that the array holds. Its text is then stored as a new message.
-    const standing = index.checkpoints.filter(({ through }) => through < 0 || staying.has(through))
-    const counts = new Set([...staying, ...standing.map(({ seq }) => seq)])
+    const standing = new Set(
+      index.checkpoints.flatMap(({ seq, through }) => (through < 0 || stays(through) ? seq : [])),
+    )
+    const counts = (origin: number): boolean => stays(origin) || standing.has(origin)
     const fresh = await this.#newMessages(counts)
 
-    const held = new Set(
-      messages.flatMap(({ parts }) => parts.flatMap(({ origins }) => origins)).filter((origin) => counts.has(origin)),
-    )
+    const held = new Set(messages.flatMap(({ parts }) => parts.flatMap(({ origins }) => origins)).filter(counts))
     const dropped = new Set(relation.kind === 'overlaps' ? relation.dropped.map(({ origin }) => origin) : [])
     const answered = new Set(fresh.flat().flatMap((message) => (message.role === 'tool' ? [message.callId] : [])))
     const events = [...(await this.#rewind(base, to, { held, dropped, answered })), ...header]
@@ -97,8 +101,14 @@ class Sync {
         origins: [...new Set(parts.flatMap(({ origins }) => origins.filter((origin) => held.has(origin)))), ...added],
       }
     })
-    const rewound = index.originals.filter(({ origin }) => !staying.has(origin)).length
-    return { events, added: events.length - before, rewound, history, head: this.state.head + events.length }
+    const rewound = relation.at || branch ? index.originals.filter(({ origin }) => !stays(origin)).length : 0
+    return {
+      events,
+      added: events.length - before,
+      rewound,
+      history: this.#known.concat(history),
+      head: this.state.head + events.length,
+    }
   }
 
   /**
@@ -124,9 +134,9 @@ class Sync {
     return isSame ? [] : [this.#host.rewind(state, base, to, withRestored(kept, [...missing.values()], checkpoints))]
   }
 
-  /** For each of the host's messages, what is to be appended of it: all that is not among the origins in `counts`. */
-  async #newMessages(counts: ReadonlySet<number>): Promise<Message[][]> {
-    const isHeld = ({ origins }: HostMessage['parts'][number]): boolean => origins.some((origin) => counts.has(origin))
+  /** For each of the host's messages, what is to be appended of it: all that has no origin that `counts`. */
+  async #newMessages(counts: (origin: number) => boolean): Promise<Message[][]> {
+    const isHeld = ({ origins }: HostMessage['parts'][number]): boolean => origins.some(counts)
     const callIds = new Map(this.#array.callIds)
     const fresh: Message[][] = []
     for (const { message, parts } of this.#array.messages) {
@@ -173,21 +183,27 @@ function withBlocksOf(original: Message, copy: Message): Message {
   return { ...copy, blocks } as Message
 }
 
-/** Makes the log agree with a host's whole history, in one atomic batch. */
+/** Makes the log agree with a host's whole history, in one atomic batch. The session must have caught up just before. */
 export async function sync(
   session: Session,
   declareTools: DeclareTools,
   messages: readonly Message[],
-  { header, signal }: SyncOptions,
+  { header, signal, isImmutable }: SyncOptions & { isImmutable?: boolean | undefined },
 ): Promise<Synced> {
   const given = header && parse(headerSchema, header, 'bad-options', `the header of session "${session.id}"`)
-  parse(messagesSchema, messages, 'bad-input', "sync takes Foldback's messages, which a codec's read() gives")
-  await session.refresh({ signal })
+  const host = HostLog.of(session)
+  parse(
+    messagesSchema,
+    isImmutable ? messages.slice(countAgreed(host.index, messages)) : messages,
+    'bad-input',
+    "sync takes Foldback's messages, which a codec's read() gives",
+  )
   let synced!: Synced
-  await HostLog.of(session).transact(
+  let agreed!: () => void
+  await host.transact(
     async (state) => {
       // The log lacks what was redacted or filtered, so the host's history is compared, and sent, without it too.
-      const { eraser } = HostLog.of(session)
+      const { eraser, index } = host
       const stated = given ? [declareTools({ ...updateHeader(state.header, given), ...given })] : []
       const [next = state.header] = await eraser.each(stated, { signal })
       const erased = await eraser.each(messages, { signal })
@@ -195,9 +211,11 @@ export async function sync(
         headerEvents(state.header, next),
       )
       synced = planned
+      agreed = () => agree(index, { ...planned, messages: erased })
       return events
     },
     { signal },
   )
+  if (isImmutable) agreed()
   return synced
 }

@@ -25,10 +25,12 @@ function groupsOf(items: readonly unknown[]): Map<string, Fields[]> {
  * refused, and an approval without its call would be carried out again.
  */
 export function showUnpaired(items: readonly unknown[], given?: readonly unknown[]): readonly unknown[] {
+  const groups = groupsOf(items)
+  if (groups.size === 0) return items
   const before = given && groupsOf(given)
   const callIds = new Set(items.map(asFields).flatMap(({ type, call_id }) => (CALLS.has(type) ? [call_id] : [])))
   const halves = new Set<unknown>()
-  for (const [link, group] of groupsOf(items)) {
+  for (const [link, group] of groups) {
     const opensWithAnswer = isAnswer(group[0]) && !callIds.has(link)
     const isBroken = before ? group.length < (before.get(link)?.length ?? 0) : opensWithAnswer
     if (isBroken) for (const item of group) if (item.type !== 'mcp_call') halves.add(item)
