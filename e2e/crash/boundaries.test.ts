@@ -84,17 +84,17 @@ describe('a worker that is stopped past its lease, and wakes', () => {
     const { head } = successor.state
     worker.signal('SIGCONT')
     await worker.ended
-    const added = (await successor.refresh()).head - head
+    const added = (await eventsIn(agent, session.id)).slice(head + 1).map(({ type }) => type)
     return { session, worker, added }
   }
 
   it.each([
-    { at: 'in the summarizer', ends: ['interrupted', 'committed'], says: 'interrupted' },
-    { at: 'before compaction/summary', ends: ['interrupted', 'committed'], says: 'interrupted' },
-    { at: 'before compaction/end', ends: ['committed'], says: 'committed' },
-  ] as const)('$at writes nothing more, and there is one commit', async ({ at, ends, says }) => {
+    { at: 'in the summarizer', ends: ['interrupted', 'committed'], says: 'interrupted', logs: ['summary/result'] },
+    { at: 'before compaction/summary', ends: ['interrupted', 'committed'], says: 'interrupted', logs: [] },
+    { at: 'before compaction/end', ends: ['committed'], says: 'committed', logs: [] },
+  ] as const)('$at logs at most what it paid for, and there is one commit', async ({ at, ends, says, logs }) => {
     const { session, worker, added } = await overtaken(at)
-    expect({ added, ends: await endings(session) }).toEqual({ added: 0, ends })
+    expect({ added, ends: await endings(session) }).toEqual({ added: logs, ends })
     expect(worker.reports.at(-1)).toMatchObject({ kind: 'compacted', outcome: says })
     expect(await audit(agent, session.id, worker.all('acknowledged'))).toEqual([])
   })

@@ -16,8 +16,9 @@ export async function rig({
   llmHeader = undefined,
   pruner = false,
   log = new MemoryEventLog(),
+  context = {},
 }) {
-  const ctx = await worker(log)
+  const ctx = await worker(log, context)
   const llm = vi.fn(async (request, signal) => {
     const reply = await complete(request, signal)
     return typeof reply === 'string' ? assistantMessage(reply) : reply

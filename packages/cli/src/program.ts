@@ -21,6 +21,7 @@ import { addSimulate } from './commands/simulate.js'
 import { addStale } from './commands/stale.js'
 import { addStats } from './commands/stats.js'
 import { addUndo } from './commands/undo.js'
+import { addUsage } from './commands/usage.js'
 import { addVerify } from './commands/verify.js'
 import { addScopeFlags } from './flags.js'
 import { Interrupted, listenForInterrupts, signal } from './interrupt.js'
@@ -38,6 +39,7 @@ const COMMANDS: readonly ((program: Command) => void)[] = [
   addSearch,
   addSessions,
   addLabel,
+  addUsage,
   addInspect,
   addStats,
   addSimulate,

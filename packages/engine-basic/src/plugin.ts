@@ -5,6 +5,7 @@ import { optionsSchema } from './deciding/options.js'
 import { Dependencies } from './running/dependencies.js'
 import { Engine } from './running/engine.js'
 import { DraftPreviews } from './running/previews.js'
+import { sharedSummarizer } from './running/shared-summarizer.js'
 import { summaryCalls } from './summarizing/calls.js'
 
 /** After the hooks that shorten or compact for reasons of their own, since those may relieve the pressure. */
@@ -24,15 +25,7 @@ export const BasicCompactionEngine = definePlugin({
     scope.add('projection', learnedLimits)
     scope.provide('compaction', engine)
     scope.provide('previews', new DraftPreviews(deps))
-    scope.provide('summarizer', {
-      get name() {
-        return deps.summarizer().name
-      },
-      get free() {
-        return deps.summarizer().free
-      },
-      summarize: (request) => deps.summarizer().summarize(request),
-    })
+    scope.provide('summarizer', sharedSummarizer(deps))
     scope.onDispose(() => engine.drafting.allFinished())
     if (!options.auto) return
     scope.on('agent/pre-step', (event) => engine.beforeStep(event), { order: HOOK_ORDER })

@@ -81,6 +81,9 @@ export interface LlmSetting {
   readonly maxRetries: number
 }
 
+/** Thrown by a sender that has learned from a refusal, its `cause`, how to write the request. */
+export class SendAgain extends Error {}
+
 function withoutReasoning(message: Message): Message {
   if (message.role !== 'assistant') return message
   return { ...message, blocks: message.blocks.filter((block) => block.type !== 'reasoning') }
@@ -90,11 +93,11 @@ function withoutReasoning(message: Message): Message {
 export function defineLlm(
   setting: LlmSetting,
   closed: AbortSignal,
-  send: (call: Call, signal: AbortSignal) => Promise<AssistantMessage>,
+  sendOnce: (call: Call, signal: AbortSignal) => Promise<AssistantMessage>,
 ): Llm {
   return {
     header: defined({ model: setting.model, window: setting.window }),
-    async complete({ header: given, messages, maxOutputTokens }, { signal } = {}) {
+    async complete({ header: given, messages, maxOutputTokens }, { signal, beforeRetry } = {}) {
       const model = setting.model ?? given.model
       if (!model)
         throw new FoldbackError('bad-options', 'no model to summarize with; name one in the plugin or the header')
@@ -104,6 +107,19 @@ export function defineLlm(
       const header = { ...(sharesCache ? given : { system: given.system }), tools, model, maxOutputTokens }
       const call = { header, messages, maxOutputTokens, sharesCache }
       const thoughtless = { ...call, messages: messages.map(withoutReasoning) }
+
+      let failed: { error: unknown } | undefined
+
+      async function send(sent: Call, signal: AbortSignal): Promise<AssistantMessage> {
+        if (failed) await beforeRetry?.(failed.error)
+        try {
+          return await sendOnce(sent, signal)
+        } catch (error) {
+          failed = { error: error instanceof SendAgain ? error.cause : error }
+          if (error instanceof SendAgain) return send(sent, signal)
+          throw error
+        }
+      }
 
       async function attempt(signal: AbortSignal): Promise<AssistantMessage> {
         const first = sharesCache ? call : thoughtless

@@ -116,13 +116,18 @@ export class Relay {
       const read = () => tryReading(() => this.#call.codec.streamedReply(seen))
       // The codec fails on any unfinished stream, but only a provider's own error is given as the cause.
       const opening = read()
+      let end: () => void
       return {
+        ended: new Promise<void>((resolve) => {
+          end = resolve
+        }),
         refusal: opening instanceof FoldbackError && opening.cause ? { error: opening } : undefined,
         discard: () => source.return?.(),
         accept(record) {
           const finish = async (): Promise<void> => {
             const reply = read()
             if (!(reply instanceof FoldbackError)) await record(reply)
+            end()
           }
           return { response, chunks: passOn(seen, source, finish) }
         },
@@ -153,6 +158,7 @@ export class Relay {
       standing = answer
       return {
         refusal: answer.refusal,
+        ended: answer.ended,
         discard() {
           standing = undefined
           return answer.discard?.()
@@ -178,7 +184,7 @@ export class Relay {
     }
     const { sessions, tools } = this.#ctx
     const host = { sessions, tools: addsTools ? tools : { declareIn: (own: Header) => own } }
-    const prepare = () =>
+    const prepare = (startedAt: number) =>
       prepareHosted(host, id, conversation.messages, write, {
         codec,
         header,
@@ -190,6 +196,7 @@ export class Relay {
         asSent,
         onErasing,
         isImmutable,
+        startedAt,
       })
     try {
       return await runStep(prepare, transport, { signal })

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto'
 import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { FoldbackError, sleep } from '#core'
+import { noteDeath } from './dead-holder.js'
 import { codeOf } from './faults.js'
 import { livenessOf, type ProcessIdentity, thisProcess } from './process-identity.js'
 
@@ -61,7 +62,10 @@ function liveClaims(claims: string): Claim[] {
     const file = join(claims, name)
     const claim = readClaim(file)
     if (claim && livenessOf(claim) !== 'dead') live.push(claim)
-    else rmSync(file, { force: true })
+    else {
+      if (claim) noteDeath(claims)
+      rmSync(file, { force: true })
+    }
   }
   return live.sort((a, b) => a.since.localeCompare(b.since))
 }

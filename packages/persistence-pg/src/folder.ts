@@ -2,8 +2,9 @@ import { randomUUID } from 'node:crypto'
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { join, resolve } from 'node:path'
 import { filter, interval, merge, type Observable, Subject, share } from 'rxjs'
-import { FoldbackError, messageOf } from '#core'
+import { FoldbackError, messageOf, unlessFailed } from '#core'
 import type { Backend, Connection, Embedded } from './backend.js'
+import { endLeasesOfDead } from './dead-holder.js'
 import { codeOf } from './faults.js'
 import { lockFolder } from './folder-lock.js'
 import { startHolder, visit } from './guest.js'
@@ -90,6 +91,7 @@ export class Folder implements Backend {
   async #open(unlock: () => void): Promise<Embedded> {
     try {
       const database = await this.#start()
+      await unlessFailed(endLeasesOfDead(this.#file(LOCK), database.sql))
       const before = this.#seen.stamp
       this.#seen = { stamp: this.#stamp(), own: false }
       if (this.#seen.stamp !== before) this.#retaken.next()

@@ -113,6 +113,16 @@ export class PostgresSessionLog implements SessionLog {
     return lease
   }
 
+  async leaseEnd(options?: Abortable): Promise<number | undefined> {
+    const [lease] = await this.#database.run(
+      (sql) => sql<{ ms: number }[]>`
+        select (extract(epoch from lease_until) * 1000)::float8 as ms from foldback.sessions
+        where id = ${this.#id} and incarnation = ${this.#incarnation} and compaction is not null`,
+      options,
+    )
+    return lease?.ms
+  }
+
   async renew(compaction: string, leaseMs: number, options?: Abortable): Promise<boolean> {
     const { count } = await this.#database.run(
       (sql) => sql`

@@ -19,7 +19,7 @@ function outsideHeldSteps(state: SessionState, nodes: readonly Node[]): Node[] {
 
 /** Shortens giant results before they are first sent, when a change loses no cached prefix and invalidates no thinking. */
 export function shortenOnArrival(pruner: Pruner, giant: GiantLimits, lookup: Lookup): Hook<'agent/pre-step'> {
-  return async ({ session, signal }) => {
+  return async ({ session, ...step }) => {
     const { state } = session
     const long = unseenNodes(state).filter(
       ({ message }) => message.role === 'tool' && textSize(message) > giant.thresholdChars,
@@ -35,7 +35,7 @@ export function shortenOnArrival(pruner: Pruner, giant: GiantLimits, lookup: Loo
     const prunes = pruner.prune({ state, candidates: outsideHeldSteps(state, giants), counter, utilization })
     if (prunes.length === 0) return
     const reason = `${prunes.length === 1 ? 'a new result was' : `${prunes.length} new results were`} over ${limit} tokens`
-    await session.compact({ trigger: 'arrival', planned: state, signal }, () => ({
+    await session.compact({ trigger: 'arrival', planned: state, ...step }, () => ({
       code: 'pruned',
       reason,
       change: { prunes },

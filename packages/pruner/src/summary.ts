@@ -1,4 +1,4 @@
-import type { Abortable, Lookup, Message, Node, PruneView, Removal } from '#core'
+import type { Lookup, Message, Node, PruneView, RefineOptions, Removal } from '#core'
 import { assistantMessage, isTextBlock, offload } from '#core'
 import type { NodeWithCalls } from './selection.js'
 
@@ -22,15 +22,15 @@ export function summaryRefiner(
   subject: NodeWithCalls,
   removal: Removal,
   planned: Message,
-): (options: Abortable) => Promise<Message> {
+): (options: RefineOptions) => Promise<Message> {
   const withGist = (gist: string): Message =>
     offload(subject.node, { ...removal, text: { head: 0, tail: 0 }, gist }) ?? planned
-  return async ({ signal }) => {
+  return async (options) => {
     const summarizer = lookup.optional('summarizer')
     const maxTokens = counter.message(planned) - counter.message(withGist(LABEL))
     // A summarizer without a model only picks excerpts, which is no better than the truncation.
-    if (!summarizer || summarizer.free || maxTokens <= 0) return planned
-    const request = { header: state.header, nodes: asStep(subject), focus: FOCUS, maxTokens, counter, signal }
+    if (!summarizer || (summarizer.free && !options.llm) || maxTokens <= 0) return planned
+    const request = { header: state.header, nodes: asStep(subject), focus: FOCUS, maxTokens, counter, ...options }
     const text = (await summarizer.summarize(request)).text.trim()
     const summarized = withGist(`${LABEL}\n${text}`)
     return text && counter.message(summarized) <= counter.message(planned) ? summarized : planned

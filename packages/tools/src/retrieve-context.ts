@@ -5,6 +5,7 @@ import {
   defineTool,
   FoldbackError,
   type Lookup,
+  Observer,
   RETRIEVE_TOOL,
   type Session,
   type Tool,
@@ -46,7 +47,14 @@ export interface RetrieveOptions extends Abortable, Budget {
 
 /** One page of originals or of matches, as `retrieve_context` gives it. */
 export async function retrieve(session: Session, input: RetrieveInput, options: RetrieveOptions): Promise<Page> {
-  const page = await pageFor(session, input, { ...options, tokens: options.tokens - FOOTER_TOKENS })
+  const dimensions = {
+    'gen_ai.operation.name': 'retrieval',
+    'foldback.retrieval.by': input.pattern ? 'pattern' : 'ref',
+  }
+  const page = await Observer.of(session).trace(
+    { name: 'retrieval', duration: 'foldback.retrieval.duration', dimensions },
+    () => pageFor(session, input, { ...options, tokens: options.tokens - FOOTER_TOKENS }),
+  )
   const footer = page.next ? `[More: repeat this call with cursor "${page.next}"]` : '[End]'
   return { ...page, blocks: [...page.blocks, textBlock(footer)] }
 }

@@ -98,11 +98,11 @@ export function addTrigger<Input>(scope: Scope, trigger: TriggerTool<Input>): vo
   const { name, description, input } = trigger
   const requests = requestsTo(name)
 
-  async function actOn(request: Request, { session, signal, llm }: Hooks['agent/pre-step']): Promise<void> {
+  async function actOn(request: Request, { session, signal, llm, deadline }: Hooks['agent/pre-step']): Promise<void> {
     const { step, cause } = request
     const own = stepsOf(session.state.nodes).find(({ first }) => first.origin === step)
     const alone = own?.exchanges.every(({ call }) => call.name === name)
-    const options = { cause, ignore: [step], dropIgnored: trigger.dropStep && alone, signal, llm }
+    const options = { cause, ignore: [step], dropIgnored: trigger.dropStep && alone, signal, llm, deadline }
     let ending: Pick<CompactionResult, 'outcome' | 'code' | 'reason'>
     try {
       const inputs = inputsOf(request, input)

@@ -9,7 +9,7 @@ import { printJson, report } from '../terminal.js'
 type Flags = DbFlags & JsonFlags & SelectionFlags & { force?: boolean }
 
 async function recoverAll(ctx: Context, name: string | undefined, flags: Flags): Promise<Recovery[]> {
-  const options = { force: flags.force, signal }
+  const options = { force: flags.force, wait: true, signal }
   if (name === undefined) return ctx.sessions.recover({ ...selectionOf(ctx, flags), ...options })
   for await (const info of selected(ctx, [name], flags)) {
     const found = await (await scopeOf(ctx, info).sessions.get(info.id, { signal })).recover(options)
@@ -20,8 +20,7 @@ async function recoverAll(ctx: Context, name: string | undefined, flags: Flags):
 
 function lineOf(ctx: Context, { session: id, tenant, owner, outcome, reason }: Recovery): string {
   const session = nameIn(ctx, { id, tenant })
-  if (outcome === 'live')
-    return `${session}: left alone, since the lease of ${owner} is still running; wait, or add --force`
+  if (outcome === 'live') return `${session}: left alone, since ${owner} is still at work on it; wait, or add --force`
   return `${session}: ${outcome}: ${reason}`
 }
 
@@ -29,9 +28,12 @@ export function addRecover(program: Command): void {
   program
     .command('recover')
     .summary('finish or close the compactions that a crash left half done')
-    .description('Commits an orphaned compaction whose summary was logged, and closes any other. It calls no model.')
+    .description(
+      'Commits an orphaned compaction whose summary was logged, and closes any other. It calls no model. ' +
+        'Unless the owner is known to be dead, it watches the lease until that is renewed or runs out.',
+    )
     .argument('[session]', 'by default, every session')
-    .option('--force', 'also take compactions whose lease is still running')
+    .option('--force', 'also take compactions whose owner is still at work')
     .addOption(labelFlag('only sessions with this label'))
     .addOption(prefixFlag())
     .addOption(dbFlag())

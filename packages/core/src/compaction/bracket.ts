@@ -1,15 +1,16 @@
 import { setTimeout } from 'node:timers/promises'
 import { digest } from '../base/json.js'
-import { abortable } from '../base/waiting.js'
+import { abortable, unlessFailed } from '../base/waiting.js'
 import type { Journal } from '../log/journal.js'
 import { FoldbackError, messageOf } from '../model/errors.js'
 import { type EventOf, isEvent, type NewEvent } from '../model/events.js'
-import type { CompactionResult, CompactOptions, Trigger } from '../seams/engine.js'
+import type { CompactionResult, CompactOptions, RefineOptions, Trigger } from '../seams/engine.js'
 import type { TokenMeter } from '../seams/meter.js'
 import type { Prune } from '../seams/pruner.js'
 import { refOf, refTo } from '../shorten/placeholder.js'
 import type { SessionState } from '../surface/state.js'
 import { afterChange, type Change, changeEvents, effectivePrunes, nodesInSpan, respectingHolds } from './change.js'
+import { byDeadline } from './deadline.js'
 import { canCommit, type Ending, endEvent, finishBracket, HISTORY_CHANGED } from './recovery.js'
 
 /** What an engine may know of the bracket in which it works. */
@@ -29,6 +30,8 @@ export interface Explanation {
 /** A change to commit, or why there is none. */
 export type Decision = Explanation & ({ readonly change: Change } | { readonly outcome: 'skipped' | 'failed' })
 
+export type Work = (bracket: Bracket) => Decision | Promise<Decision>
+
 export interface BracketOptions extends CompactOptions {
   trigger: Trigger
   /** The state on which the engine planned. Messages may have arrived since, but no edit. */
@@ -37,7 +40,7 @@ export interface BracketOptions extends CompactOptions {
   threshold?: number
 }
 
-export interface BracketDependencies {
+export interface BracketDependencies extends Pick<RefineOptions, 'session'> {
   readonly journal: Journal
   readonly leaseMs: number
   readonly owner: string
@@ -48,6 +51,10 @@ export interface BracketDependencies {
 
 const RENEWALS_PER_LEASE = 3
 const MIN_WRITE_MS = 60_000
+const CLOSING_MS = 5000
+
+/** The compactions of this process, each with the signal of its context. */
+const underWay = new Map<Promise<unknown>, AbortSignal>()
 
 /**
  * Runs an engine's work under the session's lock:
@@ -59,21 +66,43 @@ const MIN_WRITE_MS = 60_000
 export async function runBracket(
   deps: BracketDependencies,
   options: BracketOptions,
-  work: (bracket: Bracket) => Decision | Promise<Decision>,
+  work: Work,
 ): Promise<CompactionResult> {
+  const running = takeAndRun(deps, options, work)
+  underWay.set(running, deps.closed)
+  try {
+    return await running
+  } finally {
+    underWay.delete(running)
+  }
+}
+
+/** Gives the compactions of disposed contexts a moment to release their locks, before the log is closed. */
+export async function bracketsClosed(): Promise<void> {
+  const closing = [...underWay].flatMap(([running, closed]) => (closed.aborted ? [running] : []))
+  if (closing.length > 0) await unlessFailed(abortable(Promise.allSettled(closing), AbortSignal.timeout(CLOSING_MS)))
+}
+
+async function takeAndRun(deps: BracketDependencies, options: BracketOptions, work: Work): Promise<CompactionResult> {
   const { journal, leaseMs, owner } = deps
   const { trigger, planned, cause, threshold, signal } = options
   // Declining to start writes nothing, so no conflict would reveal that this worker's state is out of date.
   await journal.refresh({ signal })
   const [start] = await journal.transact(
     (state) => {
+      signal?.throwIfAborted()
       if (state.bracket || state.editedAt > planned.head || isDone(state, cause)) return []
       return [{ type: 'compaction/start', data: { id: idAt(state), trigger, owner, cause, threshold } }]
     },
-    { signal, leaseMs },
+    // An abort during this write would leave it unknown whether the lock was taken, and so nobody to release it.
+    { signal: writeSignal(deps), leaseMs },
   )
   if (!start || !isEvent(start, 'compaction/start')) return { trigger, ...notStarted(journal.state) }
   return { trigger, id: start.data.id, ...(await new HeldBracket(deps, options, start).run(work)) }
+}
+
+function writeSignal({ leaseMs }: BracketDependencies): AbortSignal {
+  return AbortSignal.timeout(Math.max(leaseMs, MIN_WRITE_MS))
 }
 
 /** A new bracket's id. Its seq makes it unique, and it is not random, so that the same input always gives the same refs. */
@@ -105,11 +134,12 @@ class HeldBracket {
     this.#signal = AbortSignal.any([this.#lost.signal, deps.closed, ...(options.signal ? [options.signal] : [])])
   }
 
-  async run(work: (bracket: Bracket) => Decision | Promise<Decision>): Promise<Ending> {
+  async run(work: Work): Promise<Ending> {
     const ended = new AbortController()
     void this.#keepLease(ended.signal)
     try {
       const signal = this.#signal
+      signal.throwIfAborted()
       const decision = await abortable(work({ ref: refTo(this.start.seq, this.start.data), signal }), signal)
       if ('change' in decision) await this.#commit(decision.change, decision)
       else await this.#write(() => [endEvent(this.#id, decision)])
@@ -154,10 +184,13 @@ class HeldBracket {
     await this.#write(finishBracket)
   }
 
-  /** A refinement is optional, so if it fails the prune stands as it was planned. */
+  /** A refinement is optional, so if it fails or is late the prune stands as it was planned. */
   async #refined(prune: Prune): Promise<Prune> {
-    const signal = this.#signal
-    const refined = await abortable(prune.refine?.({ signal }), signal).catch(() => signal.throwIfAborted())
+    if (!prune.refine) return prune
+    const [{ session }, { llm, deadline }] = [this.deps, this.options]
+    const refined = await byDeadline({ deadline, signal: this.#signal }, (signal) =>
+      prune.refine?.({ session, llm, deadline, signal }),
+    ).catch(() => this.#signal.throwIfAborted())
     return refined ? { ...prune, message: refined } : prune
   }
 
@@ -174,9 +207,8 @@ class HeldBracket {
    * the caller's signal, so that a cancelled compaction still releases the lock.
    */
   async #write(decide: (state: SessionState) => readonly NewEvent[]): Promise<void> {
-    const { journal, leaseMs } = this.deps
-    await journal.transact((state) => (state.bracket?.id === this.#id ? decide(state) : []), {
-      signal: AbortSignal.timeout(Math.max(leaseMs, MIN_WRITE_MS)),
+    await this.deps.journal.transact((state) => (state.bracket?.id === this.#id ? decide(state) : []), {
+      signal: writeSignal(this.deps),
     })
   }
 

@@ -6,6 +6,7 @@ import { type EventData, isEvent, type NewEvent } from '../model/events.js'
 import { dryRun } from '../surface/fold.js'
 import type { SessionState } from '../surface/state.js'
 import { nodesInSpan } from './change.js'
+import { isOwnerAlive } from './owner.js'
 
 export type Ending = Omit<EventData<'compaction/end'>, 'id'>
 type LoggedSummary = EventData<'compaction/summary'>
@@ -57,6 +58,11 @@ export function finishBracket(state: SessionState): readonly NewEvent[] {
 export interface RecoverOptions extends Abortable {
   /** Also finishes a bracket whose owner is alive. That is safe: the owner's next write is refused. */
   force?: boolean | undefined
+  /**
+   * Finds out whether the owner of a running lease is alive: at once if it was a process on this machine that has
+   * ended, and otherwise by watching the lease until it is renewed or runs out.
+   */
+  wait?: boolean | undefined
 }
 
 export interface Recovery {
@@ -73,14 +79,17 @@ export interface Recovery {
 export async function recover(
   session: string,
   journal: Journal,
-  options: RecoverOptions,
+  options: RecoverOptions & { leaseMs: number },
 ): Promise<Recovery | undefined> {
   const { bracket } = await journal.refresh(options)
   if (!bracket) return undefined
   const found = { session, compaction: bracket.id, owner: bracket.owner }
-  const lease = options.force ? undefined : await journal.log.lease(options)
-  if (lease?.live && lease.compaction === bracket.id)
-    return { ...found, outcome: 'live', reason: 'its lease is running' }
+  if (!options.force && (await isOwnerAlive(journal.log, bracket, options)))
+    return {
+      ...found,
+      outcome: 'live',
+      reason: options.wait ? 'its owner has renewed its lease' : 'its lease is running',
+    }
   const events = await journal.transact(
     (state) => (state.bracket?.id === bracket.id ? finishBracket(state) : []),
     options,

@@ -71,6 +71,8 @@ export interface SessionLog {
   readonly changes$: Observable<void>
 
   lease(options?: Abortable): Promise<Lease | undefined>
+  /** When the lease runs out, in milliseconds on the log's own clock. With it, recovery sees a renewal at once. */
+  leaseEnd?(options?: Abortable): Promise<number | undefined>
   /** Extends the lease to `leaseMs` from now. False if that compaction no longer holds it. */
   renew(compaction: string, leaseMs: number, options?: Abortable): Promise<boolean>
 

@@ -87,6 +87,10 @@ class MemorySessionLog implements Catalogued {
     return this.#lease && { compaction: this.#lease.compaction, live: this.#lease.expiresAt > Date.now() }
   }
 
+  async leaseEnd(): Promise<number | undefined> {
+    return this.#lease?.expiresAt
+  }
+
   async renew(compaction: string, leaseMs: number): Promise<boolean> {
     if (this.#lease?.compaction !== compaction) return false
     this.#lease.expiresAt = Date.now() + leaseMs

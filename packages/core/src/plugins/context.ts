@@ -1,10 +1,13 @@
 import { setMaxListeners } from 'node:events'
 import { type Logger, pino } from 'pino'
+import type { Observable } from 'rxjs'
 import { z } from 'zod'
+import { bracketsClosed } from '../compaction/bracket.js'
 import type { EventLog } from '../log/log.js'
 import { TenantLog } from '../log/tenant-log.js'
 import { FoldbackError, parse } from '../model/errors.js'
 import { checkTenant, outOfScope } from '../model/names.js'
+import { type Waiting, Waits } from '../observing/waits.js'
 import type { CompactionEngine, Previews } from '../seams/engine.js'
 import type { Llm } from '../seams/llm.js'
 import type { TokenMeter } from '../seams/meter.js'
@@ -35,6 +38,7 @@ interface Shared {
   readonly registry: Registry
   readonly installer: Installer
   readonly pool: Pool
+  readonly waits: Waits
   readonly disposed: AbortController
   /** Aborts when the context, or one above it, is disposed. */
   readonly closed: AbortSignal
@@ -47,8 +51,9 @@ function share({ logger, parent: _, ...options }: z.output<typeof optionsSchema>
   const silent = (): Logger => pino({ level: 'silent' }, { write: () => undefined })
   const registry = new Registry(logger ?? above?.registry.logger ?? silent(), above?.registry)
   const tools = new Tools(registry)
-  const pool = new Pool({ ...options, registry, declareTools: (header) => tools.declareIn(header), closed })
-  return { registry, installer: above?.installer ?? new Installer(), pool, disposed, closed }
+  const waits = new Waits(closed, registry.logger)
+  const pool = new Pool({ ...options, registry, waits, declareTools: (header) => tools.declareIn(header), closed })
+  return { registry, installer: above?.installer ?? new Installer(), pool, waits, disposed, closed }
 }
 
 /** How `forTenant` asks the constructor for a scope. Nothing outside this file can. */
@@ -95,6 +100,11 @@ export class Context implements Lookup {
   get sessions(): Sessions {
     this.#checkReady()
     return this.#sessions
+  }
+
+  /** Tells when a step starts and stops waiting for a pass, a draft or a lock. A tenant's scope hears only of its own. */
+  get waiting$(): Observable<Waiting> {
+    return this.#shared.waits.of(this.tenant)
   }
 
   get tools(): Tools {
@@ -158,8 +168,9 @@ export class Context implements Lookup {
   /** Stops every plugin of this context and of its children, each before those that it needs. */
   async dispose(): Promise<void> {
     if (this.#isScope) return
-    return this.#shared.installer.remove((installed) => {
+    return this.#shared.installer.remove(async (installed) => {
       this.#shared.disposed.abort()
+      await bracketsClosed()
       return installed.filter(({ registry }) => registry.isWithin(this.#registry))
     })
   }

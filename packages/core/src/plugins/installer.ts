@@ -26,9 +26,11 @@ export class Installer {
   }
 
   /** Removes the installations that `choose` picks. Those that need them stop, and wait for another provider. */
-  remove(choose: (installed: readonly Installation[]) => readonly Installation[]): Promise<void> {
+  remove(
+    choose: (installed: readonly Installation[]) => Promise<readonly Installation[]> | readonly Installation[],
+  ): Promise<void> {
     return this.#changes.run(async () => {
-      await this.#remove(choose(this.#installed))
+      await this.#remove(await choose(this.#installed))
       // A plugin of a child may now use the service of its parent.
       await this.#startReady()
     })

@@ -2,8 +2,9 @@ import { type ZodType, z } from 'zod'
 import type { Abortable } from '../base/waiting.js'
 import { hasCode, messageOf, parse } from '../model/errors.js'
 import type { Header, ToolSpec } from '../model/header.js'
-import { type ToolCall, type ToolResult, toolResult } from '../model/message.js'
+import { type ToolCall, type ToolResult, textOf, toolResult } from '../model/message.js'
 import { outOfScope } from '../model/names.js'
+import { Observer } from '../observing/observer.js'
 import type { Tool, ToolOutput } from '../seams/tool.js'
 import type { Session } from '../session/session.js'
 
@@ -38,6 +39,30 @@ export class Tools {
     if (this.#tenant !== undefined && session.tenant !== this.#tenant) throw outOfScope(this.#tenant)
     const tool = this.#find(call.name)
     if (!tool) return toolResult(call.id, `There is no tool named "${call.name}".`, { isError: true })
+    const observer = Observer.of(session)
+    const operation = {
+      name: `execute_tool ${call.name}`,
+      duration: 'gen_ai.execute_tool.duration',
+      dimensions: {
+        'gen_ai.operation.name': 'execute_tool',
+        'gen_ai.tool.name': call.name,
+        'gen_ai.tool.type': 'function',
+      },
+      attributes: { 'gen_ai.tool.call.id': call.id },
+    } as const
+    return observer.trace(operation, async (activity) => {
+      const result = await this.#answer(tool, session, call, options)
+      if (result.isError) activity.fail('tool_error')
+      if (observer.capturesContent)
+        activity.describe(() => ({
+          'gen_ai.tool.call.arguments': call.arguments,
+          'gen_ai.tool.call.result': textOf(result),
+        }))
+      return result
+    })
+  }
+
+  async #answer(tool: Tool, session: Session, call: ToolCall, options: Abortable): Promise<ToolResult> {
     try {
       const { blocks, isError } = await tool.run(call, session, options)
       return toolResult(call.id, blocks, { isError })

@@ -22,6 +22,11 @@ export interface CompactOptions extends WithLlm {
   cause?: number | undefined
 }
 
+/** What a summary that a pruner asks for is made under. With these it is logged, and counted against `maxCalls`. */
+export interface RefineOptions extends WithLlm {
+  session?: Session | undefined
+}
+
 /** What happened, also when nothing did. `id` is missing if nothing was logged. */
 export interface CompactionResult extends Omit<EventData<'compaction/end'>, 'id'> {
   readonly id?: string

@@ -14,11 +14,21 @@ export interface LlmRequest extends Conversation {
 export interface Llm {
   /** What differs from the conversation's header, such as a cheaper `model` and its `window`. */
   readonly header?: Header | undefined
-  complete(request: LlmRequest, options?: Abortable): Promise<AssistantMessage>
+  complete(request: LlmRequest, options?: LlmOptions): Promise<AssistantMessage>
+}
+
+export interface LlmOptions extends Abortable {
+  /** To be awaited before each request after the first, so that it too is logged and counted. If it fails, give up. */
+  beforeRetry?: ((error: unknown) => Promise<void>) | undefined
+}
+
+export interface Patience extends Abortable {
+  /** When to stop waiting for a summary and do without a model, on the clock of `Date.now()`. */
+  deadline?: number | undefined
 }
 
 /** The options of whatever may need a summary. */
-export interface WithLlm extends Abortable {
+export interface WithLlm extends Patience {
   /** Summarizes in the place of `ctx.llm`, for this call and the drafts that it starts. It is not kept after those. */
   llm?: Llm | undefined
 }

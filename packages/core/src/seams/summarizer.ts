@@ -1,9 +1,9 @@
-import type { Abortable } from '../base/waiting.js'
 import type { Summary } from '../model/events.js'
 import type { Header } from '../model/header.js'
 import type { Node } from '../model/pairing.js'
+import type { RefineOptions } from './engine.js'
 import type { Counter } from './meter.js'
-export interface SummaryRequest extends Abortable {
+export interface SummaryRequest extends RefineOptions {
   readonly header: Header
   /** Whole steps, in order. */
   readonly nodes: readonly Node[]

@@ -1,4 +1,5 @@
 import { sleep } from '../base/waiting.js'
+import { deadlineOf } from '../compaction/deadline.js'
 import type { Eraser } from '../erase/eraser.js'
 import type { Decide } from '../log/journal.js'
 import { FoldbackError, hasCode } from '../model/errors.js'
@@ -41,6 +42,8 @@ export interface HostedOptions extends WithLlm {
   readonly labels?: Labels | undefined
   /** The session whose sub-agent this one is. */
   readonly parent?: string | undefined
+  /** When the step began. Its deadline counts from there. */
+  readonly startedAt?: number | undefined
   /** Called after each sync of a session that erases text, for the parts of the request that are not messages. */
   readonly onErasing?: (eraser: Eraser) => Promise<void>
   /** Nodes as the host's request carries them. With it, the request to `llm` begins as the host's own did. */
@@ -105,7 +108,8 @@ async function tryPreparing<Body>(
   const { eraser } = HostLog.of(session)
   if (!eraser.isIdle) await options.onErasing?.(eraser)
   const llm = withHostItems(options, session, synced)
-  const ready: ReadyOptions = { ...options, llm, isCaughtUp: true }
+  const { deadline = deadlineOf(session, options.startedAt) } = options
+  const ready: ReadyOptions = { ...options, llm, deadline, isCaughtUp: true }
   const request = await session.prepare({ ...codec, request: () => undefined }, ready).catch((error) => {
     if (!hasCode(error, 'reply-conflict')) throw error
   })

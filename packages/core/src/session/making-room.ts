@@ -1,5 +1,6 @@
 import { classifyOverflow, refusesOrder, refusesThinking, turnRulesOf } from '#dialects'
 import { sleep } from '../base/waiting.js'
+import { deadlineOf, isOverdue } from '../compaction/deadline.js'
 import { doesNotFit, fits } from '../compaction/fit.js'
 import type { Decide } from '../log/journal.js'
 import { FoldbackError } from '../model/errors.js'
@@ -8,7 +9,8 @@ import { headerEvents } from '../model/events.js'
 import type { Header } from '../model/header.js'
 import { mediaCount } from '../model/media.js'
 import type { Message } from '../model/message.js'
-import type { WithLlm } from '../seams/llm.js'
+import { Observer } from '../observing/observer.js'
+import type { Patience, WithLlm } from '../seams/llm.js'
 import { dropThinking, settle } from '../surface/request.js'
 import type { SessionState } from '../surface/state.js'
 import { hasReasoning } from '../surface/thinking.js'
@@ -18,15 +20,31 @@ import type { Session } from './session.js'
 import type { DeclareTools } from './sync.js'
 
 const LOCK_POLL_MS = 50
+/** How many more turns the hooks get after the deadline, when other workers keep coming between. */
+const OVERDUE_TURNS = 8
 
-/** Waits for another worker's bracket to end, and finishes it if that worker dies. False if time ran out first. */
-async function lockReleased(session: Session, deadline: number, signal: AbortSignal | undefined): Promise<boolean> {
-  while (session.state.bracket) {
-    if (Date.now() > deadline) return false
-    await sleep(LOCK_POLL_MS, signal)
-    await session.recover({ signal })
-  }
-  return true
+/**
+ * Waits for another worker's bracket to end. It finishes that bracket itself if the worker dies, or at the step's
+ * deadline, which costs the worker its summary at most. False if `givesUpAt` came first.
+ */
+async function lockReleased(session: Session, step: Patience, givesUpAt: number): Promise<boolean> {
+  const { signal } = step
+  const waitedFor = session.state.bracket?.id
+  if (!waitedFor) return true
+  return Observer.of(session).waitFor('lock', async () => {
+    while (session.state.bracket?.id === waitedFor) {
+      if (Date.now() > givesUpAt && !isOverdue(step)) return false
+      await sleep(LOCK_POLL_MS, signal)
+      await session.refresh({ signal })
+      if (session.state.bracket?.id === waitedFor) await session.recover({ signal, force: isOverdue(step) })
+    }
+    return true
+  })
+}
+
+/** What the hooks of a step are told. */
+function stepOf(session: Session, { signal, llm, deadline = deadlineOf(session) }: WithLlm) {
+  return { session, signal, llm, deadline }
 }
 
 /** Fails if a reply or a rewind has landed since `head`. Going on would close that reply's calls as if they had failed. */
@@ -51,35 +69,38 @@ export interface ReadyOptions extends WithLlm {
 /** Runs the `agent/pre-step` hooks until the state's request fits, or nothing more can make it. */
 export async function readyState(
   session: Session,
-  { registry, lockWaitMs, declareTools }: SessionDependencies,
-  { signal, llm, isCaughtUp }: ReadyOptions,
+  { registry, lockWaitMs = Infinity, declareTools }: SessionDependencies,
+  options: ReadyOptions,
 ): Promise<SessionState> {
-  const deadline = Date.now() + lockWaitMs
-  if (!isCaughtUp || session.state.bracket) await session.recover({ signal })
+  const step = stepOf(session, options)
+  const { signal } = step
+  const givesUpAt = Date.now() + lockWaitMs
+  if (!options.isCaughtUp || session.state.bracket) await session.recover({ signal })
   const { head } = session.state
   const settleOwn: Decide = (state) => {
     checkUnanswered(session.id, state, head)
     return settle(state)
   }
   await session.transact(({ header }) => followPlugins(header, declareTools), { signal })
-  for (;;) {
+  for (let overdueTurns = 0; ; ) {
     await session.transact(settleOwn, { signal })
     await registry.optional('tokenMeter')?.countAhead?.(session.state, { signal })
     const before = session.state
-    await registry.runHooks('agent/pre-step', { session, signal, llm })
+    await registry.runHooks('agent/pre-step', step)
     await session.transact(settleOwn, { signal })
     const { state } = session
     const meter = registry.optional('tokenMeter')
     if (!meter || fits(meter, state)) return state
+    const hasTurns = !isOverdue(step) || ++overdueTurns <= OVERDUE_TURNS
     if (state.bracket) {
-      if (await lockReleased(session, deadline, signal)) continue
+      if (hasTurns && (await lockReleased(session, step, givesUpAt))) continue
       const what = `session "${session.id}" is being compacted by ${state.bracket.owner}`
       throw new FoldbackError('compaction-busy', `${what}; wait, or run foldback recover --force`)
     }
     // The hooks get another turn if they found the lock taken, if the surface changed under them, or if they lost the lock.
     const interruptedAt = state.lastBracket?.outcome === 'interrupted' ? state.lastBracket.seq : -1
     const worthAnother = before.bracket || Math.max(state.changedAt, state.editedAt, interruptedAt) > before.head
-    if (!worthAnother || Date.now() > deadline) throw doesNotFit(session.id, meter, state)
+    if (!worthAnother || !hasTurns) throw doesNotFit(session.id, meter, state)
   }
 }
 
@@ -87,12 +108,20 @@ export async function readyState(
 export async function shrinksAfter(
   error: unknown,
   session: Session,
-  { registry, lockWaitMs }: SessionDependencies,
-  { signal, llm }: WithLlm,
+  { registry, lockWaitMs = Infinity }: SessionDependencies,
+  options: WithLlm,
 ): Promise<boolean> {
+  const step = stepOf(session, options)
   const before = session.state
-  await registry.runHooks('agent/request-error', { session, error, signal, llm })
-  if (classifyOverflow(error)) await lockReleased(session, Date.now() + lockWaitMs, signal)
+  await registry.runHooks('agent/request-error', { ...step, error })
+  const foundLocked = session.state.bracket && classifyOverflow(error)
+  // If the other worker's compaction comes to nothing, the hooks get the turn that the lock cost them.
+  if (
+    foundLocked &&
+    (await lockReleased(session, step, Date.now() + lockWaitMs)) &&
+    session.state.editedAt === before.editedAt
+  )
+    await registry.runHooks('agent/request-error', { ...step, error })
   if (session.state.editedAt === before.editedAt) return false
   const counter = registry.optional('tokenMeter')?.counter(before)
   const tokens = (message: Message): number => counter?.message(message) ?? JSON.stringify(message.blocks).length

@@ -1,28 +1,32 @@
-import { hostname } from 'node:os'
 import { LRUCache } from 'lru-cache'
 import { z } from 'zod'
 import type { Abortable } from '../base/waiting.js'
+import { MAX_TIMER_MS } from '../compaction/deadline.js'
+import { defaultOwner } from '../compaction/owner.js'
 import { Journal } from '../log/journal.js'
 import type { EventLog, SessionLog } from '../log/log.js'
+import { tracedLog } from '../log/traced-log.js'
 import { hasCode } from '../model/errors.js'
 import type { Header } from '../model/header.js'
 import { type SessionName, sessionKey } from '../model/names.js'
+import type { Waits } from '../observing/waits.js'
 // biome-ignore lint/style/noRestrictedImports: a session runs the hooks and asks the meter that plugins installed
 import type { Registry } from '../plugins/registry.js'
 import { Session } from './session.js'
 
 export const sessionOptionsSchema = z.strictObject({
   /** Names this worker in the compactions that it starts. */
-  owner: z
-    .string()
-    .min(1)
-    .default(() => `${hostname()}:${process.pid}`),
+  owner: z.string().min(1).default(defaultOwner),
   /** How long after its owner's last sign of life a compaction counts as an orphan. */
   leaseMs: z.int().positive().default(10_000),
-  /** How long a step that cannot fit waits for another worker's compaction. */
-  lockWaitMs: z.int().nonnegative().default(120_000),
+  /** How long a step waits, in all, for drafts, summaries and locks. After that it compacts with no model. */
+  maxWaitMs: z.int().nonnegative().max(MAX_TIMER_MS).default(120_000),
+  /** If it is set and shorter, a step fails with `compaction-busy` after waiting this long for another worker's lock. */
+  lockWaitMs: z.int().nonnegative().optional(),
   /** How often a step is tried again after its provider's error made the surface shrink. */
   overflowRetries: z.int().nonnegative().default(2),
+  /** Puts messages, and the arguments and results of our tools, into spans. */
+  captureContent: z.boolean().default(false),
   /** How many sessions stay in memory between uses, and for how long. */
   maxIdleSessions: z.int().positive().default(256),
   idleSessionMs: z.int().positive().default(60_000),
@@ -33,6 +37,7 @@ export interface SessionDependencies extends z.output<typeof sessionOptionsSchem
   /** A header with the tools of plugins after the host's own. */
   readonly declareTools: (header: Header) => Header
   readonly closed: AbortSignal
+  readonly waits: Waits
 }
 
 /** The recent sessions of a context and of all its tenants, under one bound. One that has left opens from its snapshot. */
@@ -73,7 +78,7 @@ export class Pool {
   async load(name: SessionName, log: SessionLog, options: Abortable): Promise<Session> {
     const { registry, closed } = this.#deps
     const logger = registry.logger.child({ session: name.id, tenant: name.tenant })
-    const journal = new Journal(log, {
+    const journal = new Journal(tracedLog(log, name.id), {
       logger,
       closed,
       projections: () => registry.all('projection'),

@@ -1,6 +1,8 @@
 import type { Observable } from 'rxjs'
 import type { Abortable } from '../base/waiting.js'
 import { type Bracket, type BracketOptions, type Decision, runBracket } from '../compaction/bracket.js'
+import { deadlineOf, setMaxWait } from '../compaction/deadline.js'
+import { observedPass } from '../compaction/observed-pass.js'
 import { type RecoverOptions, type Recovery, recover } from '../compaction/recovery.js'
 import { undoEvent } from '../compaction/revert.js'
 import type { Decide, Journal } from '../log/journal.js'
@@ -12,6 +14,7 @@ import { checkLimits } from '../model/limits.js'
 import type { AssistantMessage, Message } from '../model/message.js'
 import type { SessionName } from '../model/names.js'
 import type { LogExport, Transcript } from '../model/transcript.js'
+import { Observer } from '../observing/observer.js'
 import type { Codec } from '../seams/codec.js'
 import type { CompactionResult } from '../seams/engine.js'
 import type { WithLlm } from '../seams/llm.js'
@@ -49,12 +52,15 @@ export class Session {
   /** The very header of the last sync, by which a codec finds the credentials that the log does not hold. */
   #synced: Header | undefined
   readonly #deps: SessionDependencies
+  readonly #observer: Observer
 
   constructor(name: SessionName, journal: Journal, deps: SessionDependencies) {
     this.id = name.id
     this.tenant = name.tenant
     this.#journal = journal
     this.#deps = deps
+    this.#observer = new Observer(this, { ...deps, logger: deps.registry.logger })
+    setMaxWait(this, deps.maxWaitMs)
     new HostLog(this, journal)
   }
 
@@ -117,9 +123,10 @@ export class Session {
   /** Compacts if need be, sends the request, and appends the reply. After an overflow it compacts and tries again. */
   step<Body>(codec: Codec<Body>, send: Send<Body>, options: StepOptions = {}): Promise<AssistantMessage> {
     let basis: number | undefined
-    const prepare = async (): Promise<Prepared<Body>> => {
+    const prepare = async (startedAt: number): Promise<Prepared<Body>> => {
       if (basis !== undefined) checkUnanswered(this.id, this.state, basis)
-      const request = await this.prepare(codec, options)
+      const { deadline = deadlineOf(this, startedAt) } = options
+      const request = await this.prepare(codec, { ...options, deadline })
       basis = request.basis
       return { session: this, request, record: (reply) => this.appendReply(reply, request.basis, options) }
     }
@@ -128,7 +135,8 @@ export class Session {
 
   /** The first part of a step: closes open calls, runs the `agent/pre-step` hooks, and derives a request that fits. */
   async prepare<Body>(codec: Codec<Body>, options: WithLlm = {}): Promise<PreparedRequest<Body>> {
-    const state = await readyState(this, this.#deps, options)
+    const operation = { name: 'foldback.prepare', duration: 'foldback.prepare.duration' } as const
+    const state = await this.#observer.trace(operation, () => readyState(this, this.#deps, options))
     const conversation = conversationOf(state)
     const endsWithReply = (conversation.messages.at(-1)?.role ?? 'assistant') === 'assistant'
     const written = codec.request(conversation)
@@ -153,13 +161,11 @@ export class Session {
    * Runs the `agent/request-error` hooks. True if the surface has shrunk, so that another try makes sense.
    * `retries` is how often this step has been tried again already.
    */
-  async requestFailed(
-    error: unknown,
-    { signal, llm, retries = 0 }: WithLlm & { retries?: number } = {},
-  ): Promise<boolean> {
+  async requestFailed(error: unknown, { retries = 0, ...step }: WithLlm & { retries?: number } = {}): Promise<boolean> {
+    const { signal } = step
     if (retries >= this.#deps.overflowRetries || signal?.aborted) return false
     if ((await learnsTurnOrder(error, this, signal)) || (await dropsRefusedThinking(error, this, signal))) return true
-    return shrinksAfter(error, this, this.#deps, { signal, llm })
+    return shrinksAfter(error, this, this.#deps, step)
   }
 
   /** The state as of the event `at`, by default the last. */
@@ -199,12 +205,13 @@ export class Session {
     work: (bracket: Bracket) => Decision | Promise<Decision>,
   ): Promise<CompactionResult> {
     const { registry, ...deps } = this.#deps
-    return runBracket({ ...deps, journal: this.#journal, meter: registry.optional('tokenMeter') }, options, work)
+    const held = { ...deps, session: this, journal: this.#journal, meter: registry.optional('tokenMeter') }
+    return observedPass(this.#observer, options, work, (observed) => runBracket(held, options, observed))
   }
 
   /** Finishes a compaction that a crash left half done. Opening and stepping do this by themselves. */
   recover(options: RecoverOptions = {}): Promise<Recovery | undefined> {
-    return recover(this.id, this.#journal, options)
+    return recover(this.id, this.#journal, { ...options, leaseMs: this.#deps.leaseMs })
   }
 
   /** Keeps the message that arrived at `origin`, with its step, out of every compaction. */

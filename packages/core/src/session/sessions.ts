@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util'
 import { z } from 'zod'
-import type { Abortable } from '../base/waiting.js'
+import { type Abortable, unlessFailed } from '../base/waiting.js'
 import type { RecoverOptions, Recovery } from '../compaction/recovery.js'
 import { type Catalogue, catalogueOf, everyMatch, type Parent, type SessionPage } from '../log/catalogue.js'
 import type { EventLog, SessionInfo, SessionLog } from '../log/log.js'
@@ -111,26 +111,32 @@ export class Sessions {
   }
 
   /**
-   * Finishes the orphaned compactions of the sessions that match, and reports on each open one that it found.
+   * Finishes the orphaned compactions of the sessions that match, and reports on each open one that it found. It finds
+   * out whether their owners are alive, unless `wait` is false.
    * Outside a tenant's scope it looks at every tenant, unless told not to.
    */
-  async recover({ signal, force, ...selection }: RecoverOptions & Selection = {}): Promise<Recovery[]> {
+  async recover({ signal, force, wait = true, ...selection }: RecoverOptions & Selection = {}): Promise<Recovery[]> {
     const conditions = conditionsOf({ everyTenant: this.#tenant === undefined, ...selection }, this.#tenant)
-    const reports: Recovery[] = []
+    const found: Promise<Recovery | undefined>[] = []
     for await (const { session: key, compaction } of this.#log.locked({ signal })) {
       const { id, ...tenancy } = nameOfKey(key)
       if (!(await this.#meets({ id, ...tenancy }, conditions, { signal }))) continue
-      try {
-        const report = await (await this.#of(tenancy.tenant).get(id, { signal })).recover({ signal, force })
-        if (report) reports.push({ ...report, ...tenancy })
-      } catch (error) {
-        if (hasCode(error, 'not-found', 'session-deleted')) continue
+      const unreadable = (error: unknown): Recovery | undefined => {
+        if (hasCode(error, 'not-found', 'session-deleted')) return undefined
         if (!hasCode(error, 'invalid-event', 'newer-format')) throw error
-        const reason = messageOf(error)
-        reports.push({ session: id, ...tenancy, compaction, owner: 'unknown', outcome: 'unreadable', reason })
+        return { session: id, compaction, owner: 'unknown', outcome: 'unreadable', reason: messageOf(error) }
       }
+      // Sessions are opened one at a time, and their leases are watched side by side.
+      const opening = this.#of(tenancy.tenant).get(id, { signal })
+      const report = opening
+        .then((session) => session.recover({ signal, force, wait }))
+        .catch(unreadable)
+        .then((recovery) => recovery && { ...recovery, ...tenancy })
+      found.push(report)
+      void unlessFailed(report)
+      await unlessFailed(opening)
     }
-    return reports
+    return (await Promise.all(found)).flatMap((report) => report ?? [])
   }
 
   /**

@@ -31,9 +31,11 @@ export class Dependencies {
     return extractiveSummarizer(effectReader(this.scope.all('toolRule')))
   }
 
-  summarizer({ llm = this.scope.optional('llm') }: WithLlm = {}): Summarizer {
+  summarizer({ llm = this.scope.optional('llm') }: WithLlm = {}, fallback?: Summarizer): Summarizer {
     const { scope, options } = this
-    return options.summarizer ?? (llm ? modelSummarizer(llm, scope.get('tokenMeter'), options) : this.fallback)
+    return (
+      options.summarizer ?? (llm ? modelSummarizer(llm, scope.get('tokenMeter'), options) : (fallback ?? this.fallback))
+    )
   }
 
   policy(state: SessionState): Policy {

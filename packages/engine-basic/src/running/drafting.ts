@@ -1,9 +1,11 @@
 import {
-  type Abortable,
-  abortable,
+  byDeadline,
   type Counter,
+  errorType,
   hasCode,
   messageOf,
+  Observer,
+  type Patience,
   type Session,
   type SessionState,
   sessionKey,
@@ -14,8 +16,8 @@ import { consideredSteps, type PassInput } from '../deciding/pass-input.js'
 import { planPass, type Range, stepsCovered, usableDrafts } from '../deciding/plan.js'
 import { leavingRoomFor, type Policy } from '../deciding/policy.js'
 import { originsOf, priced, tokensOf } from '../shared/steps.js'
-import { DRAFT } from '../shared/tuning.js'
-import { backingOff, capReached, summaryFailed } from '../summarizing/calls.js'
+import { CALLS, DRAFT } from '../shared/tuning.js'
+import { backingOff, capReached, draftDropped, summaryFailed, willLast } from '../summarizing/calls.js'
 import { checkpointOf } from '../summarizing/checkpoint.js'
 import { logDraft, type SummaryJob, summarizeRange } from '../summarizing/summarize-range.js'
 import type { Dependencies } from './dependencies.js'
@@ -44,10 +46,19 @@ function hasFreshDraft(input: PassInput): boolean {
   return covered > 0 && tokensOf(steps.slice(covered)) <= DRAFT.freshShare * policy.target
 }
 
+type Outcome = 'written' | 'failed'
+
+interface Running {
+  readonly outcome: Promise<Outcome>
+  readonly stop: AbortController
+}
+
 /** Writes summaries in the background, so that a pass finds its summary ready. A draft takes no lock. */
 export class Drafting {
   readonly #deps: Dependencies
-  readonly #running = new Map<string, Promise<void>>()
+  readonly #running = new Map<string, Running>()
+  /** How many steps this engine has seen, and the last. A step's hooks may run more than once. */
+  #steps = { count: 0, last: '' }
 
   constructor(deps: Dependencies) {
     this.#deps = deps
@@ -57,19 +68,30 @@ export class Drafting {
     return this.#running.has(sessionKey(session))
   }
 
-  async finished(session: Session, { signal }: Abortable): Promise<void> {
-    await abortable(this.#running.get(sessionKey(session)), signal)
+  /** Waits for the session's draft, if it has one. At the deadline that is stopped, since a pass will outdate it. */
+  async finished(session: Session, patience: Patience): Promise<Outcome | undefined> {
+    const draft = this.#running.get(sessionKey(session))
+    if (!draft) return undefined
+    return Observer.of(session).waitFor('draft', () =>
+      byDeadline(patience, () => draft.outcome).catch((error) => {
+        patience.signal?.throwIfAborted()
+        draft.stop.abort(error)
+        return draft.outcome
+      }),
+    )
   }
 
   async allFinished(): Promise<void> {
-    await Promise.all(this.#running.values())
+    await Promise.all([...this.#running.values()].map(({ outcome }) => outcome))
   }
 
   /** Starts a draft if a pass is near, and would need one. */
   consider(session: Session, { llm }: WithLlm): void {
     const { options, scope } = this.#deps
     const { state } = session
-    if (!options.draftAhead || state.bracket || state.undoneAt >= 0) return
+    const step = `${state.answeredAt} ${sessionKey(session)}`
+    if (step !== this.#steps.last) this.#steps = { count: this.#steps.count + 1, last: step }
+    if (!options.draftAhead || state.bracket || state.undoneAt >= 0 || !willLast(state, this.#steps.count)) return
     const [size, policy] = [scope.get('tokenMeter').measure(state), this.#deps.policy(state)]
     if (!isDue(state, size, policy, () => scope.get('tokenMeter').counter(state))) return
     const summarizer = this.#deps.summarizer({ llm })
@@ -81,23 +103,34 @@ export class Drafting {
     const input = { ...now, policy: leavingRoomFor(Math.max(0, policy.threshold - size), policy) }
     const plan = planPass(input)
     if (plan.kind !== 'summarize' || plan.range.draft) return
-    const job = { session, input, summarizer, maxCalls: options.maxCalls, signal: scope.signal }
-    const writing = this.#write(job, plan.range).finally(() => this.#running.delete(sessionKey(session)))
-    this.#running.set(sessionKey(session), writing)
+    const stop = new AbortController()
+    const signal = AbortSignal.any([scope.signal, stop.signal])
+    const job = { session, input, purpose: 'draft', summarizer, maxCalls: options.maxCalls, signal } as const
+    const outcome = Observer.of(session)
+      .trace({ name: 'foldback.draft', trace: 'apart' }, () => this.#write(job, plan.range))
+      .catch((error) => this.#failed(session, error))
+      .finally(() => this.#running.delete(sessionKey(session)))
+    this.#running.set(sessionKey(session), { outcome, stop })
   }
 
-  async #write(job: SummaryJob, range: Range): Promise<void> {
-    const { session, input, signal } = job
-    try {
-      const summary = await summarizeRange(job, range)
-      // Throws if the summary is too long to be of use.
-      checkpointOf(input, range, summary, '')
-      await logDraft(job, { ...summary, purpose: 'ahead', covers: originsOf(range.steps) })
-    } catch (error) {
-      if (signal?.aborted || hasCode(error, 'call-cap')) return
-      await session
-        .append(summaryFailed(messageOf(error)), { signal })
-        .catch(() => this.#deps.scope.logger.warn({ session: session.id }, 'a failed draft could not be logged'))
-    }
+  async #write(job: SummaryJob, range: Range): Promise<Outcome> {
+    const summary = await summarizeRange(job, range)
+    // Throws if the summary is too long to be of use.
+    checkpointOf(job.input, range, summary, '')
+    await logDraft(job, { ...summary, purpose: 'ahead', covers: originsOf(range.steps) })
+    Observer.of(job.session).logger.debug({ steps: range.steps.length }, 'draft written')
+    return 'written'
+  }
+
+  async #failed(session: Session, error: unknown): Promise<Outcome> {
+    if (hasCode(error, 'call-cap')) return 'failed'
+    const { logger } = Observer.of(session)
+    const isDropped = this.#deps.scope.signal.aborted
+    logger[isDropped ? 'info' : 'warn']({ error: errorType(error) }, isDropped ? 'draft dropped' : 'draft failed')
+    const event = isDropped ? draftDropped(this.#steps.count) : summaryFailed(messageOf(error))
+    await session
+      .append(event, { signal: AbortSignal.timeout(CALLS.resultWriteMs) })
+      .catch(() => logger.warn('a failed draft could not be logged'))
+    return 'failed'
   }
 }

@@ -3,6 +3,7 @@ import {
   type CompactionResult,
   type CompactOptions,
   type Decision,
+  deadlineOf,
   type Explanation,
   FoldbackError,
   type Hooks,
@@ -17,7 +18,7 @@ import {
 import type { Overflow } from '#dialects'
 import { type Bounds, boundsOf, refused } from '../deciding/learned-limits.js'
 import { amountOf, exceeded, loadOf } from '../deciding/load.js'
-import { consideredSteps, isRequested, mustShrink, type PassInput, type PassReason } from '../deciding/pass-input.js'
+import { consideredSteps, mustShrink, type PassInput, type PassReason } from '../deciding/pass-input.js'
 import { NOTHING_TO_COMPACT, type Plan, planPass, rangeOf } from '../deciding/plan.js'
 import { readRefusal } from '../deciding/read-refusal.js'
 import { shedMedia } from '../deciding/shed-media.js'
@@ -51,13 +52,14 @@ export class Engine implements CompactionEngine {
     signal?: AbortSignal,
   ): Promise<CompactionResult> {
     await session.recover({ signal })
+    const step = { signal, deadline: deadlineOf(session) }
     return trigger === 'pressure'
-      ? this.#onPressure(session, { signal })
-      : this.#onOverflow(session, { kind: 'tokens' }, { signal })
+      ? this.#onPressure(session, step)
+      : this.#onOverflow(session, { kind: 'tokens' }, step)
   }
 
   async compactNow(session: Session, options: CompactOptions = {}): Promise<CompactionResult> {
-    await this.drafting.finished(session, options)
+    await this.drafting.finished(session, { ...options, deadline: options.deadline ?? deadlineOf(session) })
     await session.recover(options)
     const input = this.#deps.passInput(session.state, requested(options), options)
     return this.#run(session, input, planPass(input))
@@ -160,8 +162,13 @@ export class Engine implements CompactionEngine {
         reason: 'the summary is being written, and the request still fits',
       })
     }
-    await this.drafting.finished(session, step)
-    const input = this.#deps.passInput(session.state, { trigger: 'pressure' }, step)
+    const hasFailed = (await this.drafting.finished(session, step)) === 'failed'
+    // The step has waited for this summarizer once, and does not again.
+    const input = this.#deps.passInput(
+      session.state,
+      { trigger: 'pressure' },
+      hasFailed ? { ...step, deadline: 0 } : step,
+    )
     const plan = planPass(input)
     const delay = mustShrink(input) ? undefined : this.#reasonToWait(input, plan)
     return this.#run(session, input, delay ? { kind: 'refuse', ...delay } : plan)
@@ -185,10 +192,11 @@ export class Engine implements CompactionEngine {
     const bracket = { ...options, trigger, planned: state, threshold: input.policy.threshold }
     if (plan.kind === 'summarize' && !isHopeless(input, plan)) {
       const { fallback } = this.#deps
-      const summarizer = this.#deps.summarizer(options)
-      const maxCalls = isRequested(input) || summarizer.free ? undefined : this.#deps.options.maxCalls
+      const summarizer = this.#deps.summarizer(options, fallback)
+      const maxCalls = trigger === 'manual' ? undefined : this.#deps.options.maxCalls
+      const deadline = summarizer === fallback ? undefined : options.deadline
       return session.compact(bracket, (held) =>
-        runSummary({ session, input, summarizer, fallback, maxCalls }, plan, held),
+        runSummary({ session, input, purpose: 'pass', summarizer, fallback, maxCalls, deadline }, plan, held),
       )
     }
     const decision: Decision =

@@ -7,6 +7,7 @@ import {
   effectivePrunes,
   FoldbackError,
   hasCode,
+  isOverdue,
   messageOf,
   type Prune,
   plural,
@@ -125,6 +126,7 @@ export async function runSummary(
   { ref, signal }: Bracket,
 ): Promise<Decision> {
   const { input, session, summarizer, fallback } = job
+  const wasOverdue = isOverdue(job)
   let failure: string
   try {
     const decision = ensureFits(input, await summarized({ ...job, signal }, range, prunes, ref))
@@ -133,20 +135,22 @@ export async function runSummary(
   } catch (error) {
     signal.throwIfAborted()
     failure = `the summary failed: ${messageOf(error)}`
-    if (!summarizer.free && !hasCode(error, 'call-cap'))
+    if (!summarizer.free && !wasOverdue && !hasCode(error, 'call-cap'))
       await session.append(summaryFailed(messageOf(error)), { signal })
   }
 
   const pruning = { change: { prunes }, code: 'summary-failed', reason: `${failure}; ${pruned(prunes).reason}` }
-  if (!mustShrink(input)) {
+  // A step that has waited all its time gets a smaller request, so that the next need not wait again.
+  if (!mustShrink(input) && !isOverdue(job)) {
     return prunes.length > 0 && prunesPayOff(input, prunes)
       ? pruning
       : { outcome: 'failed', code: 'summary-failed', reason: failure }
   }
-  if (sizeAfter(input, pruning.change) <= ceilingOf(input) && prunes.length > 0) return ensureFits(input, pruning)
+  if (mustShrink(input) && sizeAfter(input, pruning.change) <= ceilingOf(input) && prunes.length > 0)
+    return ensureFits(input, pruning)
   try {
     const instead = await summarized(
-      { session, input, summarizer: fallback, signal },
+      { session, input, purpose: 'pass', summarizer: fallback, signal },
       { ...range, draft: undefined },
       prunes,
       ref,

@@ -39,7 +39,7 @@ export class DraftPreviews implements Previews {
     if (plan.kind !== 'summarize') return undefined
     const { range } = plan
     const { nodes } = input.state
-    const job = { session, input, summarizer: this.#deps.summarizer(), signal }
+    const job = { session, input, purpose: 'preview' as const, summarizer: this.#deps.summarizer(), signal }
     const checkpoint = await writeCheckpoint(job, range)
     const { summary } = checkpoint
     const goes = nodesInSpan(nodes, checkpoint.span).shadowed
@@ -63,7 +63,7 @@ export class DraftPreviews implements Previews {
       throw new FoldbackError('history-changed', `${what}; make a new preview`)
     }
     const range = { steps, kept: steps.filter(({ first }) => !shadows.has(first.origin)), draft }
-    const job = { session, input, summarizer: this.#deps.summarizer() }
+    const job = { session, input, purpose: 'preview' as const, summarizer: this.#deps.summarizer() }
     const result = await session.compact({ trigger: 'manual', planned: state, signal }, ({ ref }) =>
       summarized(job, range, [], ref),
     )

@@ -204,11 +204,17 @@ export const CALLS = {
   /** The default of the option `maxCalls`, and the largest count that it takes. */
   defaultCap: { count: 60, perMs: 600_000 },
   maxCount: 1000,
+  /** A call that no step waits for is given up after this long, or after `maxWaitMs` if that is longer. */
+  longestMs: 600_000,
+  /** How long the log gets to take a call's result. */
+  resultWriteMs: 5000,
   /** How many replies must pass before a summary is tried again, after so many failures in a row. */
   backOff: (failures: number) => Math.min(2 ** (failures + 1), 32),
 }
 
 export const DRAFT = {
+  /** A context that has served this many steps is taken to last, whatever others have thrown away. */
+  lastingSteps: 100,
   /** A draft begins about this many replies before the threshold is reached. */
   repliesAhead: 5,
   /** The bounds of that lead, as shares of the threshold. */

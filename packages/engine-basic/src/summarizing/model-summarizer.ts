@@ -15,7 +15,17 @@ function windowOf(meter: TokenMeter, conversation: Header, own: Header = {}): nu
   }
 }
 
-export function modelSummarizer(llm: Llm, meter: TokenMeter, options: Options): Summarizer {
+export interface ModelSummarizer extends Summarizer {
+  modelFor(header: Header): string | undefined
+  /** The same summarizer, on a wrapping of its `Llm`. */
+  with(wrap: (llm: Llm) => Llm): Summarizer
+}
+
+export function isModelSummarizer(summarizer: Summarizer): summarizer is ModelSummarizer {
+  return 'modelFor' in summarizer
+}
+
+export function modelSummarizer(llm: Llm, meter: TokenMeter, options: Options): ModelSummarizer {
   const { prompts } = options
   /** Hidden reasoning counts against the cap, so a model with a larger window than the agent's gets its own, larger cap. */
   const capOf = (header: Header, maxTokens: number): number => {
@@ -25,6 +35,8 @@ export function modelSummarizer(llm: Llm, meter: TokenMeter, options: Options): 
   }
   return {
     name: 'model',
+    modelFor: ({ model }) => llm.header?.model ?? model,
+    with: (wrap) => modelSummarizer(wrap(llm), meter, options),
     recipe: ({ model }) => digest([llm.header?.model ?? model, { ...DEFAULT_PROMPTS, ...prompts }]),
     capacity(header, maxTokens) {
       const counter = meter.counter({ ...emptyState, header })

@@ -199,12 +199,11 @@ describe('drafting', () => {
   })
 
   it('begins even past the threshold, and the agent goes on for as long as its request fits', async () => {
-    const { session, llm, dataOf } = await rig({
-      messages: reading(26).messages,
-      options: { draftAhead: true },
-      complete: () => gate().opened,
-    })
+    const { session, play, llm, dataOf } = await rig({ options: { draftAhead: true }, complete: () => gate().opened })
+    await play(reading(1))
+    await session.append(history().reads(25, 280).messages)
     await session.prepare(plainCodec)
+    await vi.waitFor(() => expect(llm).toHaveBeenCalled())
     expect([llm.mock.calls.length, await dataOf('compaction/start')]).toEqual([1, []])
   })
 

@@ -1,22 +1,17 @@
 import { randomUUID } from 'node:crypto'
-import type { Abortable, Draft, PricedStep, Session, Summarizer, Summary, SummaryRequest } from '#core'
-import { abortable, checkUnredacted, FoldbackError, settled, withoutReasoningThrough } from '#core'
+import type { Draft, Patience, PricedStep, Summary, SummaryRequest } from '#core'
+import { checkUnredacted, FoldbackError, settled, withoutReasoningThrough } from '#core'
 import { classifyOverflow } from '#dialects'
-import type { Options } from '../deciding/options.js'
 import type { PassInput } from '../deciding/pass-input.js'
 import { leavingTokens, type Range, stepsCovered } from '../deciding/plan.js'
 import { emergencyCut } from '../shared/emergency-cut.js'
 import { originsOf, tokensOf } from '../shared/steps.js'
 import { SUMMARY } from '../shared/tuning.js'
-import { capError, capReached } from './calls.js'
 import { ledgerFor } from './checkpoint.js'
+import { type Caller, callSummarizer } from './logged-call.js'
 
-export interface SummaryJob extends Abortable {
-  readonly session: Session
+export interface SummaryJob extends Caller, Patience {
   readonly input: PassInput
-  readonly summarizer: Summarizer
-  /** Checked before each call. Without it, the job may make any number. */
-  readonly maxCalls?: Options['maxCalls'] | undefined
 }
 
 /** Logs a summary that was paid for. If an undo came while it was written, it loses its recipe, so no pass uses it. */
@@ -86,7 +81,7 @@ export async function summarizeRange(job: SummaryJob, range: Range): Promise<Sum
     const { id, text, summarizer, model, recipe } = range.draft
     return { text, summarizer, model, recipe, draft: id }
   }
-  const { session, input, summarizer, maxCalls, signal } = job
+  const { input, summarizer, signal, deadline } = job
   const { state, counter, policy, recipe, options } = input
   const { header } = state
   const { index } = ledgerFor(input, range)
@@ -112,10 +107,10 @@ export async function summarizeRange(job: SummaryJob, range: Range): Promise<Sum
       maxTokens,
       counter,
       signal,
+      deadline,
     }
-    if (maxCalls && capReached(session.state, maxCalls)) throw capError(maxCalls)
     try {
-      const { text, model, usage } = await abortable(summarizer.summarize(request), signal)
+      const { text, model, usage } = await callSummarizer(job, request)
       if (typeof text !== 'string' || !text.trim()) throw new FoldbackError('bad-summary', 'the summary was empty')
       const summary = { text, model, usage, summarizer: summarizer.name, ...(!summarizer.free && { recipe }) }
       done += part.length

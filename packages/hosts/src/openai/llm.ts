@@ -2,7 +2,16 @@ import type OpenAI from 'openai'
 import { z } from 'zod'
 import { type AssistantMessage, definePlugin, type Fields, messageOf } from '#core'
 import { type OpenAiChatBody, openaiChat, openaiResponses } from '#formats'
-import { type Call, checkConnection, clientSchema, connectionOf, connectionShape, defineLlm, llmShape } from '../llm.js'
+import {
+  type Call,
+  checkConnection,
+  clientSchema,
+  connectionOf,
+  connectionShape,
+  defineLlm,
+  llmShape,
+  SendAgain,
+} from '../llm.js'
 import { loadPeer } from '../peer.js'
 
 const UNKNOWN_CAP = /^(?=.*\bmax_(?:completion_)?tokens\b).*(?:unsupported|unrecognized|unknown|not permitted)/is
@@ -32,7 +41,7 @@ function withOtherCapName({ max_tokens, max_completion_tokens, ...body }: OpenAi
 function chat(client: Client, parameters: Fields): Send {
   /** The codec names the cap by the model's name, which an alias hides. These models' servers wanted the other name. */
   const renamed = new Set<string>()
-  const send: Send = async (call, options) => {
+  return async (call, options) => {
     const written = openaiChat.request(call)
     const isRenamed = renamed.has(written.model)
     const body = { ...parameters, ...(isRenamed ? withOtherCapName(written) : written), ...noCalls(written) }
@@ -41,10 +50,9 @@ function chat(client: Client, parameters: Fields): Send {
     } catch (error) {
       if (isRenamed || !UNKNOWN_CAP.test(messageOf(error))) throw error
       renamed.add(written.model)
-      return send(call, options)
+      throw new SendAgain('the server wants the other name for the cap', { cause: error })
     }
   }
-  return send
 }
 
 function responses(client: Client, parameters: Fields): Send {
