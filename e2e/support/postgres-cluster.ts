@@ -58,7 +58,7 @@ export function withPort(url: string, port: number): string {
 
 /** Runs statements on a connection of their own. */
 export async function query(url: string, text: string): Promise<Row[]> {
-  const sql = postgres(url, { max: 1, prepare: false, connect_timeout: 5, onnotice: () => undefined })
+  const sql = postgres(url, { max: 1, ssl: 'prefer', prepare: false, connect_timeout: 5, onnotice: () => undefined })
   try {
     return [...(await sql.unsafe(text))]
   } finally {
@@ -130,6 +130,22 @@ export class Cluster {
     return cluster
   }
 
+  /** From here on it takes only TLS, as RDS does. Returns the path of its own certificate, which is for 127.0.0.1. */
+  async requireTls(): Promise<string> {
+    const [key, certificate] = [join(this.#data, 'server.key'), join(this.#data, 'server.crt')]
+    const subject = ['-subj', '/CN=test', '-addext', 'subjectAltName=IP:127.0.0.1']
+    const kind = ['-x509', '-nodes', '-newkey', 'ec', '-pkeyopt', 'ec_paramgen_curve:P-256']
+    execFileSync('openssl', ['req', ...kind, ...subject, '-keyout', key, '-out', certificate], {
+      ...owner,
+      stdio: 'ignore',
+    })
+    writeFileSync(join(this.#data, 'pg_hba.conf'), 'hostssl all all 127.0.0.1/32 scram-sha-256\n')
+    await this.stop()
+    this.#settings.ssl = 'on'
+    await this.start()
+    return certificate
+  }
+
   /** Returns once no commit is acknowledged here before the standby has it. */
   async synchronousStandby(): Promise<Cluster> {
     const standby = new Cluster(withPort(this.url, await freePort()), {})
@@ -197,6 +213,7 @@ auth_file = ${join(folder, 'users')}
 pool_mode = transaction
 default_pool_size = 3
 server_round_robin = 1
+server_tls_sslmode = prefer
 server_login_retry = 0.2
 `,
   )

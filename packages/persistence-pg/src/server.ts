@@ -1,4 +1,4 @@
-import type { Sql } from 'postgres'
+import type { Options as DriverOptions, Sql } from 'postgres'
 import { interval, merge, type Observable } from 'rxjs'
 import { abortable, FoldbackError } from '#core'
 import type { Backend, Connection } from './backend.js'
@@ -6,6 +6,7 @@ import { driver } from './driver.js'
 import { within } from './faults.js'
 import { Notifications } from './notifications.js'
 import type { Options } from './options.js'
+import { type Address, readUrl } from './url.js'
 
 /** The encodings that give back any text as it was sent. */
 const ENCODINGS = ['UTF8', 'SQL_ASCII']
@@ -18,18 +19,18 @@ export class Server implements Backend {
   readonly name: string
   readonly retryMs: number
   readonly timeoutMs: number
-  readonly #url: string
+  readonly #address: Address
   readonly #options: Options
   readonly #routing: { target_session_attrs?: 'primary' } = {}
   readonly #notifications: Notifications
 
   constructor(url: string, options: Options) {
-    this.#url = url
+    this.#address = readUrl(url)
     this.#options = options
     this.retryMs = options.retryMs
     this.timeoutMs = options.timeoutMs
     this.#notifications = new Notifications(options.schema)
-    const { host, port, database, target_session_attrs } = this.#pool(false).options
+    const { host, port, database, target_session_attrs } = this.#pool().options
     // Of several hosts only the primary is of use, unless the URL says otherwise.
     if (host.length > 1 && !target_session_attrs) this.#routing = { target_session_attrs: 'primary' }
     this.name = `the database at ${host.map((name, index) => `${name}:${port[index]}`).join()}/${database}`
@@ -41,8 +42,9 @@ export class Server implements Backend {
 
   async connect(signal: AbortSignal): Promise<Connection> {
     const { prepare, notify } = this.#options
-    const pooled = await this.#probe(signal)
-    const sql = this.#pool(prepare ?? !pooled)
+    const pooled = (await this.#probe(signal)) || this.#address.pooled
+    // Supavisor lends out a connection again at its first answer, and loses the statements that were sent behind that one.
+    const sql = this.#pool({ prepare: prepare ?? !pooled, ...(pooled && { max_pipeline: 1 }) })
     // A pooler would hand the connection that listens to some other client.
     if (notify) this.#notifications.attach(sql, { listen: !pooled })
     return {
@@ -64,7 +66,7 @@ export class Server implements Backend {
 
   /** Checks the encoding, and returns true behind a pooler: the process id that it announces is not the backend's. */
   async #probe(signal: AbortSignal): Promise<boolean> {
-    const sql = this.#pool(false)
+    const sql = this.#pool()
     try {
       const question = sql`select pg_backend_pid() as pid, current_setting('server_encoding') as encoding`
       const answer = await within(this.timeoutMs, abortable(question, signal))
@@ -77,11 +79,11 @@ export class Server implements Backend {
     }
   }
 
-  #pool(prepare: boolean): Sql {
+  #pool(settings: DriverOptions = { prepare: false }): Sql {
     try {
-      return driver(this.#url, {
-        prepare,
-        max: this.#options.poolSize,
+      return driver(this.#address.url, {
+        ...settings,
+        max: Math.min(this.#options.poolSize, this.#address.maxConnections),
         connect_timeout: Math.min(this.timeoutMs, CONNECT_MS) / 1000,
         ...this.#routing,
         backoff: (attempt) => Math.min(attempt * RECONNECT_SECONDS, 1),
@@ -90,7 +92,10 @@ export class Server implements Backend {
       })
     } catch {
       // The driver's own error quotes the URL.
-      throw new FoldbackError('bad-options', 'the database URL cannot be read; check its host, port and % escapes')
+      throw new FoldbackError(
+        'bad-options',
+        'the database URL cannot be read; check its host, port, parameters and % escapes',
+      )
     }
   }
 }
