@@ -51,14 +51,18 @@ it('the core does no I/O', () => {
 })
 
 it('every dependency is used, and every package that is used is declared', () => {
-  const { dependencies, peerDependencies = {} } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'))
-  const used = sources
-    .flatMap(({ imports }) => imports)
-    .flatMap((name) => /^(?!node:|foldback\b)(@[^/]+\/[^/]+|\w[^/]*)/.exec(name)?.[1] ?? [])
-  const declared = { ...dependencies, ...peerDependencies }
+  const manifest = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'))
+  // The command with its server, the scripts of threads and inlined files are bundled, so what only they use is not installed.
+  const isBundled = ({ file }) => /^cli\/|^gateway\/src\/server\/|(?:-thread|\.inlined)\.ts$/.test(file)
+  const packagesOf = (files) =>
+    files
+      .flatMap(({ imports }) => imports)
+      .flatMap((name) => /^(?!node:|foldback\b)(@[^/]+\/[^/]+|\w[^/]*)/.exec(name)?.[1] ?? [])
+  const used = packagesOf(sources.filter((source) => !isBundled(source)))
+  const declared = { ...manifest.dependencies, ...manifest.peerDependencies }
   expect(used.filter((name) => !(name in declared))).toEqual([])
-  const all = sources.map(({ file }) => readFileSync(join(PACKAGES, file), 'utf8')).join()
-  expect(Object.keys(dependencies).filter((name) => !all.includes(`'${name}`))).toEqual([])
+  expect(packagesOf(sources).filter((name) => !(name in declared || name in manifest.devDependencies))).toEqual([])
+  expect(Object.keys(manifest.dependencies).filter((name) => !used.includes(name))).toEqual([])
 })
 
 it('an import against the order of the folders is only of a type, and these are all of them', () => {

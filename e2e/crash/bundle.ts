@@ -52,11 +52,17 @@ export async function bundleWorker(without?: Safeguard): Promise<Bundle> {
     platform: 'node',
     format: 'cjs',
     tsconfig: 'tsconfig.json',
-    external: ['@electric-sql/pglite', 'js-tiktoken'],
-    define: { 'import.meta.url': 'bundleUrl' },
     supported: { 'dynamic-import': false },
     logLevel: 'error',
     plugins: [
+      {
+        name: 'embedded-from-source',
+        setup: ({ onResolve }) =>
+          onResolve({ filter: /\/embedded\.cjs$/ }, (file) => ({
+            path: join(file.resolveDir, file.path),
+            external: true,
+          })),
+      },
       {
         name: 'sabotage',
         setup: ({ onLoad }) =>

@@ -11,4 +11,7 @@ process.stdout.on('error', (error: NodeJS.ErrnoException) => {
   process.emit('SIGPIPE')
 })
 
-process.exitCode = await run(process.argv)
+// No `await`, which a bundle in CommonJS cannot have here.
+run(process.argv).then((code) => {
+  process.exitCode = code
+})

@@ -1,4 +1,3 @@
-import { readFileSync } from 'node:fs'
 import { Command, CommanderError } from 'commander'
 import { type ErrorCode, hasCode, messageOf } from '#core'
 import { addArchive } from './commands/archive.js'
@@ -23,6 +22,7 @@ import { addStats } from './commands/stats.js'
 import { addUndo } from './commands/undo.js'
 import { addUsage } from './commands/usage.js'
 import { addVerify } from './commands/verify.js'
+import embedded from './embedded.cjs'
 import { addScopeFlags } from './flags.js'
 import { Interrupted, listenForInterrupts, signal } from './interrupt.js'
 import { report } from './terminal.js'
@@ -73,10 +73,9 @@ Examples:
   foldback log demo | foldback import - --session demo --db postgres://localhost/app`
 
 export function createProgram(): Command {
-  const { version } = JSON.parse(readFileSync(new URL('../../../package.json', import.meta.url), 'utf8'))
   const program = new Command('foldback')
     .description('Keeps a long agent conversation inside its context window, and loses none of it.')
-    .version(version)
+    .version(embedded.version())
     .addHelpText('after', FOOTER)
     .configureOutput({
       outputError: (text) =>

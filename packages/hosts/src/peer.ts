@@ -1,12 +1,13 @@
 import { FoldbackError } from '#core'
 
-/** Loads an optional peer dependency. `load` is its dynamic import, written out so that bundlers and types see it. */
-export async function loadPeer<Module>(name: string, load: () => Promise<Module>): Promise<Module> {
-  try {
-    return await load()
-  } catch (error) {
+/**
+ * Explains that an optional peer dependency is not installed. Give it to the `catch` of the dynamic import: a
+ * bundler goes on without a package only if it sees that the import's failure is handled.
+ */
+export function missingPeer(name: string): (error: unknown) => never {
+  return (error) => {
     const { code, message } = Object(error)
-    if (code !== 'ERR_MODULE_NOT_FOUND' || !String(message).includes(`'${name}'`)) throw error
+    if (!/^(?:ERR_)?MODULE_NOT_FOUND$/.test(code) || !String(message).includes(`'${name}'`)) throw error
     const advice = `run npm install ${name} where Foldback is installed`
     throw new FoldbackError('missing-package', `the package "${name}" is not installed; ${advice}`, { cause: error })
   }

@@ -49,9 +49,13 @@ export async function lockFolder(
 
 function writeClaim(claims: string, address: string | undefined): string {
   const draft = join(claims, randomUUID())
-  writeFileSync(draft, JSON.stringify({ ...thisProcess(), since: new Date().toISOString(), address }))
-  // A rename is atomic, so no other process reads a half-written claim.
-  renameSync(draft, `${draft}.json`)
+  try {
+    writeFileSync(draft, JSON.stringify({ ...thisProcess(), since: new Date().toISOString(), address }))
+    // A rename is atomic, so no other process reads a half-written claim.
+    renameSync(draft, `${draft}.json`)
+  } finally {
+    rmSync(draft, { force: true })
+  }
   return `${draft}.json`
 }
 

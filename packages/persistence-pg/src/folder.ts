@@ -5,10 +5,12 @@ import { filter, interval, merge, type Observable, Subject, share } from 'rxjs'
 import { FoldbackError, messageOf, unlessFailed } from '#core'
 import type { Backend, Connection, Embedded } from './backend.js'
 import { endLeasesOfDead } from './dead-holder.js'
-import { codeOf } from './faults.js'
+import { codeOf, fullDisk } from './faults.js'
 import { lockFolder } from './folder-lock.js'
 import { startHolder, visit } from './guest.js'
 import type { Options } from './options.js'
+import { startPglite } from './pglite.js'
+import type { PgliteFiles } from './pglite-files.js'
 
 const LOCK = 'foldback.lock'
 const DATA = 'foldback.data'
@@ -19,6 +21,10 @@ const STAMP = 'foldback.stamp'
 /** What systems put into a folder that is otherwise empty. */
 const CLUTTER = ['.DS_Store', '.gitignore', '.gitkeep', 'Thumbs.db', 'lost+found']
 
+async function ownFiles(): Promise<PgliteFiles> {
+  return (await import('./pglite-files.js')).pgliteFiles()
+}
+
 /** The embedded database. Two processes in one PGlite directory lose data, so only the lock's holder opens it. */
 export class Folder implements Backend {
   readonly name: string
@@ -28,12 +34,14 @@ export class Folder implements Backend {
   readonly #path: string
   readonly #waitMs: number
   readonly #shared: boolean
+  readonly #files: typeof ownFiles
   readonly #retaken = new Subject<void>()
   readonly #changes: Observable<unknown>
   /** The stamp when this process last held the lock, and whether it wrote that stamp itself during that hold. */
   #seen: { stamp: string | undefined; own: boolean } = { stamp: '', own: false }
 
-  constructor(path: string, { holdMs, waitMs, pollMs, shared }: Options) {
+  constructor(path: string, { holdMs, waitMs, pollMs, shared }: Options, files = ownFiles) {
+    this.#files = files
     this.#path = resolve(path)
     this.name = `the embedded database in ${this.#path}`
     this.holdMs = holdMs
@@ -59,7 +67,7 @@ export class Folder implements Backend {
       }
       if (!this.#shared) return this.#open(lock)
       lock()
-      await startHolder(this.#path, signal)
+      await startHolder(this.#path, await this.#files(), signal)
     }
   }
 
@@ -98,19 +106,22 @@ export class Folder implements Backend {
       return { ...database, close: () => database.close().finally(unlock) }
     } catch (error) {
       unlock()
-      throw new FoldbackError('database-refused', `${this.name} could not be started: ${messageOf(error)}`)
+      throw (
+        fullDisk(error, this.name) ??
+        new FoldbackError('database-refused', `${this.name} could not be started: ${messageOf(error)}`)
+      )
     }
   }
 
   async #start(): Promise<Embedded> {
-    const { startPglite } = await import('./pglite.js')
+    const files = await this.#files()
     const [data, unfinished] = [this.#file(DATA), this.#file(UNFINISHED)]
-    if (existsSync(data) && !existsSync(unfinished)) return startPglite(data)
+    if (existsSync(data) && !existsSync(unfinished)) return startPglite(data, files)
     writeFileSync(unfinished, '')
     rmSync(data, { recursive: true, force: true })
     // Conversations do not belong in a repository by accident.
     if (!existsSync(this.#file('.gitignore'))) writeFileSync(this.#file('.gitignore'), '*\n')
-    const connection = await startPglite(data)
+    const connection = await startPglite(data, files)
     rmSync(unfinished)
     return connection
   }

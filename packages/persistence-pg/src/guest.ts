@@ -1,26 +1,31 @@
-import { fork } from 'node:child_process'
+import { spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { connect } from 'node:net'
 import { parse } from 'node:path'
 import type { Duplex } from 'node:stream'
-import { fileURLToPath } from 'node:url'
 import { abortable, FoldbackError } from '#core'
 import type { Connection } from './backend.js'
 import { singleSession } from './driver.js'
+import type { PgliteFiles } from './pglite-files.js'
 
 export interface HolderReport {
   readonly failure?: string
 }
 
 /** Starts a process that holds the folder, and outlives this one. It resolves once some holder serves the folder. */
-export async function startHolder(folder: string, signal: AbortSignal): Promise<void> {
-  const holder = fork(fileURLToPath(new URL('./holder.js', import.meta.url)), [folder], {
+export async function startHolder(folder: string, files: PgliteFiles, signal: AbortSignal): Promise<void> {
+  const { default: embedded } = await import('./embedded.cjs')
+  // Its script comes on stdin and its files in a message, since in a bundle neither is a file of its own.
+  const holder = spawn(process.execPath, ['--liftoff-only', '-', folder], {
     // In a session of its own, no Ctrl-C or Ctrl-Z in one guest's terminal reaches it.
     detached: true,
-    stdio: ['ignore', 'ignore', 'ignore', 'ipc'],
+    stdio: ['pipe', 'ignore', 'ignore', 'ipc'],
+    serialization: 'advanced',
     cwd: parse(folder).root,
-    execArgv: ['--liftoff-only'],
   })
+  // If either fails the holder has ended, which is reported below.
+  holder.stdin?.on('error', () => undefined).end(embedded.holder())
+  holder.send(files, () => undefined)
   const reported = new Promise<HolderReport>((resolve, reject) => {
     holder.once('message', resolve).once('error', reject)
     holder.once('close', (code, name) => resolve({ failure: `the holder of ${folder} ended with ${name ?? code}` }))

@@ -5,9 +5,11 @@ import { createServer, type Socket } from 'node:net'
 import { tmpdir } from 'node:os'
 import { basename, join } from 'node:path'
 import { messageOf } from '#core'
+import { typedError } from './faults.js'
 import { Folder } from './folder.js'
 import type { HolderReport } from './guest.js'
 import { optionsSchema } from './options.js'
+import type { PgliteFiles } from './pglite-files.js'
 import { takingTurns } from './turns.js'
 
 /** Long enough for a guest to arrive, or for one command to follow another without a new start. */
@@ -18,7 +20,7 @@ function report(outcome: HolderReport): void {
   process.send?.(outcome, () => process.connected && process.disconnect())
 }
 
-async function hold(folder: string, address: string): Promise<void> {
+async function hold(folder: string, address: string, files: PgliteFiles): Promise<void> {
   const guests = new Set<Socket>()
   const done = new AbortController()
   let idle: NodeJS.Timeout | undefined
@@ -29,7 +31,9 @@ async function hold(folder: string, address: string): Promise<void> {
   // It listens before its claim names the address, so guests that come during the start only wait.
   const server = createServer()
   const listening = once(server.listen(address), 'listening')
-  const held = listening.then(() => new Folder(folder, optionsSchema.parse({})).hold(address, done.signal))
+  const held = listening.then(() =>
+    new Folder(folder, optionsSchema.parse({}), async () => files).hold(address, done.signal),
+  )
   const serve = takingTurns(async (messages) => {
     const database = await held
     if (!database) throw new Error('another process holds the folder')
@@ -54,14 +58,17 @@ async function hold(folder: string, address: string): Promise<void> {
   await (await held)?.close()
 }
 
-// Only its owner can enter this directory, and the socket's path stays short wherever the folder is.
-const room = mkdtempSync(join(tmpdir(), 'foldback-'))
-try {
-  const address = process.platform === 'win32' ? `\\\\.\\pipe\\${basename(room)}` : join(room, 'socket')
-  await hold(process.argv[2] ?? '', address)
-} catch (error) {
-  report({ failure: messageOf(error) })
-  process.exitCode = 1
-} finally {
-  rmSync(room, { recursive: true, force: true })
-}
+process.once('message', async (files: PgliteFiles) => {
+  const folder = process.argv[2] ?? ''
+  // Only its owner can enter this directory, and the socket's path stays short wherever the folder is.
+  const room = mkdtempSync(join(tmpdir(), 'foldback-'))
+  try {
+    const address = process.platform === 'win32' ? `\\\\.\\pipe\\${basename(room)}` : join(room, 'socket')
+    await hold(folder, address, files)
+  } catch (error) {
+    report({ failure: messageOf(typedError(error, `the embedded database in ${folder}`)) })
+    process.exitCode = 1
+  } finally {
+    rmSync(room, { recursive: true, force: true })
+  }
+})

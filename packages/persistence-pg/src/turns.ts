@@ -1,4 +1,6 @@
 import type { Duplex } from 'node:stream'
+import { messageOf } from '#core'
+import { codeOf } from './faults.js'
 
 export type Exec = (messages: Uint8Array) => Promise<Uint8Array>
 
@@ -14,6 +16,8 @@ function framed(type: string, body = ''): Buffer {
 const [STARTUP, QUERY, SYNC, FLUSH, TERMINATE] = Buffer.from('\0QSHX')
 /** ReadyForQuery, outside any transaction. */
 const AT_REST = framed('Z', 'I')
+/** The SQLSTATE of a failed connection, after which a guest tries again. */
+const LOST = '08006'
 const RESET = Buffer.concat([framed('S'), framed('Q', 'rollback\0')])
 
 /** Each run of protocol messages after which a client waits for an answer. Only the startup message has no type byte. */
@@ -80,6 +84,9 @@ export function takingTurns(exec: Exec, silenceMs = SILENCE_MS): (guest: Duplex)
         } else silence = setTimeout(() => guest.destroy(), silenceMs)
       }
       if (endTurn) await exec(RESET)
+    } catch (error) {
+      guest.write(framed('E', `SFATAL\0C${codeOf(error) ?? LOST}\0M${messageOf(error)}\0\0`))
+      throw error
     } finally {
       clearTimeout(silence)
       guest.destroy()

@@ -1,23 +1,16 @@
-import { createRequire } from 'node:module'
 import { FoldbackError } from '#core'
-import { type RankTable, Tokenizer } from './tokenizer.js'
+import tables from './embedded.cjs'
+import { Tokenizer } from './tokenizer.js'
 
-interface Source {
-  readonly table: string
-  readonly normalForm?: 'NFKC'
+export type Encoding = 'o200k_base' | 'cl100k_base' | 'claude'
+
+/** `claude` is the only table that Anthropic has published, in 2023. For today's models it gives an estimate. */
+const SOURCES: Record<Encoding, { readonly normalForm?: 'NFKC' }> = {
+  o200k_base: {},
+  cl100k_base: {},
+  claude: { normalForm: 'NFKC' },
 }
 
-const SOURCES = {
-  o200k_base: { table: 'js-tiktoken/ranks/o200k_base' },
-  cl100k_base: { table: 'js-tiktoken/ranks/cl100k_base' },
-  /** The only table that Anthropic has published, in 2023. For today's models it gives an estimate. */
-  claude: { table: '@anthropic-ai/tokenizer/claude.json', normalForm: 'NFKC' },
-} satisfies Record<string, Source>
-
-export type Encoding = keyof typeof SOURCES
-
-// Counting is synchronous and a table is megabytes long, so each is required when it is first used.
-const require: (id: string) => RankTable = createRequire(import.meta.url)
 const tokenizers: Partial<Record<Encoding, Tokenizer>> = {}
 
 /** The number of tokens that `encoding` makes of `text`. */
@@ -29,7 +22,7 @@ export function countTokens(text: string, encoding: Encoding = 'o200k_base'): nu
     )
   }
   if (text === '') return 0
-  const { table, normalForm }: Source = SOURCES[encoding]
-  tokenizers[encoding] ??= new Tokenizer(require(table))
+  const { normalForm } = SOURCES[encoding]
+  tokenizers[encoding] ??= new Tokenizer(tables[encoding]())
   return tokenizers[encoding].count(normalForm ? text.normalize(normalForm) : text)
 }

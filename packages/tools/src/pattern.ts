@@ -1,83 +1,65 @@
-import { FoldbackError, messageOf } from '#core'
+import { once } from 'node:events'
+import { Worker } from 'node:worker_threads'
+import { type Abortable, abortable, FoldbackError } from '#core'
+import embedded from './embedded.cjs'
+import { matcherOf, type Syntax } from './matcher.js'
+import type { Question } from './matcher-thread.js'
 
-/** Where the first match at or after `from` begins, or -1. It takes time linear in the text. */
-export type Matcher = (text: string, from: number) => number
+export type { Syntax }
 
-/** `either` matches the pattern as text, and also as a regular expression if it is one: models do not escape paths. */
-export type Syntax = 'text' | 'regex' | 'either'
+/** Where the first match at or after `from` begins, or -1. */
+export type Matcher = (text: string, from: number) => number | Promise<number>
 
 const MAX_PATTERN = 500
-/** In the engine's instructions. The time per character grows with it. */
-const MAX_PROGRAM = 600
+/** Linear time can still be long, with a costly pattern and a long log. */
+export const MAX_MATCHING_MS = 10_000
+/** Characters times the pattern's steps for each. This many may take some tens of milliseconds. */
+const MOST_WORK_HERE = 2e7
+/** A search asks again at once for the next match, so a thread that waits this long is not needed any more. */
+const IDLE_MS = 100
 
-const SPECIAL = /[\\^$.*+?()[\]{}|]/g
-/** With no repetition and no group there is nothing to backtrack into, so JavaScript's faster engine is safe. */
-const FLAT = /^(?:[^\\*+?()[\]{}]|\\[\\^$.*+?()[\]{}|/dDwWsSbBnt])*$/
-/** The text with which every match begins, unless the pattern has alternatives. */
-const PREFIX = /^(?:[^\\^$.*+?()[\]{}|](?![*?{]))*/
+export function takesTooLong(): FoldbackError {
+  return new FoldbackError('bad-input', 'the pattern takes too long; begin it with plain text, or search one ref')
+}
 
-function native(source: string): Matcher {
-  const regex = new RegExp(source, 'gim')
-  return (text, from) => {
-    regex.lastIndex = from
-    return regex.exec(text)?.index ?? -1
+/** Matches in a thread, one question at a time. A text cannot be matched in slices, since a match may be of any length. */
+function inThread(pattern: string, syntax: Syntax, signal: AbortSignal | undefined): Matcher {
+  let thread: { readonly worker: Worker; text?: string } | undefined
+  let idle: NodeJS.Timeout | undefined
+  function stop(): void {
+    thread?.worker.terminate()
+    thread = undefined
   }
-}
-
-function literal(text: string): Matcher {
-  return native(text.replace(SPECIAL, '\\$&'))
-}
-
-async function expression(pattern: string): Promise<Matcher> {
-  if (FLAT.test(pattern)) return native(pattern)
-  const { RE2JS } = await import('re2js')
-  const regex = RE2JS.compile(pattern, RE2JS.CASE_INSENSITIVE | RE2JS.MULTILINE)
-  if (regex.programSize() > MAX_PROGRAM) throw new Error('it repeats too much')
-  const prefix = literal(pattern.includes('|') ? '' : (PREFIX.exec(pattern)?.[0] ?? ''))
-  return (text, from) => {
-    const start = prefix(text, from)
-    // Telling whether there is a match is several times faster than telling where.
-    if (start < 0 || (from === 0 && !regex.test(text))) return -1
-    const matcher = regex.matcher(text)
-    return matcher.find(start) ? matcher.start() : -1
-  }
-}
-
-/** Remembers its last match. Of two matchers, one is asked again at each match of the other, and must not rescan. */
-function remembering(find: Matcher): Matcher {
-  let last = { text: '', from: Number.POSITIVE_INFINITY, match: -1 }
-  return (text, from) => {
-    const holds = from >= last.from && (last.match < 0 || last.match >= from) && text === last.text
-    if (!holds) last = { text, from, match: find(text, from) }
-    return last.match
-  }
-}
-
-function earliest(a: Matcher, b: Matcher): Matcher {
-  return (text, from) => {
-    const [first, second] = [a(text, from), b(text, from)]
-    return first < 0 || second < 0 ? Math.max(first, second) : Math.min(first, second)
+  return async (text, from) => {
+    clearTimeout(idle)
+    thread ??= { worker: new Worker(embedded.matcher(), { eval: true, workerData: { pattern, syntax }, execArgv: [] }) }
+    thread.worker.postMessage({ from, text: text === thread.text ? undefined : text } satisfies Question)
+    thread.text = text
+    const late = AbortSignal.timeout(MAX_MATCHING_MS)
+    try {
+      const [match] = await abortable(once(thread.worker, 'message', { signal: late }), signal)
+      idle = setTimeout(stop, IDLE_MS)
+      return match
+    } catch (error) {
+      stop()
+      throw late.aborted ? takesTooLong() : error
+    }
   }
 }
 
 export interface Pattern {
   readonly find: Matcher
   /** Why it was taken as text alone, though it looks like more. */
-  readonly fault?: string
+  readonly fault?: string | undefined
 }
 
 /** Case is ignored. */
-export async function compilePattern(pattern: string, syntax: Syntax): Promise<Pattern> {
+export async function compilePattern(pattern: string, syntax: Syntax, { signal }: Abortable = {}): Promise<Pattern> {
   if (pattern === '' || pattern.length > MAX_PATTERN) {
     throw new FoldbackError('bad-input', `a pattern has 1 to ${MAX_PATTERN} characters, and this has ${pattern.length}`)
   }
-  if (syntax === 'text' || pattern.search(SPECIAL) < 0) return { find: literal(pattern) }
-  try {
-    const find = await expression(pattern)
-    return { find: syntax === 'regex' ? find : earliest(remembering(literal(pattern)), remembering(find)) }
-  } catch (error) {
-    const fault = `the pattern is no usable regular expression (${messageOf(error).slice(0, 120).toWellFormed()})`
-    if (syntax === 'regex') throw new FoldbackError('bad-input', fault)
-    return { find: literal(pattern), fault }
-  }
+  const { find, steps, fault } = await matcherOf(pattern, syntax)
+  if (fault && syntax === 'regex') throw new FoldbackError('bad-input', fault)
+  const apart = inThread(pattern, syntax, signal)
+  return { find: (text, from) => (text.length * steps > MOST_WORK_HERE ? apart : find)(text, from), fault }
 }

@@ -70,7 +70,7 @@ async function pageFor(session: Session, input: RetrieveInput, options: Retrieve
     throw new FoldbackError('bad-input', 'give a ref to read or a pattern to search for, also beside a cursor')
   }
   if (lines) throw new FoldbackError('bad-input', 'give lines or a pattern, not both')
-  const { find, fault } = await compilePattern(pattern, 'either')
+  const { find, fault } = await compilePattern(pattern, 'either', { signal })
   const hits = await search(session, find, { ref, all, context, from, limit: HITS_PER_PAGE + 1, signal })
   if (hits.length > 0) return pageOfHits(hits, options, session.log, options)
   const where = ref ?? (all ? 'this conversation' : 'what has left your context')

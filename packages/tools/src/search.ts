@@ -2,7 +2,7 @@ import {
   type Abortable,
   Branches,
   type Event,
-  FoldbackError,
+  pacer,
   RETRIEVE_TOOL,
   type Session,
   type SessionState,
@@ -12,13 +12,11 @@ import { bareToolName } from '#effects'
 import { atCodePoint, lineBreaks, lineCount, lineEnd, lineStart } from './lines.js'
 import { isOriginal, loadOriginals, locate } from './originals.js'
 import { BEGINNING, blockText, offsetIn, type Part, type Position, partsOf } from './parts.js'
-import type { Matcher } from './pattern.js'
+import { MAX_MATCHING_MS, type Matcher, takesTooLong } from './pattern.js'
 import { viewToSearch } from './view.js'
 
 /** How many characters of a long line are shown on each side of a match. */
 const REACH = 120
-/** Linear time can still be long, with a costly pattern and a long log. */
-const MAX_MATCHING_MS = 10_000
 
 export interface SearchOptions extends Abortable {
   /** Searches only what this ref or tool call id stands for. */
@@ -48,26 +46,29 @@ export async function search(session: Session, find: Matcher, options: SearchOpt
   const { log } = session
   const hits = new Branches<Hit>()
   const isFull = (): boolean => hits.current.length >= limit
+  const pace = pacer(signal)
   let matchingMs = 0
-  function* hitsAmong(parts: readonly Part[]): Iterable<Hit> {
+  async function read(event: Event, parts: readonly Part[]): Promise<void> {
+    const found: Hit[] = []
+    const hasRoom = (): boolean => hits.current.length + found.length < limit
     for (const part of parts) {
       const offset = offsetIn(part, from)
-      if (offset === undefined || isFull()) continue
+      if (offset === undefined || !hasRoom()) continue
       const start = performance.now()
-      for (const hit of hitsIn(part, find, offset, options.context ?? 0)) {
-        yield hit
-        if (isFull()) return
+      for await (const hit of hitsIn(part, find, offset, options.context ?? 0)) {
+        found.push(hit)
+        if (!hasRoom()) break
       }
       matchingMs += performance.now() - start
-      if (matchingMs > MAX_MATCHING_MS) {
-        throw new FoldbackError('bad-input', 'the pattern takes too long; begin it with plain text, or search one ref')
-      }
+      if (matchingMs > MAX_MATCHING_MS && hasRoom()) throw takesTooLong()
+      await pace()
     }
+    hits.read([event], () => found)
   }
   if (ref !== undefined) {
     const seqs = (await locate(log, ref, { signal })).filter((seq) => seq >= from.seq)
     for await (const event of loadOriginals(log, seqs, { signal })) {
-      hits.read([event], () => hitsAmong(partsOf(event)))
+      await read(event, partsOf(event))
       if (isFull()) break
     }
     return [...hits.current]
@@ -76,7 +77,11 @@ export async function search(session: Session, find: Matcher, options: SearchOpt
   const [shown, searchable] = [all ? () => false : shownIn(state), searchableParts()]
   // It reads to the end even when it has enough, because a later rewind takes hits back.
   for await (const page of log.read({ to: state.head, signal })) {
-    hits.read(page, (event) => hitsAmong(searchable(event).filter((part) => !shown(part))))
+    for (const event of page)
+      await read(
+        event,
+        searchable(event).filter((part) => !shown(part)),
+      )
   }
   return [...hits.current]
 }
@@ -103,11 +108,11 @@ function searchableParts(): (event: Event) => Part[] {
 }
 
 /** One hit for each matching line, and in a long line one for each stretch that is shown. */
-function* hitsIn(part: Part, find: Matcher, from: number, context: number): Iterable<Hit> {
-  const { text, toPart, fromPart } = viewToSearch(part.block, find)
+async function* hitsIn(part: Part, find: Matcher, from: number, context: number): AsyncIterable<Hit> {
+  const { text, toPart, fromPart } = await viewToSearch(part.block, find)
   let counted: { offset: number; line: number } | undefined
   for (let next = fromPart(from); next < text.length; ) {
-    const match = find(text, atCodePoint(text, next))
+    const match = await find(text, atCodePoint(text, next))
     if (match < 0) return
     counted ??= { offset: 0, line: 1 + linesBefore(part) }
     counted = { offset: match, line: counted.line + lineBreaks(text, counted.offset, match) }

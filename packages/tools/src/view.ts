@@ -28,9 +28,9 @@ function unescaped(json: string): View {
 }
 
 /** A block of JSON is searched as it reads, and failing that as it is written. */
-export function viewToSearch(block: Block, find: Matcher): View {
+export async function viewToSearch(block: Block, find: Matcher): Promise<View> {
   const text = blockText(block)
   const isJson = block.type === 'tool-call' || block.type === 'opaque'
   const decoded = isJson && text.includes('\\') ? unescaped(text) : undefined
-  return decoded && find(decoded.text, 0) >= 0 ? decoded : { text, toPart: (at) => at, fromPart: (at) => at }
+  return decoded && (await find(decoded.text, 0)) >= 0 ? decoded : { text, toPart: (at) => at, fromPart: (at) => at }
 }

@@ -28,7 +28,7 @@ export function addSearch(program: Command): void {
     .addOption(dbFlag())
     .addOption(jsonFlag())
     .action(async (name: string, pattern: string, { json, regex, all, ref, context, limit, ...flags }: Flags) => {
-      const { find } = await compilePattern(pattern, regex ? 'regex' : 'text')
+      const { find } = await compilePattern(pattern, regex ? 'regex' : 'text', { signal })
       await withNamed(flags, name, async (ctx, id) => {
         const session = await ctx.sessions.get(id, { signal })
         const found = await search(session, find, { ref, all, context, limit: limit + 1, signal })

@@ -1,11 +1,6 @@
 import { createHash } from 'node:crypto'
-import { readFile } from 'node:fs/promises'
+import embedded from '../embedded.cjs'
 import type { Report } from './report.js'
-
-/** The bundle of packages/cli/page, which the build puts beside that of the command. */
-function asset(name: string): Promise<string> {
-  return readFile(new URL(name, import.meta.url), 'utf8')
-}
 
 function allowed(source: string): string {
   return `'sha256-${createHash('sha256').update(source).digest('base64')}'`
@@ -16,7 +11,7 @@ function allowed(source: string): string {
  * text nodes. Should that ever fail, the policy still lets nothing run or load but our own script and style.
  */
 export async function reportHtml(report: Report): Promise<string> {
-  const [script, style] = await Promise.all([asset('page.js'), asset('page.css')])
+  const [script, style] = embedded.page()
   const policy = `default-src 'none'; img-src data:; script-src ${allowed(script)}; style-src ${allowed(style)}`
   return `<!doctype html>
 <html lang="en">

@@ -1,7 +1,8 @@
 import { setMaxListeners } from 'node:events'
-import { type Logger, pino } from 'pino'
+import type { Logger } from 'pino'
 import type { Observable } from 'rxjs'
 import { z } from 'zod'
+import { silentLogger } from '../base/silent-logger.js'
 import { bracketsClosed } from '../compaction/bracket.js'
 import type { EventLog } from '../log/log.js'
 import { TenantLog } from '../log/tenant-log.js'
@@ -48,8 +49,7 @@ function share({ logger, parent: _, ...options }: z.output<typeof optionsSchema>
   const disposed = new AbortController()
   const closed = above ? AbortSignal.any([disposed.signal, above.closed]) : disposed.signal
   setMaxListeners(0, closed)
-  const silent = (): Logger => pino({ level: 'silent' }, { write: () => undefined })
-  const registry = new Registry(logger ?? above?.registry.logger ?? silent(), above?.registry)
+  const registry = new Registry(logger ?? above?.registry.logger ?? silentLogger(), above?.registry)
   const tools = new Tools(registry)
   const waits = new Waits(closed, registry.logger)
   const pool = new Pool({ ...options, registry, waits, declareTools: (header) => tools.declareIn(header), closed })

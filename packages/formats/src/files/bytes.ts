@@ -53,8 +53,8 @@ async function peek(chunks: Chunks): Promise<[head: Buffer, all: Chunks]> {
 }
 
 async function* unpack(source: Chunks, tally: Tally): Chunks {
-  const [[head, chunks], { fileTypeFromBuffer }] = await Promise.all([peek(source), import('file-type/core')])
-  const packing = PACKINGS[(await fileTypeFromBuffer(head))?.ext ?? '']
+  const [[head, chunks], { extensionOf }] = await Promise.all([peek(source), import('./file-type.inlined.js')])
+  const packing = PACKINGS[(await extensionOf(head)) ?? '']
   const endsEarly = (): void => tally.add(`${packing} streams that end early, read as far as they go`)
   yield* packing ? unpacked(chunks, packing, { endsEarly, from: 'file' }) : chunks
 }

@@ -79,7 +79,6 @@ export async function foreignFile(head: Buffer): Promise<string | undefined> {
   const opening = head.toString()
   const text = TEXTS.find(([, pattern]) => pattern.test(opening))
   if (text) return text[0]
-  const { fileTypeFromBuffer } = await import('file-type/core')
-  const binary = await fileTypeFromBuffer(head).catch(() => undefined)
-  return binary && `a file of the type ${binary.ext}`
+  const extension = await (await import('./file-type.inlined.js')).extensionOf(head)
+  return extension && `a file of the type ${extension}`
 }

@@ -11,7 +11,7 @@ import {
   llmShape,
   thinkingBudget,
 } from '../llm.js'
-import { loadPeer } from '../peer.js'
+import { missingPeer } from '../peer.js'
 
 /** The clients for Bedrock and Vertex have this much too. */
 type Client = { messages: Pick<Anthropic['messages'], 'create'> }
@@ -29,7 +29,7 @@ function withinCap(parameters: Fields, cap: number): Fields {
 }
 
 async function connect(options: z.output<typeof optionsSchema>): Promise<Client> {
-  const { Anthropic } = await loadPeer('@anthropic-ai/sdk', () => import('@anthropic-ai/sdk'))
+  const { Anthropic } = await import('@anthropic-ai/sdk').catch(missingPeer('@anthropic-ai/sdk'))
   // A token may stand in for a key, and the SDK reads that itself.
   const hasToken = !options.apiKey && process.env.ANTHROPIC_AUTH_TOKEN
   return new Anthropic(hasToken ? { baseURL: options.baseURL } : connectionOf(options, 'ANTHROPIC'))

@@ -12,7 +12,7 @@ import {
   llmShape,
   SendAgain,
 } from '../llm.js'
-import { loadPeer } from '../peer.js'
+import { missingPeer } from '../peer.js'
 
 const UNKNOWN_CAP = /^(?=.*\bmax_(?:completion_)?tokens\b).*(?:unsupported|unrecognized|unknown|not permitted)/is
 
@@ -64,7 +64,7 @@ function responses(client: Client, parameters: Fields): Send {
 }
 
 async function connect(options: z.output<typeof optionsSchema>): Promise<Client> {
-  const { OpenAI } = await loadPeer('openai', () => import('openai'))
+  const { OpenAI } = await import('openai').catch(missingPeer('openai'))
   return new OpenAI(connectionOf(options, 'OPENAI'))
 }
 

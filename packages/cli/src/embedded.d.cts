@@ -1,0 +1,2 @@
+declare const embedded: { version(): string; page(): [script: string, style: string] }
+export = embedded

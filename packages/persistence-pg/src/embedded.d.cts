@@ -1,0 +1,3 @@
+declare const embedded: Record<'holder' | 'thread', () => string> &
+  Record<'postgres' | 'initdb' | 'shared', () => Promise<Uint8Array>>
+export = embedded

@@ -1,0 +1,2 @@
+declare const embedded: { matcher(): string }
+export = embedded
