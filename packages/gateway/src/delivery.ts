@@ -34,6 +34,8 @@ export interface Round {
 export class Delivery {
   /** The tools whose calls the client does not get. */
   ownTools: readonly ToolSpec[] = []
+  /** What the latest round has streamed so far. */
+  chunks: Fields[] = []
   readonly #api: Api
   readonly #outlet: Outlet
   readonly #isOurs: IsOurs = (name) => this.ownTools.some((tool) => tool.name === name)
@@ -111,7 +113,7 @@ export class Delivery {
     const { codec, isPreamble } = this.#api.endpoint
     this.#outlet.open(response)
     const frames = framesOf(response.body)
-    const chunks: Fields[] = []
+    const { chunks } = this
     const read = () => tryReading(() => codec.streamedReply(chunks))
     let hasBegun = false
     let refusal: Round['refusal']

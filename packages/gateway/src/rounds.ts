@@ -35,6 +35,7 @@ export class Rounds {
 
   async receive(coming: Promise<Response>, body: Fields): Promise<Round> {
     this.hasBegun = true
+    this.#delivery.chunks = []
     const response = await coming
     this.isReceiving = true
     const round = await this.#delivery.receive(response, body)
@@ -46,7 +47,11 @@ export class Rounds {
     if (!this.hasBegun) await call.enter(attempt, this.#signal)
     const written = call.relayed.bodyWith(attempt.history)
     const body = this.#count < MAX_OWN_ROUNDS ? written : { ...written, ...call.request.api.noCalls }
-    const { reply, refusal, status, goOn, end } = await this.receive(call.send(body, this.#signal), body)
+    const cutOff = () => call.relayed.relay.cutOff(attempt, this.#delivery.chunks)
+    const { reply, refusal, status, goOn, end } = await this.receive(call.send(body, this.#signal), body).catch(
+      (error) => cutOff().then(() => Promise.reject(error)),
+    )
+    if (!reply && !refusal) await cutOff()
     if (!reply) call.report({ purpose: this.#purpose }, status, attempt.session.id)
     return {
       refusal,

@@ -9,6 +9,7 @@ import {
   type HostedOptions,
   hasCode,
   kindOf,
+  logCutOff,
   type Message,
   prepareHosted,
   refusedWith,
@@ -21,6 +22,7 @@ import {
 import { defined, type ProviderCodec } from '#formats'
 import { withHostMarks } from './cache-marks.js'
 import type { SessionOptions } from './options.js'
+import { passingOn } from './passing-on.js'
 
 /** One call of a host to its model. */
 export interface HostCall extends WithLlm {
@@ -100,7 +102,7 @@ export class Relay {
     })
   }
 
-  /** The reply is in the log by the time that `chunks` ends. One that was cut off is left to the next sync. */
+  /** The reply is in the log by the time that `chunks` ends. Of one that was cut off, the chunks are. */
   streamed<Response, Chunk>(
     send: Send<Response>,
     { chunksOf, isPreamble }: StreamShape<Response, Chunk>,
@@ -109,30 +111,41 @@ export class Relay {
       const response = await send(attempt?.history)
       const source = chunksOf(response)[Symbol.asyncIterator]()
       const seen: Chunk[] = []
-      for (let next = await source.next(); !next.done; next = await source.next()) {
-        seen.push(next.value)
-        if (!isPreamble(next.value)) break
+      try {
+        for (let next = await source.next(); !next.done; next = await source.next()) {
+          seen.push(next.value)
+          if (!isPreamble(next.value)) break
+        }
+      } catch (error) {
+        await this.cutOff(attempt, seen)
+        throw error
       }
       const read = () => tryReading(() => this.#call.codec.streamedReply(seen))
       // The codec fails on any unfinished stream, but only a provider's own error is given as the cause.
       const opening = read()
-      let end: () => void
+      const { signal } = this.#call
+      const { start, ended } = passingOn({ seen, source, signal })
       return {
-        ended: new Promise<void>((resolve) => {
-          end = resolve
-        }),
+        ended,
         refusal: opening instanceof FoldbackError && opening.cause ? { error: opening } : undefined,
         discard: () => source.return?.(),
-        accept(record) {
-          const finish = async (): Promise<void> => {
+        accept: (record) => ({
+          response,
+          chunks: start(async (failure) => {
             const reply = read()
-            if (!(reply instanceof FoldbackError)) await record(reply)
-            end()
-          }
-          return { response, chunks: passOn(seen, source, finish) }
-        },
+            if (!(reply instanceof FoldbackError) && !signal?.aborted) return void (await record(reply))
+            await this.cutOff(attempt, seen)
+            throw failure?.error ?? signal?.reason ?? reply
+          }),
+        }),
       }
     })
+  }
+
+  /** Logs what a stream gave before it was cancelled or broke. What the host keeps of it comes with its next call. */
+  async cutOff(attempt: Attempt | undefined, chunks: readonly unknown[]): Promise<void> {
+    if (attempt && chunks.length > 0)
+      await logCutOff(attempt.session, { codec: this.#call.codec, basis: attempt.state.head }, chunks)
   }
 
   /** The same call, after a round of which the host knows nothing: a reply with `withheld` calls, and their results. */
@@ -215,23 +228,5 @@ export class Relay {
 
   #warn(what: string, error: unknown): void {
     this.#ctx.logger.warn({ session: this.#options.session, error: kindOf(error) }, what)
-  }
-}
-
-/** Yields the chunks so far and then the rest, which it adds to them. `finish` also runs if the reader stops early. */
-async function* passOn<Chunk>(
-  seen: Chunk[],
-  source: AsyncIterator<Chunk>,
-  finish: () => Promise<void>,
-): AsyncIterableIterator<Chunk> {
-  try {
-    yield* seen.slice()
-    for (let next = await source.next(); !next.done; next = await source.next()) {
-      seen.push(next.value)
-      yield next.value
-    }
-  } finally {
-    await source.return?.()
-    await finish()
   }
 }

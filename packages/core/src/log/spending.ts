@@ -1,5 +1,5 @@
 import type { Abortable } from '../base/waiting.js'
-import { type Event, isEvent } from '../model/events.js'
+import { CUT_OFF, type Event, isEvent } from '../model/events.js'
 import type { Usage } from '../model/message.js'
 import { callIn, resultIn } from '../model/summary-calls.js'
 import type { LogReader } from './replay.js'
@@ -39,6 +39,7 @@ export async function* spendingIn(log: LogReader, options: Abortable): AsyncIter
         if (result.outcome === 'answered') answered.add(figuresOf(result.usage))
         yield spent('foldback', event, result.usage, result.model, ...(sent?.models ?? []))
       } else if (isEvent(event, 'request/header')) asked = event.data.model
+      else if (event.type === CUT_OFF) yield spent('agent', event, undefined, asked)
       else if (isEvent(event, 'assistant/message') && event.surfaceOp === 'append') {
         // A reply with neither came in a host's history, from a request that this log knows nothing of.
         const { usage, basis, model } = event.data

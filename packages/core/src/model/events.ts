@@ -14,6 +14,9 @@ import {
 /** The version of the events below. Every session records the one in which it was written. */
 export const FORMAT_VERSION = 1
 
+/** Follows the chunks of a reply that did not end. Like a plugin's event, it is carried by a reader that does not know it. */
+export const CUT_OFF = 'assistant/cut-off'
+
 const seq = count
 const seqs = z.array(seq)
 

@@ -1,11 +1,9 @@
 import { abortable } from '../base/waiting.js'
 import { FoldbackError } from '../model/errors.js'
-import type { NewEvent } from '../model/events.js'
-import { checkLimits } from '../model/limits.js'
 import type { AssistantMessage } from '../model/message.js'
 import type { Codec } from '../seams/codec.js'
 import type { WithLlm } from '../seams/llm.js'
-import { isRedactedSince } from '../surface/state.js'
+import { logChunks, logCutOff } from './chunks.js'
 import { HostLog } from './host-log.js'
 import type { Session } from './session.js'
 import type { Transport } from './step-loop.js'
@@ -34,33 +32,31 @@ async function readStream(
   { signal, onChunk, basis }: StepOptions & { basis: number },
 ): Promise<AssistantMessage> {
   const chunks: unknown[] = []
-  const unlogged: NewEvent[] = []
-  // A text may run from one batch into the next. So chunks wait for the end wherever something is erased from them,
-  // and those that answer a request from before a redaction are not logged at all.
+  const request = { codec, basis }
+  let logged = 0
+  // A text may run from one batch into the next, so chunks wait for the end wherever something is erased from them.
   const batchSize = HostLog.of(session).eraser.isIdle ? CHUNKS_PER_BATCH : Number.POSITIVE_INFINITY
-  const log = async (events: NewEvent[]): Promise<unknown> => {
-    for (const { data } of events) checkLimits(data, 'a chunk of the reply')
-    return session.transact((state) => (isRedactedSince(state, basis) ? [] : events), { signal })
+  // An abort ends the wait for a batch, and not its write.
+  const logBatch = (): Promise<unknown> => {
+    const batch = chunks.slice(logged)
+    logged = chunks.length
+    return abortable(logChunks(session, request, batch), signal)
   }
   const iterator = stream[Symbol.asyncIterator]()
   const next = (): Promise<IteratorResult<unknown>> => abortable(iterator.next(), signal)
   try {
     for (let item = await next(); !item.done; item = await next()) {
       chunks.push(item.value)
-      unlogged.push({
-        type: 'assistant/chunk',
-        data: { format: codec.name, chunk: codec.redact?.(item.value) ?? item.value },
-      })
       onChunk?.(item.value)
-      if (unlogged.length >= batchSize) await log(unlogged.splice(0))
+      if (chunks.length - logged >= batchSize) await logBatch()
     }
+    await logBatch()
+    return codec.streamedReply(chunks)
   } catch (error) {
     iterator.return?.().catch(() => undefined)
-    await log(unlogged).catch(() => undefined)
+    if (chunks.length > 0) await logCutOff(session, request, chunks.slice(logged))
     throw error
   }
-  await log(unlogged)
-  return codec.streamedReply(chunks)
 }
 
 /** The transport of `session.step`: the caller's own function, whose response the codec reads to its end. */

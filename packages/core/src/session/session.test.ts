@@ -91,7 +91,8 @@ describe('step', () => {
       'ab',
     )
     expect(seen).toEqual(['a', 'b'])
-    expect(await typesOf(session, 1)).toEqual([...Array(4).fill('assistant/chunk'), 'assistant/message'])
+    const chunks = Array(2).fill('assistant/chunk')
+    expect(await typesOf(session, 1)).toEqual([...chunks, 'assistant/cut-off', ...chunks, 'assistant/message'])
   })
 
   it('closes an open call in the log, and keeps the result that comes after as late', async () => {
