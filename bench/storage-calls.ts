@@ -25,7 +25,8 @@ const result = (step: number): Message => ({ role: 'tool', tool_call_id: `c${ste
 
 async function measure(url: string, length: number): Promise<Figure[]> {
   const network = await FaultyNetwork.before(url)
-  const ctx = await createFoldback({ db: network.url })
+  // Notifications are sent apart from any call, at most once in 20 ms by a whole process, and nothing waits for them.
+  const ctx = await createFoldback({ db: { url: network.url, notify: false } })
   const messages: Message[] = [{ role: 'user', content: 'Read every part.' }]
   let step = 0
   for (; messages.length < length; step++) messages.push(reply(step), result(step))
@@ -48,7 +49,7 @@ async function measure(url: string, length: number): Promise<Figure[]> {
   )
   const what = `A warm wrapped call with ${whole(length)} messages`
   return [
-    { what: `${what}: round trips`, value: `${trips}`, target: atMost(3, trips) },
+    { what: `${what}: round trips, without notifications`, value: `${trips}`, target: atMost(3, trips) },
     {
       what: `${what}, over \`JSON.stringify\``,
       value: `${(ours / json).toFixed(2)} (${ours.toFixed(1)} ms)`,

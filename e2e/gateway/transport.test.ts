@@ -234,6 +234,17 @@ it.each([
   expect((await ctx.sessions.page({ everyTenant: true })).sessions).toEqual([])
 })
 
+it.each(['messages', 'metadata'])('refuses %s that are nested too deeply, and the session goes on', async (field) => {
+  const { seen, post } = await rawRig(answers('openai-chat'))
+  const deep = `[{"role":"user","content":"hi","more":${'['.repeat(5000)}${']'.repeat(5000)}}]`
+  const response = await post(
+    PATHS['openai-chat'],
+    JSON.stringify(bodyFor('openai-chat', hi, { [field]: 0 })).replace(':0', `:${deep}`),
+  )
+  expect([response.status, (await response.json()).error.message]).toEqual([413, expect.stringContaining('nested')])
+  expect([(await post(PATHS['openai-chat'], bodyFor('openai-chat'))).status, seen.length]).toEqual([200, 1])
+})
+
 it('follows no redirect, lets no path choose the host, and unpacks a response once', async () => {
   const { seen, origin, send } = await rawRig((response, { url }) =>
     url === '/moved'

@@ -1,4 +1,4 @@
-import { tooLarge } from '#core'
+import { checkLimits, type Fields, isFields, tooLarge } from '#core'
 import { unpack } from '#formats'
 
 const SUBJECT = "the request's body"
@@ -23,4 +23,17 @@ export async function textOf(bytes: Uint8Array, headers: Headers, maxBytes: numb
   return new TextDecoder().decode(
     packing === 'gzip' || packing === 'zstd' ? await unpack(bytes, packing, maxBytes) : bytes,
   )
+}
+
+/** Undefined unless the text is a JSON object. The messages of its history meet the limits as they are stored. */
+export function fieldsIn(text: string, historyKey: string): Fields | undefined {
+  let body: unknown
+  try {
+    body = JSON.parse(text)
+  } catch {
+    return undefined
+  }
+  if (!isFields(body)) return undefined
+  checkLimits({ ...body, [historyKey]: undefined }, "the request's settings")
+  return body
 }

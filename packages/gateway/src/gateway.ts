@@ -1,7 +1,7 @@
-import { type Context, hasCode, isFields, kindOf, LimitError, parse, parseJson } from '#core'
+import { type Context, hasCode, kindOf, LimitError, parse } from '#core'
 import { classifyOverflow } from '#dialects'
 import { apiOf, routeOf } from './apis/routes.js'
-import { bytesOf, textOf } from './body.js'
+import { bytesOf, fieldsIn, textOf } from './body.js'
 import { Call, type ClientRequest, fitsAlone } from './call.js'
 import { Delivery } from './delivery.js'
 import { faultOf, faultResponse } from './errors.js'
@@ -41,8 +41,8 @@ class Gateway {
       const api = routeOf(request)
       const bytes = await bytesOf(request, maxBodyBytes)
       const text = api && bytes ? await textOf(bytes, request.headers, maxBodyBytes) : ''
-      const body = parseJson(text)
-      if (!api || !bytes || !isFields(body) || api.endpoint.serverSide.some((field) => body[field])) {
+      const body = api && fieldsIn(text, api.endpoint.codec.historyKey)
+      if (!api || !bytes || !body || api.endpoint.serverSide.some((field) => body[field])) {
         const response = await upstream.forward(bytes, request.signal)
         return responseWith(response, response.body)
       }

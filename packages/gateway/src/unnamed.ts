@@ -1,6 +1,16 @@
 // Finds the id for a client that gives none. Conversations that open alike share one, and the history tells them apart.
 import { LRUCache } from 'lru-cache'
-import { type Abortable, digest, fingerprint, type Message, memoize, poolOf, type Sessions } from '#core'
+import {
+  type Abortable,
+  checkLimits,
+  digest,
+  fingerprint,
+  LIMITS,
+  type Message,
+  memoize,
+  poolOf,
+  type Sessions,
+} from '#core'
 import type { ClientRequest } from './call.js'
 
 /** Only this many items at each end of a history are read for it. */
@@ -24,8 +34,11 @@ export async function unnamedSession(
 ): Promise<string> {
   const { codec } = api.endpoint
   const given = body[codec.historyKey]
-  const read = (from: number, to?: number) =>
-    codec.read({ [codec.historyKey]: Array.isArray(given) ? given.slice(from, to) : (given ?? []) }).messages
+  function read(from: number, to?: number): readonly Message[] {
+    const part = Array.isArray(given) ? given.slice(from, to) : (given ?? [])
+    checkLimits(part, 'the history', LIMITS.requestBytes)
+    return codec.read({ [codec.historyKey]: part }).messages
+  }
   const [start, end] = [read(0, ITEMS_READ), read(-ITEMS_READ)]
   const opening = start.find(({ source }) => source === 'human') ?? start[0]
   const byOpening = `${prefix}chat-${digest(opening ? fingerprint(opening) : '').slice(0, 16)}`

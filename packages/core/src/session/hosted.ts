@@ -13,13 +13,13 @@ import type { Codec } from '../seams/codec.js'
 import type { Llm, WithLlm } from '../seams/llm.js'
 import { isRedactedSince, type SessionState } from '../surface/state.js'
 import { HostLog } from './host-log.js'
-import { candidatesFor, markUsed } from './links.js'
+import { candidatesFor, lastUsed, markUsed } from './links.js'
 import type { ReadyOptions } from './making-room.js'
 import { checkUnredacted, inheritRedactions } from './redact.js'
 import type { ReplyOptions, Session } from './session.js'
-import type { Sessions } from './sessions.js'
+import { inMemory, type Sessions } from './sessions.js'
 import type { Prepared } from './step-loop.js'
-import { type Synced, sync } from './sync.js'
+import { type HostSyncOptions, type Synced, sync } from './sync.js'
 
 /** How often a call syncs again because another worker moved the session before its request was derived. */
 const MAX_RESYNCS = 8
@@ -100,10 +100,11 @@ async function tryPreparing<Body>(
   session: Session,
   messages: readonly Message[],
   write: (state: SessionState, history: HostHistory, session: Session) => Body,
-  options: HostedOptions,
+  options: HostedOptions & HostSyncOptions,
 ): Promise<Prepared<Body> | undefined> {
   const { codec } = options
   const synced = await sync(session, (header) => tools.declareIn(header), messages, options)
+  if (!synced) return undefined
   const { history, head } = synced
   const { eraser } = HostLog.of(session)
   if (!eraser.isIdle) await options.onErasing?.(eraser)
@@ -124,6 +125,10 @@ async function tryPreparing<Body>(
   }
 }
 
+function unlessDeleted(error: unknown): undefined {
+  if (!hasCode(error, 'session-deleted')) throw error
+}
+
 /**
  * The first part of a step for a host that owns its history: finds the session and the branch that the history belongs
  * to, stores what is new, makes room, and has `write` turn the surface into a request.
@@ -136,6 +141,18 @@ export async function prepareHosted<Body>(
   options: HostedOptions,
 ): Promise<Prepared<Body>> {
   const { signal, onMismatch, labels, parent } = options
+  const tryIn = (session: Session, mayBeBehind = false): Promise<Prepared<Body> | undefined> =>
+    HostLog.of(session).turns.run(
+      () => tryPreparing(host, session, messages, write, { ...options, mayBeBehind }),
+      signal,
+    )
+
+  // Most calls go on from the last one of this process. They need no read: the append fails if the log has moved.
+  const [last] = lastUsed(host.sessions, id)
+  const warm = last && (last === id || onMismatch === 'link') && inMemory(host.sessions, id, last, labels)
+  const atOnce = warm && (await tryIn(warm, true).catch(unlessDeleted))
+  if (atOnce) return atOnce
+
   const root = await host.sessions.open(id, undefined, { signal, labels, parent })
   for await (const candidate of onMismatch === 'fail'
     ? [id]
@@ -144,10 +161,7 @@ export async function prepareHosted<Body>(
     if (session !== root) await inheritRedactions(session, root, { signal })
     try {
       for (let tries = 0; tries <= MAX_RESYNCS; tries++) {
-        const prepared = await HostLog.of(session).turns.run(
-          () => tryPreparing(host, session, messages, write, options),
-          signal,
-        )
+        const prepared = await tryIn(session)
         if (!prepared) {
           await sleep(Math.random() * RESYNC_PAUSE_MS * 2 ** tries, signal)
           continue

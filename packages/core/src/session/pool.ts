@@ -63,11 +63,10 @@ export class Pool {
 
   /** The session, caught up with its log, if it is in memory. */
   async recall(name: SessionName, options: Abortable): Promise<Session | undefined> {
-    const recent = this.#recent.get(sessionKey(name), { updateAgeOnGet: true })
-    if (recent?.log !== this.log) return undefined
+    const session = this.peek(name)
     try {
-      await recent.session.refresh(options)
-      return recent.session
+      await session?.refresh(options)
+      return session
     } catch (error) {
       if (!hasCode(error, 'session-deleted')) throw error
       this.forget(name)
@@ -90,8 +89,10 @@ export class Pool {
     return session
   }
 
+  /** The same, without asking the log. */
   peek(name: SessionName): Session | undefined {
-    return this.#recent.peek(sessionKey(name))?.session
+    const recent = this.#recent.get(sessionKey(name), { updateAgeOnGet: true })
+    return recent?.log === this.log ? recent.session : undefined
   }
 
   forget(name: SessionName): void {

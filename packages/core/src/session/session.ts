@@ -27,7 +27,7 @@ import type { SessionDependencies } from './pool.js'
 import { type Send, type StepOptions, sending } from './send.js'
 import type { Prepared, PreparedRequest } from './step-loop.js'
 import { runStep } from './step-loop.js'
-import { type SyncOptions, type SyncReport, sync } from './sync.js'
+import { type Synced, type SyncOptions, type SyncReport, sync } from './sync.js'
 
 export interface ReplyOptions extends Abortable {
   /** A plugin's own events about the reply, which are appended in the same batch. */
@@ -115,7 +115,10 @@ export class Session {
    */
   async sync(messages: readonly Message[], options: SyncOptions = {}): Promise<SyncReport> {
     await this.refresh(options)
-    const { history, ...report } = await sync(this, this.#deps.declareTools, messages, options)
+    const { history, ...report } = (await sync(this, this.#deps.declareTools, messages, {
+      header: options.header,
+      signal: options.signal,
+    })) as Synced
     this.#synced = options.header ?? this.#synced
     return { ...report, origins: history.map(({ origins }) => origins.at(-1)) }
   }

@@ -18,7 +18,7 @@ import {
 } from '../model/names.js'
 import { HostLog } from './host-log.js'
 import { linkedIn } from './links.js'
-import { attachPool, type Pool } from './pool.js'
+import { attachPool, type Pool, poolOf } from './pool.js'
 import { type RedactionReport, type RedactOptions, redact } from './redact.js'
 import { type Conditions, conditionsOf, narrows, type Selection } from './selection.js'
 import type { Session } from './session.js'
@@ -231,6 +231,14 @@ export class Sessions {
       throw error
     }
   }
+}
+
+/** The session `id` as this process last saw it, unless opening `root` with these labels would have something to write. */
+export function inMemory(sessions: Sessions, root: string, id: string, labels: Labels = {}): Session | undefined {
+  const [opened, session] = [root, id].map((each) => poolOf(sessions).peek({ id: each, tenant: sessions.tenant }))
+  const isLabelled =
+    Object.keys(labels).length === 0 || (opened && isDeepStrictEqual(givenLabels.get(opened), { ...labels }))
+  return isLabelled ? session : undefined
 }
 
 function checkLabels(labels: Labels, id: string): Labels {

@@ -13,9 +13,9 @@ import {
   toolResultSchema,
   userMessageSchema,
 } from '../model/message.js'
-import { agree, continuationOf, countAgreed } from '../reconcile/agreement.js'
+import { agree, type Continuation, continuationOf, countAgreed } from '../reconcile/agreement.js'
 import { asHandedBack, markedRefs } from '../reconcile/handed-back.js'
-import { positionIn } from '../reconcile/history-index.js'
+import { type HistoryIndex, positionIn } from '../reconcile/history-index.js'
 import type { HostArray, HostMessage } from '../reconcile/host-array.js'
 import { lineUp } from '../reconcile/host-array.js'
 import type { HostHistory } from '../reconcile/host-messages.js'
@@ -64,10 +64,10 @@ class Sync {
     readonly session: Session,
     readonly state: SessionState,
     messages: readonly Message[],
+    continuation: Continuation | undefined,
     readonly options: Abortable,
   ) {
     this.#host = HostLog.of(session)
-    const continuation = continuationOf(this.#host.index, messages)
     this.#known = continuation?.known ?? []
     this.#array = continuation?.rest ?? lineUp(this.#host.index, messages)
   }
@@ -183,39 +183,46 @@ function withBlocksOf(original: Message, copy: Message): Message {
   return { ...copy, blocks } as Message
 }
 
-/** Makes the log agree with a host's whole history, in one atomic batch. The session must have caught up just before. */
+export interface HostSyncOptions extends SyncOptions {
+  /** Set if no message is ever changed in place, so that the next sync may know them again by their identity. */
+  readonly isImmutable?: boolean | undefined
+  /**
+   * Set if the session may be behind its log. Only an append would show that, so the sync gives up unless the array
+   * plainly adds to the last one.
+   */
+  readonly mayBeBehind?: boolean | undefined
+}
+
+/** Makes the log agree with a host's whole history, in one atomic batch. Undefined if it gave up. */
 export async function sync(
   session: Session,
   declareTools: DeclareTools,
   messages: readonly Message[],
-  { header, signal, isImmutable }: SyncOptions & { isImmutable?: boolean | undefined },
-): Promise<Synced> {
+  { header, signal, isImmutable, mayBeBehind }: HostSyncOptions,
+): Promise<Synced | undefined> {
   const given = header && parse(headerSchema, header, 'bad-options', `the header of session "${session.id}"`)
   const host = HostLog.of(session)
-  parse(
-    messagesSchema,
-    isImmutable ? messages.slice(countAgreed(host.index, messages)) : messages,
-    'bad-input',
-    "sync takes Foldback's messages, which a codec's read() gives",
-  )
-  let synced!: Synced
-  let agreed!: () => void
+  const unchecked = isImmutable ? messages.slice(countAgreed(host.index, messages)) : messages
+  if (mayBeBehind && unchecked.length === messages.length) return undefined
+  parse(messagesSchema, unchecked, 'bad-input', "sync takes Foldback's messages, which a codec's read() gives")
+  let outcome: { synced: Synced; index: HistoryIndex; messages: readonly Message[] } | undefined
   await host.transact(
     async (state) => {
+      outcome = undefined
       // The log lacks what was redacted or filtered, so the host's history is compared, and sent, without it too.
       const { eraser, index } = host
       const stated = given ? [declareTools({ ...updateHeader(state.header, given), ...given })] : []
       const [next = state.header] = await eraser.each(stated, { signal })
       const erased = await eraser.each(messages, { signal })
-      const { events, ...planned } = await new Sync(session, state, erased, { signal }).plan(
-        headerEvents(state.header, next),
-      )
-      synced = planned
-      agreed = () => agree(index, { ...planned, messages: erased })
+      const continuation = continuationOf(index, erased)
+      if (mayBeBehind && !continuation) return []
+      const planner = new Sync(session, state, erased, continuation, { signal })
+      const { events, ...synced } = await planner.plan(headerEvents(state.header, next))
+      if (!mayBeBehind || events.length > 0) outcome = { synced, index, messages: erased }
       return events
     },
     { signal },
   )
-  if (isImmutable) agreed()
-  return synced
+  if (outcome && isImmutable) agree(outcome.index, { ...outcome.synced, messages: outcome.messages })
+  return outcome?.synced
 }
