@@ -3,6 +3,7 @@ import { type ErrorCode, hasCode, messageOf } from '#core'
 import { addArchive } from './commands/archive.js'
 import { addCompact } from './commands/compact.js'
 import { addDelete } from './commands/delete.js'
+import { addFork } from './commands/fork.js'
 import { addImport } from './commands/import.js'
 import { addInspect } from './commands/inspect.js'
 import { addLabel } from './commands/label.js'
@@ -45,6 +46,7 @@ const COMMANDS: readonly ((program: Command) => void)[] = [
   addSimulate,
   addStale,
   addUndo,
+  addFork,
   addRecover,
   addVerify,
   addDelete,

@@ -4,6 +4,7 @@ export { afterChange, type Change, type Checkpoint } from './compaction/change.j
 export type { Recovery } from './compaction/recovery.js'
 export type { Filter } from './erase/eraser.js'
 export type { Catalogue, CatalogueQuery, Parent, SessionPage } from './log/catalogue.js'
+export type { HistoryEntry, HistoryPage } from './log/history.js'
 export {
   type Batch,
   type EventLog,

@@ -1,10 +1,12 @@
 import {
   type Abortable,
+  type Batch,
   type Catalogue,
   type CatalogueQuery,
   type Entry,
   type EventLog,
   FORMAT_VERSION,
+  type ForkSource,
   type LabelChanges,
   nameOfKey,
   pageOf,
@@ -12,6 +14,7 @@ import {
   type SessionPage,
 } from '#core'
 import type { Database } from './database.js'
+import { insertFork, outcomeOfFork, startOfRow } from './forking.js'
 import { type Listed, listing, readListed } from './listing.js'
 import type { Statements } from './statements.js'
 
@@ -77,6 +80,25 @@ export class PostgresCatalogue implements Catalogue {
       options,
     )
     return rows.count > 0
+  }
+
+  async fork(key: string, entry: Entry, source: ForkSource, batch: Batch, options?: Abortable) {
+    const parent = await this.#log.find(source.key, options)
+    if (!parent) return 'stale'
+    const first = batch.events[0]?.seq ?? 0
+    const from = await this.#database.run((sql) => startOfRow(sql, source, first), options)
+    const chunks =
+      from < first
+        ? await parent.get(
+            Array.from({ length: first - from }, (_, at) => from + at),
+            options,
+          )
+        : []
+    const own = { id: batch.id, events: [...chunks, ...batch.events] }
+    return this.#database.run(async (sql) => {
+      this.#database.backend.willChange?.()
+      return (await insertFork(sql, key, entry, source, own)).count > 0 ? 'forked' : outcomeOfFork(sql, key, batch)
+    }, options)
   }
 
   async list(query: CatalogueQuery, options?: Abortable): Promise<SessionPage> {

@@ -1,7 +1,8 @@
-import { afterAll, beforeAll, describe, it } from 'vitest'
+import { afterAll, beforeAll, describe, expect, it } from 'vitest'
 import { Context, type EventLog } from '#core'
 import { freshDb, freshFolder, noServer, skipIf } from '../../../e2e/support/postgres.js'
 import { Cluster, noPooler, startPooler } from '../../../e2e/support/postgres-cluster.js'
+import { describeCatalogue } from '../../core/src/conformance/catalogue.js'
 import { describeLog } from '../../core/src/conformance/log.js'
 import { PostgresLog, type PostgresLogOptions } from './public.js'
 
@@ -42,5 +43,16 @@ describe.each(SETUPS)('the log on Postgres', ({ name, missing, workers = 2, opti
       logs.push(ctx.log)
     }
   })
-  describeLog(name, { describe, it, log: () => logs[0] as EventLog, peer: () => logs.at(-1) as EventLog })
+  it('gives each of many callers at once its own answer', async () => {
+    const [log] = logs as [EventLog]
+    const ids = Array.from({ length: 40 }, (_, index) => `crowd-${index}`)
+    const create = async (id: string) => {
+      await log.catalogue?.open(id, { labels: { id } })
+      return (await log.catalogue?.list({ labels: { id }, limit: 2 }))?.sessions.map((info) => info.id)
+    }
+    expect(await Promise.all(ids.map(create))).toEqual(ids.map((id) => [id]))
+  })
+  const suite = { describe, it, log: () => logs[0] as EventLog, peer: () => logs.at(-1) as EventLog }
+  describeLog(name, suite)
+  describeCatalogue(`its catalogue, ${name}`, suite)
 })

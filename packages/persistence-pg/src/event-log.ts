@@ -6,11 +6,13 @@ import {
   FORMAT_VERSION,
   FoldbackError,
   type Lease,
+  nameOfKey,
   type SessionInfo,
   type SessionLog,
 } from '#core'
 import { PostgresCatalogue } from './catalogue.js'
 import type { Database } from './database.js'
+import { raisedAtFirstWrite } from './raising.js'
 import { type Identity, PostgresSessionLog } from './session-log.js'
 import type { Statements } from './statements.js'
 
@@ -91,8 +93,10 @@ export class PostgresEventLog implements EventLog {
   }
 
   #logOf({ format, ...identity }: Stored): SessionLog {
-    if (format <= FORMAT_VERSION) return new PostgresSessionLog(this.#database, identity, this.#changed)
-    const what = `session "${identity.id}" is in format ${format}, and this release knows only ${FORMAT_VERSION}`
+    const logOf = (each: Identity): SessionLog => new PostgresSessionLog(this.#database, each, this.#changed)
+    if (format === FORMAT_VERSION) return logOf(identity)
+    if (format < FORMAT_VERSION) return raisedAtFirstWrite(this.#database, identity, logOf)
+    const what = `session "${nameOfKey(identity.id).id}" is in format ${format}, and this release knows only ${FORMAT_VERSION}`
     throw new FoldbackError('newer-format', `${what}; upgrade foldback`)
   }
 

@@ -1,6 +1,6 @@
 import type { Command } from 'commander'
 import { concatMap, lastValueFrom, startWith } from 'rxjs'
-import { abortable, hasCode, noSuchSession, type SessionLog } from '#core'
+import { abortable, type Event, exporting, hasCode, noSuchSession, type SessionLog } from '#core'
 import { dbOf, sharedDb } from '../context.js'
 import { type DbFlags, dbFlag, jsonFlag } from '../flags.js'
 import { signal } from '../interrupt.js'
@@ -8,11 +8,11 @@ import { withNamed } from '../naming.js'
 import { print } from '../terminal.js'
 
 /** Returns a function that prints the events that it has not printed yet. */
-function printer(log: SessionLog): () => Promise<void> {
+function printer(log: SessionLog, lineOf: (event: Event) => string): () => Promise<void> {
   let from = 0
   return async () => {
     for await (const page of log.read({ from, signal })) {
-      await print(page.map((event) => JSON.stringify(event)).join('\n'))
+      await print(page.map(lineOf).join('\n'))
       from += page.length
     }
   }
@@ -35,7 +35,9 @@ export function addLog(program: Command): void {
   program
     .command('log')
     .summary("print a session's events as JSON Lines")
-    .description('Prints the events as JSON Lines, which "foldback import" reads back unchanged.')
+    .description(
+      'Prints the events as JSON Lines, which "foldback import" reads back unchanged, with the tenant and labels.',
+    )
     .argument('<session>')
     .option('--follow', 'go on printing events as any process appends them')
     .addOption(dbFlag())
@@ -48,7 +50,8 @@ export function addLog(program: Command): void {
           // Nothing is folded, so that even a broken log can be looked at.
           const log = await ctx.log.find(id, { signal })
           if (!log) throw noSuchSession(id)
-          await (flags.follow ? follow(log, printer(log)) : printer(log)())
+          const printNew = printer(log, exporting((await ctx.sessions.info(id, { signal })) ?? {}))
+          await (flags.follow ? follow(log, printNew) : printNew())
         },
         { db: flags.follow ? sharedDb(flags) : dbOf(flags) },
       ),

@@ -23,44 +23,44 @@ interface Subject {
   readonly theirs: SessionLog
 }
 
-const MINUTE = 60_000
+export const MINUTE = 60_000
 const PATIENCE_MS = 20_000
 const AWKWARD = ['\0', '\ud800', '\udc00x', '\\u0000', '\r\n\u2028', `'"{a,b}\\`, 'NULL', '日本語 🎉', '']
 
-const note = (data: unknown): NewEvent => ({ type: 'test/note', data })
-const chunk = (index: number): NewEvent => ({ type: 'assistant/chunk', data: { format: 'test', chunk: index } })
+export const note = (data: unknown): NewEvent => ({ type: 'test/note', data })
+export const chunk = (index: number): NewEvent => ({ type: 'assistant/chunk', data: { format: 'test', chunk: index } })
 const start = (id: string): NewEvent => ({ type: 'compaction/start', data: { id, trigger: 'manual', owner: 'test' } })
 const end = (id: string): NewEvent => ({
   type: 'compaction/end',
   data: { id, outcome: 'skipped', code: 'test', reason: 'a test' },
 })
 
-function many<T>(length: number, make: (index: number) => T): T[] {
+export function many<T>(length: number, make: (index: number) => T): T[] {
   return Array.from({ length }, (_, index) => make(index))
 }
 
-function batch(first: number, events: readonly NewEvent[], leaseMs = MINUTE): Batch {
+export function batch(first: number, events: readonly NewEvent[], leaseMs = MINUTE): Batch {
   return { id: randomUUID(), events: stamp(events, first - 1, 1_700_000_000_000), leaseMs }
 }
 
-async function all<T>(items: AsyncIterable<T>): Promise<T[]> {
+export async function all<T>(items: AsyncIterable<T>): Promise<T[]> {
   const found: T[] = []
   for await (const item of items) found.push(item)
   return found
 }
 
-async function read(session: SessionLog, options?: ReadOptions): Promise<Event[]> {
+export async function read(session: SessionLog, options?: ReadOptions): Promise<Event[]> {
   const pages = await all(session.read(options))
   assert.ok(!pages.some((page) => page.length === 0), 'a page was empty')
   return pages.flat()
 }
 
-async function store(session: SessionLog, stored: Batch): Promise<readonly Event[]> {
+export async function store(session: SessionLog, stored: Batch): Promise<readonly Event[]> {
   assert.equal(await session.append(stored), 'appended')
   return stored.events
 }
 
-async function eventually(what: string, holds: () => boolean | Promise<boolean>): Promise<void> {
+export async function eventually(what: string, holds: () => boolean | Promise<boolean>): Promise<void> {
   for (const deadline = Date.now() + PATIENCE_MS; !(await holds()); await sleep(10)) {
     assert.ok(Date.now() < deadline, `waited in vain until ${what}`)
   }
@@ -192,7 +192,8 @@ const CASES: Record<string, (subject: Subject) => Promise<void>> = {
   async 'lists each session once, with its head and times'({ log, id, mine }) {
     const listed = async () => (await all(log.list())).filter((info) => info.id === id)
     const [empty] = await listed()
-    assert.deepEqual([empty?.head, empty?.format], [-1, FORMAT_VERSION])
+    // A log with no catalogue may have been written for format 1, and need not know of another.
+    assert.deepEqual([empty?.head, empty?.format], [-1, log.catalogue || empty?.format !== 1 ? FORMAT_VERSION : 1])
     await sleep(20)
     await store(mine, batch(0, many(3, chunk)))
     const [grown, ...others] = await listed()

@@ -3,7 +3,7 @@ import { parseJson } from '../base/json.js'
 import type { Abortable } from '../base/waiting.js'
 import { FoldbackError } from '../model/errors.js'
 import type { LabelChanges, Labels } from '../model/names.js'
-import type { EventLog, SessionInfo, SessionLog } from './log.js'
+import type { Batch, EventLog, SessionInfo, SessionLog } from './log.js'
 
 /** The session, of the same tenant, from which another came. It may have been erased since. */
 export interface Parent {
@@ -18,6 +18,13 @@ export interface Parent {
 export interface Entry {
   readonly labels: Labels
   readonly parent?: Parent | undefined
+}
+
+/** The session that a fork copies, as it was when it was read. */
+export interface ForkSource {
+  readonly key: string
+  readonly createdAt: number
+  readonly head: number
 }
 
 /** A session matches if it meets every condition that is given. */
@@ -49,6 +56,18 @@ export interface Catalogue {
   open(key: string, entry: Entry, options?: Abortable): Promise<SessionLog>
   /** Applies all of the changes at once, and leaves other labels alone. False if there is no such session. */
   label(key: string, changes: LabelChanges, options?: Abortable): Promise<boolean>
+  /**
+   * Creates a session from the source's events before `batch`, and then the batch: all at once, or not at all. A fork
+   * that is already there with this batch is `forked`, and any other session under its key makes it `taken`. It is
+   * `stale` if the source has been erased since it was read, or if one of its events has been rewritten.
+   */
+  fork(
+    key: string,
+    entry: Entry,
+    source: ForkSource,
+    batch: Batch,
+    options?: Abortable,
+  ): Promise<'forked' | 'taken' | 'stale'>
   /** The newest first, by when they were created, so that no write moves a session from one page to another. */
   list(query: CatalogueQuery, options?: Abortable): Promise<SessionPage>
 }

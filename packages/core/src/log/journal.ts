@@ -19,6 +19,7 @@ import { Eraser, type Filter } from '../erase/eraser.js'
 import { FoldbackError, hasCode, kindOf, messageOf } from '../model/errors.js'
 import { checkEvent, type Event, isMessageEvent, type NewEvent, rewroteHistory, stamp } from '../model/events.js'
 import { emptyState, type Projection, type SessionState } from '../surface/state.js'
+import { fenced, fencing } from './fence.js'
 import type { SessionLog } from './log.js'
 import { advance, freeze } from './replay.js'
 import { loadSnapshot, saveSnapshot, snapshotKey } from './snapshot.js'
@@ -31,6 +32,8 @@ export type Decide = (state: SessionState) => readonly NewEvent[] | Promise<read
 export interface WriteOptions extends Abortable {
   /** The lease of a bracket that the events leave open. Without one, any worker may recover that bracket at once. */
   leaseMs?: number
+  /** Another batch follows whose seqs are already fixed, so no event of ours may come between. */
+  continues?: boolean
 }
 
 export interface JournalDependencies {
@@ -112,7 +115,7 @@ export class Journal {
   }
 
   /** Appends what `decide` returns as one atomic batch, at exactly the state that it saw. */
-  transact(decide: Decide, { signal, leaseMs = 0 }: WriteOptions = {}): Promise<readonly Event[]> {
+  transact(decide: Decide, { signal, leaseMs = 0, continues }: WriteOptions = {}): Promise<readonly Event[]> {
     return this.#queue.run(async () => {
       for (;;) {
         const state = this.#state
@@ -122,9 +125,10 @@ export class Journal {
         const { eraser } = this
         const given = asStored(stamp(decided, state.head, Date.now()))
         const events = eraser.isIdle ? given : (await eraser.events(given, { signal })).map(freeze)
-        const next = await advance(this.log, state, events, { projections: this.#projections, signal })
-        if ((await this.log.append({ id: randomUUID(), events, leaseMs }, { signal })) === 'appended') {
-          this.#moveTo(next, events)
+        const stored = !continues && this.#projections.includes(fencing) ? fenced(state, events) : events
+        const next = await advance(this.log, state, stored, { projections: this.#projections, signal })
+        if ((await this.log.append({ id: randomUUID(), events: stored, leaseMs }, { signal })) === 'appended') {
+          this.#moveTo(next, stored)
           await this.#snapshotIfDue(signal)
           return events
         }

@@ -4,17 +4,23 @@ import {
   type Catalogue,
   type CatalogueQuery,
   type Entry,
+  type ForkSource,
   type Place,
   pageOf,
   readCursor,
   type SessionPage,
 } from './catalogue.js'
-import type { SessionInfo, SessionLog } from './log.js'
+import type { Batch, SessionInfo, SessionLog } from './log.js'
 
 export interface Catalogued extends SessionLog {
   readonly info: SessionInfo
   readonly place: Place
   entry: Entry
+  /** Whether the events up to `head` are as they were when that was the last. */
+  isUnchangedSince(head: number): boolean
+  holds(batch: Batch): boolean
+  /** Takes the source's events before the batch, and then the batch. */
+  inherit(source: Catalogued, batch: Batch): void
 }
 
 function matches(info: SessionInfo, { tenant, id, prefix = '', labels = {}, parent, idleMs }: CatalogueQuery): boolean {
@@ -51,6 +57,15 @@ export class MemoryCatalogue implements Catalogue {
     const kept = labels.filter((label): label is [string, string] => label[1] !== null)
     session.entry = { ...session.entry, labels: Object.fromEntries(kept) }
     return true
+  }
+
+  async fork(key: string, entry: Entry, source: ForkSource, batch: Batch, { signal }: Abortable = {}) {
+    signal?.throwIfAborted()
+    const [taken, parent] = [this.#sessions.get(key), this.#sessions.get(source.key)]
+    if (taken) return taken.holds(batch) ? 'forked' : 'taken'
+    if (parent?.info.createdAt !== source.createdAt || !parent.isUnchangedSince(source.head)) return 'stale'
+    Object.assign(this.#create(key), { entry: structuredClone(entry) }).inherit(parent, batch)
+    return 'forked'
   }
 
   async list(query: CatalogueQuery, { signal }: Abortable = {}): Promise<SessionPage> {

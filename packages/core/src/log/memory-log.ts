@@ -105,6 +105,20 @@ class MemorySessionLog implements Catalogued {
     if (seq >= (this.#snapshots.get(key)?.seq ?? this.#rewrittenAt)) this.#snapshots.set(key, { seq, snapshot })
   }
 
+  isUnchangedSince(head: number): boolean {
+    return this.#rewrittenAt <= head
+  }
+
+  holds({ id, events }: Batch): boolean {
+    return this.#batches.get(events[0]?.seq ?? -1) === id
+  }
+
+  inherit(source: MemorySessionLog, { id, events }: Batch): void {
+    const first = events[0]?.seq ?? 0
+    this.#batches.set(first, id)
+    for (const event of [...source.#events.slice(0, first), ...events]) this.#events.push(event)
+  }
+
   erase(): void {
     this.#deleted = true
     this.#events.length = 0

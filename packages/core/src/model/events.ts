@@ -12,7 +12,7 @@ import {
 } from './message.js'
 
 /** The version of the events below. Every session records the one in which it was written. */
-export const FORMAT_VERSION = 1
+export const FORMAT_VERSION = 2
 
 /** Follows the chunks of a reply that did not end. Like a plugin's event, it is carried by a reader that does not know it. */
 export const CUT_OFF = 'assistant/cut-off'
@@ -123,6 +123,8 @@ const knownSchema = z.discriminatedUnion('type', [
       shadows: seqs.optional(),
     }),
   ),
+  /** Changes nothing. A release that knows only an earlier format refuses the log from here on. */
+  logOnly('surface/format', z.strictObject({ format: z.literal(FORMAT_VERSION) })),
   logOnly('surface/pin', z.strictObject({ origin: seq, pinned: z.boolean() })),
   logOnly(
     'surface/revert',

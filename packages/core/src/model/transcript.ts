@@ -1,6 +1,7 @@
 import type { Event } from './events.js'
 import type { Header } from './header.js'
 import type { Message, UserMessage } from './message.js'
+import type { Labels } from './names.js'
 
 /** A compaction that the recording harness made. Its numbers are positions in the transcript's entries. */
 export interface NativeCompaction {
@@ -35,5 +36,9 @@ export interface Transcript {
 export interface LogExport {
   readonly format: 'foldback'
   readonly events: readonly Event[]
+  /** What the catalogue held of the session. The command's `import` applies them; `session.import` does not. */
+  readonly tenant?: string | undefined
+  readonly labels?: Labels | undefined
+  readonly parent?: { readonly id: string; readonly relation: 'link' | 'sub-agent' } | undefined
   readonly warnings: readonly string[]
 }

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util'
 import type { Abortable } from '../base/waiting.js'
 import { rewindEvent } from '../compaction/revert.js'
+import type { WriteOptions } from '../log/journal.js'
 import { advance, readOriginals } from '../log/replay.js'
 import { FoldbackError, sessionMismatch } from '../model/errors.js'
 import { type Event, isEvent, type NewEvent, stamp } from '../model/events.js'
@@ -36,13 +37,14 @@ async function appendGroups(
   for (const [index, group] of groups.entries()) {
     batch = [...batch, ...group]
     if (batch.length < EVENTS_PER_BATCH && index < groups.length - 1) continue
+    const writing: WriteOptions = { ...options, continues: index < groups.length - 1 }
     await session.transact((state) => {
       if (state.head === head + added) return batch
       throw new FoldbackError(
         'history-changed',
         `session "${session.id}" was written to during the import; import again`,
       )
-    }, options)
+    }, writing)
     added += batch.length
     batch = []
   }

@@ -3,6 +3,7 @@ import { z } from 'zod'
 import type { Abortable } from '../base/waiting.js'
 import { MAX_TIMER_MS } from '../compaction/deadline.js'
 import { defaultOwner } from '../compaction/owner.js'
+import { fencing } from '../log/fence.js'
 import { Journal } from '../log/journal.js'
 import type { EventLog, SessionLog } from '../log/log.js'
 import { tracedLog } from '../log/traced-log.js'
@@ -77,10 +78,11 @@ export class Pool {
   async load(name: SessionName, log: SessionLog, options: Abortable): Promise<Session> {
     const { registry, closed } = this.#deps
     const logger = registry.logger.child({ session: name.id, tenant: name.tenant })
+    const own = this.log.catalogue ? [] : [fencing]
     const journal = new Journal(tracedLog(log, name.id), {
       logger,
       closed,
-      projections: () => registry.all('projection'),
+      projections: () => [...registry.all('projection'), ...own],
       filters: () => registry.all('filter'),
     })
     await journal.refresh(options)

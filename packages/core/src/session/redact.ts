@@ -183,11 +183,11 @@ export function checkUnredacted({ id, state }: Pick<Session, 'id' | 'state'>, he
     throw new FoldbackError('history-changed', `a text was redacted from session "${id}" meanwhile; try again`)
 }
 
-/** Makes a new session erase what was redacted from the one that it comes from. `rewritten`: it holds that one's events. */
+/** Makes a new session erase what was redacted from the one that it comes from. */
 export async function inheritRedactions(
   session: Session,
   parent: { readonly id: string; readonly state: SessionState },
-  { signal, rewritten = false }: Abortable & { rewritten?: boolean },
+  { signal }: Abortable,
 ): Promise<void> {
   const { redactions } = parent.state
   if (!redactions) return
@@ -195,11 +195,11 @@ export async function inheritRedactions(
     ({ nodes, redactions: own = [] }) =>
       redactions
         // One that has messages of its own is redacted in its turn. Until then, its host's history must still match it.
-        .filter(() => rewritten || nodes.length === 0)
+        .filter(() => nodes.length === 0)
         .filter(({ recognizer }) => !own.some((each) => each.recognizer?.salt === recognizer?.salt))
         .map((data) => ({
           type: 'surface/redact',
-          data: { ...data, ...(!rewritten && { places: 0, events: 0 }), from: parent.id },
+          data: { ...data, places: 0, events: 0, from: parent.id },
         })),
     { signal },
   )

@@ -5,6 +5,7 @@ import { deadlineOf, setMaxWait } from '../compaction/deadline.js'
 import { observedPass } from '../compaction/observed-pass.js'
 import { type RecoverOptions, type Recovery, recover } from '../compaction/recovery.js'
 import { undoEvent } from '../compaction/revert.js'
+import { type HistoryOptions, type HistoryPage, readHistory } from '../log/history.js'
 import type { Decide, Journal } from '../log/journal.js'
 import { type LogReader, readOriginals, stateAt } from '../log/replay.js'
 import { FoldbackError, parse } from '../model/errors.js'
@@ -188,6 +189,11 @@ export class Session {
   async originals({ at, signal }: Abortable & { at?: number | undefined } = {}): Promise<Message[]> {
     const nodes = await readOriginals(this.log, { to: at, signal })
     return nodes.map(({ message }) => message).filter(({ source }) => source !== 'engine')
+  }
+
+  /** The same for a UI: with ids and times, a page at a time, from the newest backwards. */
+  async history(options: HistoryOptions = {}): Promise<HistoryPage> {
+    return readHistory(this.log, await this.refresh({ signal: options.signal }), options)
   }
 
   /** Stores what this session does not yet hold of a transcript, or of another session's exported events. */

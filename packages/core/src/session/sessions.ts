@@ -16,6 +16,7 @@ import {
   type SessionName,
   sessionKey,
 } from '../model/names.js'
+import { type ForkOptions, fork } from './fork.js'
 import { HostLog } from './host-log.js'
 import { linkedIn } from './links.js'
 import { attachPool, type Pool, poolOf } from './pool.js'
@@ -79,6 +80,11 @@ export class Sessions {
     const log = await this.#log.find(sessionKey(name), options)
     if (!log) throw noSuchSession(id)
     return this.#pool.load(name, log, options)
+  }
+
+  /** Starts a new session from another as of one of its events. It inherits the labels, and outlives its parent. */
+  fork(id: string, newId: string, options: ForkOptions = {}): Promise<Session> {
+    return fork(this, id, newId, options)
   }
 
   /** A session's labels, lineage and times, found without reading its log. Undefined if there is no such session. */
