@@ -81,12 +81,12 @@ interface Case {
 }
 
 /** The input, one more step, and then enough that a pass summarizes it. */
-function arriving(what: string, make: () => ChatMessage[]): Case[] {
+function arriving(what: string, make: () => ChatMessage[], before = history(20)): Case[] {
   return Object.entries(DOORS).map(([door, open]) => ({
     name: `${what} | ${door}`,
     async ready(ctx, id) {
       const [step, input] = [await open(ctx, id), make()]
-      await step(history(20))
+      if (before.length > 0) await step(before)
       async function work(): Promise<void> {
         await step(input)
         await setImmediate()
@@ -116,7 +116,7 @@ const CASES: readonly Case[] = [
   ...Object.entries(PLACES).flatMap(([place, put]) =>
     Object.entries(TEXTS).flatMap(([kind, text]) => arriving(`20 MB of ${kind} in ${place}`, () => put(text(20 * MB)))),
   ),
-  ...arriving('50,000 messages at once', () => history(50_000)),
+  ...arriving('a first 50,000 messages', () => history(50_000), []),
   searching('(a|aa)+.{200}\\d', 'one letter', () => 'a'.repeat(10 * MB)),
   searching('[a-z ]*e.{150}\\bzz', 'prose', () => prose(10 * MB).replaceAll('\n', ' ')),
   searching(`${'\\w'.repeat(12)}${'.'.repeat(40)}\\d`, 'one letter', () => 'a'.repeat(10 * MB)),

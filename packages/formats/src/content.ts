@@ -4,9 +4,11 @@ import {
   type Fields,
   FoldbackError,
   isFields,
+  LimitError,
   type Message,
   type TextBlock,
   type ToolResult,
+  tooDeep,
 } from '#core'
 import type { MarkItem } from './host-items.js'
 import { asFields, tryJson, typeOf } from './json.js'
@@ -31,6 +33,9 @@ export function at<T>(place: () => string, read: () => T): T {
   try {
     return read()
   } catch (error) {
+    // Walking a whole history beforehand, only to find this, would slow every call.
+    if (error instanceof RangeError && /call stack/.test(error.message)) throw tooDeep(place())
+    if (error instanceof LimitError) throw new LimitError(`${place()}: ${error.message}`)
     if (!(error instanceof FoldbackError) || error.code !== 'bad-input') throw error
     throw badInput(`${place()}: ${error.message}`)
   }

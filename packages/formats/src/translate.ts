@@ -1,5 +1,5 @@
 import type { Block, Header, Message, OpaqueBlock, TextBlock, ToolSpec } from '#core'
-import { isFields } from '#core'
+import { isFields, LIMITS } from '#core'
 import { text } from './content.js'
 import type { Rules } from './definition.js'
 import { defined, typeOf } from './json.js'
@@ -11,10 +11,10 @@ const PLUMBING = /^(?:type|id|status|signature|cache_control|caller|encrypted_\w
 const BINARY = /^(?:data:[^,]{1,100},)?[A-Za-z0-9+/=]{200}/
 const FREE_TEXT_SCHEMA = { type: 'object', properties: { input: { type: 'string' } }, required: ['input'] }
 
-function readableLines(value: unknown, key: string): string[] {
-  if (PLUMBING.test(key) || value === null || value === '') return []
-  if (Array.isArray(value)) return value.flatMap((item) => readableLines(item, key))
-  if (isFields(value)) return Object.entries(value).flatMap(([name, item]) => readableLines(item, name))
+function readableLines(value: unknown, key: string, levels: number = LIMITS.depth): string[] {
+  if (levels < 0 || PLUMBING.test(key) || value === null || value === '') return []
+  if (Array.isArray(value)) return value.flatMap((item) => readableLines(item, key, levels - 1))
+  if (isFields(value)) return Object.entries(value).flatMap(([name, item]) => readableLines(item, name, levels - 1))
   return BINARY.test(String(value)) ? [] : [`${key}: ${value}`]
 }
 

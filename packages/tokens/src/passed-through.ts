@@ -1,4 +1,4 @@
-import { type Fields, isFields, type MediaBlock } from '#core'
+import { type Fields, isFields, isShallow, LIMITS, type MediaBlock } from '#core'
 import { isCacheMark } from '#dialects'
 
 /** Fields by which a provider keeps track of an item. The model does not read them. */
@@ -32,6 +32,8 @@ function fileIn(holder: Fields, key: string, text: string): MediaBlock | undefin
 }
 
 export function partsOf(value: unknown): Parts {
+  // An earlier release stored values that are too deep to be looked into.
+  if (!isShallow(value)) return { json: JSON.stringify(value), encrypted: [], files: [] }
   const encrypted: string[] = []
   const files: MediaBlock[] = []
   const json = JSON.stringify(value ?? null, function (this: Fields, key, part: unknown) {
@@ -48,7 +50,7 @@ export function partsOf(value: unknown): Parts {
 }
 
 /** Every value in `value` under a key that matches, at any depth. */
-export function valuesAt(value: unknown, keys: RegExp): unknown[] {
-  const entries = isFields(value) || Array.isArray(value) ? Object.entries(value) : []
-  return entries.flatMap(([key, part]) => (keys.test(key) ? [part] : valuesAt(part, keys)))
+export function valuesAt(value: unknown, keys: RegExp, levels: number = LIMITS.depth): unknown[] {
+  const entries = levels > 0 && (isFields(value) || Array.isArray(value)) ? Object.entries(value) : []
+  return entries.flatMap(([key, part]) => (keys.test(key) ? [part] : valuesAt(part, keys, levels - 1)))
 }

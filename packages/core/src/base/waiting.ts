@@ -70,3 +70,18 @@ export function pacer(signal?: AbortSignal): Pace {
   }
   return () => (performance.now() - since < TURN_MS ? undefined : pause())
 }
+
+/** `items.map`, with pauses for the event loop. */
+export async function mapPaced<Item, Result>(
+  items: readonly Item[],
+  map: (item: Item, index: number) => Result,
+  pace: Pace,
+): Promise<Result[]> {
+  const results: Result[] = []
+  for (const item of items) {
+    results.push(map(item, results.length))
+    const pause = pace()
+    if (pause) await pause
+  }
+  return results
+}

@@ -1,6 +1,6 @@
 import { FoldbackError } from '../model/errors.js'
 import { type EventData, messageEvent, type Summary } from '../model/events.js'
-import type { UserMessage } from '../model/message.js'
+import type { Block, UserMessage } from '../model/message.js'
 import { type Node, stepsOf } from '../model/pairing.js'
 import type { CompactOptions } from '../seams/engine.js'
 import type { Counter } from '../seams/meter.js'
@@ -38,15 +38,18 @@ export function nodesInSpan(nodes: readonly Node[], span: Span): { covered: Node
  * and the provider's own last compaction, which only the provider can read.
  */
 export function heldSteps({ nodes, pins, open }: SessionState): Set<number> {
-  const steps = stepsOf(nodes)
-  const held = steps.filter((step) => step.nodes.some(({ origin }) => pins.includes(origin)))
-  const newest = steps.findLast(({ first }) => first.message.role === 'assistant')
-  if (newest && open.some(({ step }) => step === newest.first.origin)) held.push(newest)
-  const compacted = steps.findLast(({ first }) =>
-    first.message.blocks.some((block) => block.type === 'opaque' && block.compaction),
-  )
-  if (compacted) held.push(compacted)
-  return new Set(held.map(({ first }) => first.origin))
+  const steps = pins.length > 0 ? stepsOf(nodes) : []
+  const pinned = steps.filter((step) => step.nodes.some(({ origin }) => pins.includes(origin)))
+  const held = new Set(pinned.map(({ first }) => first.origin))
+  // A reply always opens its step, and so does a provider's compaction.
+  const newest = nodes.findLast(({ message }) => message.role === 'assistant')
+  if (newest && open.some(({ step }) => step === newest.origin)) held.add(newest.origin)
+  const compacted = nodes.findLast(({ message }) => message.blocks.some(isCompaction))
+  return compacted ? held.add(compacted.origin) : held
+}
+
+function isCompaction(block: Block): boolean {
+  return block.type === 'opaque' && block.compaction === true
 }
 
 /** An engine's span, corrected so that it keeps every held step, and keeps or drops ignored steps as the caller asked. */

@@ -14,7 +14,7 @@ import {
 } from 'rxjs'
 import { GuardedObservable } from '../base/guarded-observable.js'
 import type { Abortable } from '../base/waiting.js'
-import { Queue } from '../base/waiting.js'
+import { mapPaced, pacer, Queue } from '../base/waiting.js'
 import { Eraser, type Filter } from '../erase/eraser.js'
 import { FoldbackError, hasCode, kindOf, messageOf } from '../model/errors.js'
 import { checkEvent, type Event, isMessageEvent, type NewEvent, rewroteHistory, stamp } from '../model/events.js'
@@ -44,16 +44,14 @@ export interface JournalDependencies {
   filters(): readonly Filter[]
 }
 
-/** Events exactly as a log would give them back, so that this process and any other fold the same. */
-function asStored(events: readonly Event[]): Event[] {
-  return events.map((event) => {
-    try {
-      return freeze(checkEvent(JSON.parse(JSON.stringify(event))))
-    } catch (error) {
-      if (error instanceof FoldbackError) throw error
-      throw new FoldbackError('invalid-event', `event (${event.type}) is not JSON: ${messageOf(error)}`)
-    }
-  })
+/** An event exactly as a log would give it back, so that this process and any other fold the same. */
+function asStored(event: Event): Event {
+  try {
+    return freeze(checkEvent(JSON.parse(JSON.stringify(event))))
+  } catch (error) {
+    if (error instanceof FoldbackError) throw error
+    throw new FoldbackError('invalid-event', `event (${event.type}) is not JSON: ${messageOf(error)}`)
+  }
 }
 
 function isArrival(event: Event): boolean {
@@ -119,14 +117,16 @@ export class Journal {
     return this.#queue.run(async () => {
       for (;;) {
         const state = this.#state
+        const pace = pacer()
         const decided = await this.#decide(decide)
         if (this.#state !== state) continue
         if (decided.length === 0) return []
         const { eraser } = this
-        const given = asStored(stamp(decided, state.head, Date.now()))
+        const given = await mapPaced(stamp(decided, state.head, Date.now()), asStored, pace)
         const events = eraser.isIdle ? given : (await eraser.events(given, { signal })).map(freeze)
         const stored = !continues && this.#projections.includes(fencing) ? fenced(state, events) : events
         const next = await advance(this.log, state, stored, { projections: this.#projections, signal })
+        await pace()
         if ((await this.log.append({ id: randomUUID(), events: stored, leaseMs }, { signal })) === 'appended') {
           this.#moveTo(next, stored)
           await this.#snapshotIfDue(signal)

@@ -1,4 +1,5 @@
 // What the last sync established, so that the next looks only at the end of the host's array.
+import type { Pace } from '../base/waiting.js'
 import type { Message } from '../model/message.js'
 import type { HistoryIndex } from './history-index.js'
 import { type HostArray, lineUpEnd } from './host-array.js'
@@ -33,7 +34,11 @@ export function countAgreed(index: HistoryIndex, messages: readonly Message[]): 
 }
 
 /** It goes on from a reply, since nothing moves past one. Undefined if the whole array has to be compared. */
-export function continuationOf(index: HistoryIndex, messages: readonly Message[]): Continuation | undefined {
+export async function continuationOf(
+  index: HistoryIndex,
+  messages: readonly Message[],
+  pace: Pace,
+): Promise<Continuation | undefined> {
   const last = agreements.get(index)
   if (!last || index.revertedAt > last.head) return undefined
   const { history } = last
@@ -41,7 +46,7 @@ export function continuationOf(index: HistoryIndex, messages: readonly Message[]
     const [origin] = history[at]?.origins ?? []
     const opensReply = history[at]?.message.role === 'assistant' && history[at - 1]?.message.role !== 'assistant'
     if (origin === undefined || !opensReply) continue
-    const rest = lineUpEnd(index, messages.slice(at), origin)
+    const rest = await lineUpEnd(index, messages.slice(at), origin, pace)
     return rest && { known: history.slice(0, at), rest }
   }
   return undefined

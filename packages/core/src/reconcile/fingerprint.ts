@@ -3,7 +3,7 @@
 
 import { hash } from 'node:crypto'
 import { isCacheMark } from '#dialects'
-import { isFields } from '../base/json.js'
+import { isFields, isShallow, parseJson } from '../base/json.js'
 import {
   type AssistantMessage,
   type Block,
@@ -36,6 +36,8 @@ function hashOf(text: string): string {
 }
 
 function canonical(value: unknown): string {
+  // Such a message is refused if it is new, but an earlier release stored it.
+  if (!isShallow(value)) return 'too deep'
   return JSON.stringify(value, (_, item: unknown) => {
     if (!isFields(item)) return typeof item === 'string' ? item.toWellFormed() : item
     const fields = Object.entries(item).filter(([key]) => !isCacheMark(key))
@@ -45,12 +47,8 @@ function canonical(value: unknown): string {
 
 /** Arguments that are no object are wrapped in one, as a request wraps them. */
 function canonicalArguments(written: string): string {
-  try {
-    const value: unknown = JSON.parse(written.trim() || '{}')
-    return canonical(isFields(value) ? value : { input: value })
-  } catch {
-    return canonical({ input: written })
-  }
+  const value = parseJson(written.trim() || '{}')
+  return canonical(isFields(value) ? value : { input: value === undefined ? written : value })
 }
 
 export function saidBy(reply: Message): string {

@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import type { Abortable } from '../base/waiting.js'
+import { type Abortable, mapPaced, pacer } from '../base/waiting.js'
 import type { Branch } from '../log/branches.js'
 import { Branches, rewoundTo } from '../log/branches.js'
 import type { SessionLog } from '../log/log.js'
@@ -171,10 +171,13 @@ export class HistoryIndex {
       }
     }
     if (this.#contents.head === head) return
-    for (const event of this.#offered.splice(0))
+    const pace = pacer(signal)
+    const applyNext = (event: Event): void => {
       if (event.seq === this.#contents.head + 1 && event.seq <= head) this.#apply(event)
+    }
+    await mapPaced(this.#offered.splice(0), applyNext, pace)
     const unread = this.#contents.head < head ? this.#log.read({ from: this.#contents.head + 1, to: head, signal }) : []
-    for await (const page of unread) for (const event of page) this.#apply(event)
+    for await (const page of unread) await mapPaced(page, applyNext, pace)
     if (head - this.#savedAt < Math.max(SNAPSHOT_EVERY, this.#contents.entries.length / 4)) return
     this.#savedAt = head
     // A snapshot is only a cache, and an outage of the database will show at the next write.

@@ -1,3 +1,4 @@
+import { mapPaced, type Pace } from '../base/waiting.js'
 import type { Branch } from '../log/branches.js'
 import { type Message, toolCalls } from '../model/message.js'
 import { EMPTY_REPLY, echoOf, type Part, partsOf } from './fingerprint.js'
@@ -81,16 +82,26 @@ function explainsMore(one: Reconciliation, other: Reconciliation): boolean {
   return (replies(one) - replies(other) || gaps || one.origins.size - other.origins.size) > 0
 }
 
-function divide(array: readonly Message[]): { message: Message; parts: (Part & Given)[] }[] {
-  return array.map((message) => ({ message, parts: givenParts(message) }))
+interface Divided {
+  readonly message: Message
+  readonly parts: (Part & Given)[]
+}
+
+function divide(message: Message): Divided {
+  return { message, parts: givenParts(message) }
 }
 
 /**
  * Lines up the end of an array, which opens with the original at `origin`, where all before it is known to agree with
  * the log. Undefined unless that end plainly extends the present branch.
  */
-export function lineUpEnd(index: HistoryIndex, end: readonly Message[], origin: number): HostArray | undefined {
-  const [from, divided] = [positionIn(index.originals, origin), divide(end)]
+export async function lineUpEnd(
+  index: HistoryIndex,
+  end: readonly Message[],
+  origin: number,
+  pace: Pace,
+): Promise<HostArray | undefined> {
+  const [from, divided] = [positionIn(index.originals, origin), await mapPaced(end, divide, pace)]
   const given = divided.flatMap(({ parts }) => parts)
   if (from < 0 || checkpointsAmong(given, index.checkpoints).size > 0) return undefined
   const found = reconcile(index.originals.slice(from), given)
@@ -107,8 +118,8 @@ export function lineUpEnd(index: HistoryIndex, end: readonly Message[], origin: 
  * Lines up a host's array with the branch of the log that holds most of it. The array may be a request that Foldback
  * once wrote, checkpoints and all.
  */
-export function lineUp(index: HistoryIndex, array: readonly Message[]): HostArray {
-  const divided = divide(array)
+export async function lineUp(index: HistoryIndex, array: readonly Message[], pace: Pace): Promise<HostArray> {
+  const divided = await mapPaced(array, divide, pace)
   const fromUser = divided.flatMap(({ message, parts }) => (message.role === 'user' ? parts : []))
   const checkpoints = checkpointsAmong(fromUser, index.checkpoints)
   const hidden = behind(checkpoints.values(), index.checkpoints)
@@ -132,9 +143,10 @@ export function lineUp(index: HistoryIndex, array: readonly Message[]): HostArra
   }
   const { relation, origins, callIds, branch } = best
   const originsOf = (part: Part): readonly number[] => origins.get(part) ?? [checkpoints.get(part) ?? []].flat()
-  const messages = divided.map(({ message, parts }) => ({
+  const withOrigins = ({ message, parts }: Divided): HostMessage => ({
     message,
     parts: parts.map((part) => ({ ...part, origins: originsOf(part) })),
-  }))
+  })
+  const messages = await mapPaced(divided, withOrigins, pace)
   return { messages, relation, branch, callIds, sharesFirstReply: hasSameFirstReply(index.originals, given) }
 }

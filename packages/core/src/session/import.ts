@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util'
+import { isShallow } from '../base/json.js'
 import type { Abortable } from '../base/waiting.js'
 import { rewindEvent } from '../compaction/revert.js'
 import type { WriteOptions } from '../log/journal.js'
@@ -6,6 +7,7 @@ import { advance, readOriginals } from '../log/replay.js'
 import { FoldbackError, sessionMismatch } from '../model/errors.js'
 import { type Event, isEvent, type NewEvent, stamp } from '../model/events.js'
 import type { Header } from '../model/header.js'
+import { checkLimits } from '../model/limits.js'
 import type { Message } from '../model/message.js'
 import type { LogExport, Transcript } from '../model/transcript.js'
 import { fingerprint } from '../reconcile/fingerprint.js'
@@ -74,6 +76,9 @@ export async function importTranscript(
   declareTools: (header: Header) => Header,
   options: Abortable,
 ): Promise<ImportReport> {
+  for (const [index, entry] of transcript.entries.entries()) {
+    checkLimits(entry.kind === 'message' ? entry.message : entry, `entry ${index + 1} of the transcript`)
+  }
   const before = session.state
   const stored = (await readOriginals(session.log, { ...options, to: before.head })).filter(
     ({ message }) => message.source !== 'engine',
@@ -110,6 +115,11 @@ export async function checkLog(events: readonly Event[]): Promise<void> {
   await advance({ get: async () => [] }, emptyState, events)
 }
 
+/** An earlier release stored values that are too deep to compare part by part. */
+function isSame(a: unknown, b: unknown): boolean {
+  return isShallow(a) ? isDeepStrictEqual(a, b) : JSON.stringify(a) === JSON.stringify(b)
+}
+
 /** A batch never ends inside a bracket that goes on, or a worker could take it for an orphan. */
 function byBracket(events: readonly Event[]): NewEvent[][] {
   const groups: NewEvent[][] = []
@@ -126,7 +136,7 @@ export async function importLog(session: Session, { events }: LogExport, options
   await checkLog(events)
   const { head } = session.state
   for await (const page of session.log.read({ ...options, to: Math.min(head, events.length - 1) })) {
-    const other = page.find((event) => !isDeepStrictEqual(event, events[event.seq]))
+    const other = page.find((event) => !isSame(event, events[event.seq]))
     if (other) throw sessionMismatch(session.id, `event ${other.seq} differs`)
   }
   const added = await appendGroups(session, head, byBracket(events.slice(head + 1)), options)

@@ -100,6 +100,7 @@ export class Session {
 
   /** Sets fields of the header from here on, and declares the tools of plugins. It logs nothing if nothing changes. */
   async setHeader(changes: Header, options?: Abortable): Promise<void> {
+    checkLimits(changes, 'the header')
     const fields = parse(headerSchema, changes, 'bad-options', `the header of session "${this.id}"`)
     // Whoever sets a window overrules what a refusal has taught.
     const given = fields.window ? { learnedWindow: undefined, ...fields } : fields
@@ -150,6 +151,7 @@ export class Session {
 
   /** The last part of a step. It fails with `reply-conflict` if another reply has landed since `basis`. */
   async appendReply(reply: AssistantMessage, basis: number, options: ReplyOptions = {}): Promise<AssistantMessage> {
+    checkLimits(reply, 'the reply')
     const message = { ...reply, basis }
     const meter = this.#deps.registry.optional('tokenMeter')
     await this.transact((state) => {

@@ -1,10 +1,11 @@
 import { z } from 'zod'
-import type { Abortable } from '../base/waiting.js'
+import { type Abortable, pacer } from '../base/waiting.js'
 import { surfaceUpTo } from '../compaction/revert.js'
 import { loadNodes } from '../log/replay.js'
 import { parse, sessionMismatch } from '../model/errors.js'
 import { headerEvents, messageEvent, type NewEvent } from '../model/events.js'
 import { type Header, headerSchema, updateHeader } from '../model/header.js'
+import { checkLimits } from '../model/limits.js'
 import {
   assistantMessageSchema,
   type Message,
@@ -13,7 +14,7 @@ import {
   toolResultSchema,
   userMessageSchema,
 } from '../model/message.js'
-import { agree, type Continuation, continuationOf, countAgreed } from '../reconcile/agreement.js'
+import { agree, continuationOf, countAgreed } from '../reconcile/agreement.js'
 import { asHandedBack, markedRefs } from '../reconcile/handed-back.js'
 import { type HistoryIndex, positionIn } from '../reconcile/history-index.js'
 import type { HostArray, HostMessage } from '../reconcile/host-array.js'
@@ -63,13 +64,13 @@ class Sync {
   constructor(
     readonly session: Session,
     readonly state: SessionState,
-    messages: readonly Message[],
-    continuation: Continuation | undefined,
+    known: HostHistory,
+    array: HostArray,
     readonly options: Abortable,
   ) {
     this.#host = HostLog.of(session)
-    this.#known = continuation?.known ?? []
-    this.#array = continuation?.rest ?? lineUp(this.#host.index, messages)
+    this.#known = known
+    this.#array = array
   }
 
   async plan(header: readonly NewEvent[]): Promise<Synced & { events: NewEvent[] }> {
@@ -139,6 +140,7 @@ class Sync {
     const isHeld = ({ origins }: HostMessage['parts'][number]): boolean => origins.some(counts)
     const callIds = new Map(this.#array.callIds)
     const fresh: Message[][] = []
+    const pace = pacer(this.options.signal)
     for (const { message, parts } of this.#array.messages) {
       if (parts.every(isHeld)) {
         fresh.push([])
@@ -146,6 +148,8 @@ class Sync {
       }
       const held = new Set(parts.filter(isHeld).flatMap(({ blocks }) => blocks))
       const rest = { ...message, blocks: message.blocks.filter((block) => !held.has(block)) } as Message
+      checkLimits(rest, `message ${this.#known.length + fresh.length + 1}`)
+      await pace()
       if (rest.role === 'tool') rest.callId = callIds.get(rest.callId) ?? rest.callId
       for (const { id } of toolCalls(rest)) callIds.delete(id)
       fresh.push(await this.#asOriginals({ message: rest, parts: parts.filter((part) => !isHeld(part)) }))
@@ -200,11 +204,14 @@ export async function sync(
   messages: readonly Message[],
   { header, signal, isImmutable, mayBeBehind }: HostSyncOptions,
 ): Promise<Synced | undefined> {
+  const pace = pacer(signal)
+  checkLimits(header, 'the header')
   const given = header && parse(headerSchema, header, 'bad-options', `the header of session "${session.id}"`)
   const host = HostLog.of(session)
   const unchecked = isImmutable ? messages.slice(countAgreed(host.index, messages)) : messages
   if (mayBeBehind && unchecked.length === messages.length) return undefined
   parse(messagesSchema, unchecked, 'bad-input', "sync takes Foldback's messages, which a codec's read() gives")
+  await pace()
   let outcome: { synced: Synced; index: HistoryIndex; messages: readonly Message[] } | undefined
   await host.transact(
     async (state) => {
@@ -214,9 +221,10 @@ export async function sync(
       const stated = given ? [declareTools({ ...updateHeader(state.header, given), ...given })] : []
       const [next = state.header] = await eraser.each(stated, { signal })
       const erased = await eraser.each(messages, { signal })
-      const continuation = continuationOf(index, erased)
+      const continuation = await continuationOf(index, erased, pace)
       if (mayBeBehind && !continuation) return []
-      const planner = new Sync(session, state, erased, continuation, { signal })
+      const array = continuation?.rest ?? (await lineUp(index, erased, pace))
+      const planner = new Sync(session, state, continuation?.known ?? [], array, { signal })
       const { events, ...synced } = await planner.plan(headerEvents(state.header, next))
       if (!mayBeBehind || events.length > 0) outcome = { synced, index, messages: erased }
       return events

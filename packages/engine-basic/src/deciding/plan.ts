@@ -4,6 +4,7 @@ import { savedBy, serveKeepRules, type Trim, trimsOf, untrimmed } from '../keepi
 import { withoutOutput } from '../keeping/shortening.js'
 import { ledgerOf } from '../ledger/ledger.js'
 import { floorOf } from '../shared/emergency-cut.js'
+import { withinHorizon } from '../shared/horizon.js'
 import { isCheckpoint, selectRange, tokensOf } from '../shared/steps.js'
 import { PLAN } from '../shared/tuning.js'
 import {
@@ -77,11 +78,12 @@ export function rangeOf(
     ...all.slice(0, to).filter(({ first }) => held.has(first.origin)),
     ...tail.filter((step) => !cuts.has(step)),
   ]
+  const near = withinHorizon(steps)
   const shares = sharesOf(
     input,
     all,
     tail.map((step) => cuts.get(step) ?? step),
-    ledgerOf(steps, steps, outcomeOf),
+    ledgerOf(near, near, outcomeOf),
   )
   const view = { steps: [...free, ...cuts.keys()], staying, outcomeOf, state, focus: input.options.focus }
   const room = { window: policy.window, counter, firm: shares.firm, soft: (firm: number) => softRoom(shares, firm) }
@@ -115,7 +117,8 @@ function sparedSteps(input: PassInput, steps: readonly PricedStep[]): PricedStep
   if (overflowOf(input)) return []
   const newest = steps.slice(-1).filter(({ tokens }) => tokens <= PLAN.giantStep * input.policy.threshold)
   const keepRules = input.keepRules.map(untrimmed)
-  return [...rangeOf({ ...input, keepRules }, steps, 0, steps.length - 1).kept, ...newest]
+  const near = withinHorizon(steps)
+  return [...rangeOf({ ...input, keepRules }, near, 0, near.length - 1).kept, ...newest]
 }
 
 export function leavingTokens({ steps, kept, trims }: Range): number {

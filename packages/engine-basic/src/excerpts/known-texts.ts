@@ -10,6 +10,7 @@ import {
   textOf,
 } from '#core'
 import { replacementsIn, textWritten } from '#effects'
+import { MOST_READ } from '../shared/horizon.js'
 import { LEDGER } from '../shared/tuning.js'
 import { isExcerpt, readExcerpts, type Subject } from './excerpt-text.js'
 import { edited, outside, type Passage, rememberingEdits, withoutText, written } from './passages.js'
@@ -85,6 +86,7 @@ class Folding<S extends Step> {
       }
       return
     }
+    if (textOf(message).length > MOST_READ) return
     const views = outcome.status === 'ok' ? viewsOf(outcome) : []
     for (const { path, whole, from, texts } of views) {
       const file = this.#file(path, host)
@@ -147,15 +149,16 @@ class Folding<S extends Step> {
     const { origin } = host.step.first
     const file = this.#file(path, host)
     if (this.#isOutdated(path, origin) && kind !== 'write') return
+    const isWhole = !isOffloaded(call) && call.arguments.length <= MOST_READ
     if (kind !== 'edit') {
       for (const text of this.#showing(path)) text.passages = []
       this.#forget(file, path)
-      const content = kind === 'write' && !isOffloaded(call) ? textWritten(call, path) : undefined
+      const content = kind === 'write' && isWhole ? textWritten(call, path) : undefined
       if (content) file.passages = [{ from: 1, lines: written(content, origin) }]
       if (this.#isOutdated(path, origin)) file.subject = { kind: 'file', path, changed: true }
       return
     }
-    const changes = isOffloaded(call) ? [] : replacementsIn(call, path)
+    const changes = isWhole ? replacementsIn(call, path) : []
     if (changes.length === 0) file.subject = { kind: 'file', path, changed: true }
     for (const change of changes) {
       let placed = false

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util'
 import type { Counter, KeepRule, KeepView, OutcomeOf, PricedStep, Prune, Step } from '#core'
+import { withinHorizon } from '../shared/horizon.js'
 import { withCopies } from '../shared/steps.js'
 
 /** A shorter copy of a node of a kept step. */
@@ -37,9 +38,10 @@ export function untrimmed(rule: KeepRule): KeepRule {
 
 /** The step as a rule is offered it: with those of the rule's trims that save something. */
 function asTrimmed(rule: KeepRule, step: PricedStep, outcomeOf: OutcomeOf, counter: Counter): PricedStep {
+  if (!rule.trim) return step
   const sizes = new Map(step.nodes.map(({ origin, message }) => [origin, counter.message(message)]))
   const shorter = rule
-    .trim?.(step, outcomeOf)
+    .trim(step, outcomeOf)
     .filter(({ origin, message }) => counter.message(message) < (sizes.get(origin) ?? 0))
   return withCopies(step, new Map(shorter?.map(({ origin, message }) => [origin, message])), counter)
 }
@@ -76,7 +78,8 @@ export function serveKeepRules(
   for (const rule of rules) {
     const free = (rule.firm ? room.firm - spent.firm : room.soft(spent.firm)) - spent.soft
     let budget = Math.min(rule.budget(window), free)
-    const steps = [...open.values()].map((step) => asTrimmed(rule, step, view.outcomeOf, counter))
+    const offered = rule.firm ? [...open.values()] : withinHorizon([...open.values()])
+    const steps = offered.map((step) => asTrimmed(rule, step, view.outcomeOf, counter))
     for (const step of rule.choose({ ...view, steps, staying: [...kept, ...view.staying], budget, counter })) {
       const whole = open.get(step.first.origin)
       const own = whole ? trimsOf(rule.name, step, whole, counter) : []

@@ -59,9 +59,12 @@ function keyOf({ what, receipt, answer, running }: Action): string {
 
 export class Actions {
   readonly #byKey: Map<string, Action>
+  /** The keys of the actions that may still run. */
+  readonly #running: Set<string>
 
   constructor(prior: readonly Action[]) {
     this.#byKey = new Map(prior.map((action) => [keyOf(action), action]))
+    this.#running = new Set(prior.filter(({ running }) => running).map(keyOf))
   }
 
   get all(): Action[] {
@@ -84,11 +87,13 @@ export class Actions {
     const action = actionOf(step, exchange, outcome)
     const { running, ref } = action
     // What a poll brings is the outcome of the call that began the work.
-    const isPoll = this.#update((handle) => asksAfter(exchange.call, handle), {
-      ...resultOf(exchange, outcome, true),
-      running,
-      ref,
-    })
+    const isPoll =
+      this.#running.size > 0 &&
+      this.#update((handle) => asksAfter(exchange.call, handle), {
+        ...resultOf(exchange, outcome, true),
+        running,
+        ref,
+      })
     if ((isPoll && !action.receipt) || taskChange(exchange)) return
     const earlier = this.#byKey.get(keyOf(action))
     this.#byKey.delete(keyOf(action))
@@ -96,14 +101,22 @@ export class Actions {
     if (touchedFiles && !action.receipt && !running) return
     const isRepeat = action.receipt && earlier?.status === action.status
     const own = isPoll ? { ...action, running: undefined } : action
+    if (own.running) this.#running.add(keyOf(action))
     this.#byKey.set(keyOf(action), isRepeat ? { ...own, times: (earlier.times ?? 1) + 1 } : own)
   }
 
   /** Gives news to the running actions whose handle `isMeant` accepts, and tells whether there were any. */
   #update(isMeant: (handle: string) => boolean, news: Partial<Action>): boolean {
-    const meant = [...this.#byKey].filter(([, { running }]) => running && isMeant(running))
-    for (const [key, { running: _running, answer: _answer, ...action }] of meant)
-      this.#byKey.set(key, { ...action, ...news })
-    return meant.length > 0
+    let isAny = false
+    for (const key of this.#running) {
+      const known = this.#byKey.get(key)
+      if (!known?.running) this.#running.delete(key)
+      else if (isMeant(known.running)) {
+        const { running: _running, answer: _answer, ...action } = known
+        this.#byKey.set(key, { ...action, ...news })
+        isAny = true
+      }
+    }
+    return isAny
   }
 }

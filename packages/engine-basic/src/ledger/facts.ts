@@ -2,6 +2,7 @@
 import { type Counter, type Exchange, type OutcomeOf, type Step, textOf } from '#core'
 import { commandOf } from '#effects'
 import { chanceOf, type Features } from '../shared/chance.js'
+import { readable, withinHorizon } from '../shared/horizon.js'
 import { argumentText, namesIn } from '../shared/names.js'
 import { masked, quoted, startOf } from '../shared/quoting.js'
 import { isCheckpoint } from '../shared/steps.js'
@@ -59,10 +60,12 @@ function mentionsOf(step: Step, outcomeOf: OutcomeOf): Mention[] {
 export function candidatesIn(steps: readonly Step[], outcomeOf: OutcomeOf): Candidate[] {
   const prior = priorLedger(steps.map(({ first }) => first))
   const known = new Map<string, Candidate>(prior.facts?.map((fact) => [fact.name, fact]))
-  for (const step of steps.filter((step) => !isCheckpoint(step) && !prior.kept.includes(step.first.origin))) {
+  for (const step of withinHorizon(steps).filter(
+    (step) => !isCheckpoint(step) && !prior.kept.includes(step.first.origin),
+  )) {
     const { origin } = step.first
     for (const { how, text, source } of mentionsOf(step, outcomeOf)) {
-      const names = new Set(namesIn(text))
+      const names = new Set(namesIn(readable(text)))
       for (const name of names) {
         const fact = known.get(name) ?? {
           name,

@@ -61,7 +61,9 @@ function tasksAfter({ tasks: prior = [] }: Ledger, fresh: readonly Step[]): Ledg
 /** A reply that ends a turn answers all that the user said before it, and is quoted beside the newest of that. */
 function turnsAfter({ turns: prior = [] }: Ledger, steps: readonly Step[]): Turn[] {
   const turns = new Map(prior.map((turn) => [turn.origin, turn]))
-  for (const step of steps) {
+  // Only the newest turns are kept, so the steps before them need not be read.
+  const oldest = steps.filter(isHuman).at(-LEDGER.maxEntries - 1)
+  for (const step of oldest ? steps.slice(steps.indexOf(oldest)) : steps) {
     const { origin, message } = step.first
     if (isHuman(step) && !turns.has(origin))
       turns.set(origin, { origin, start: startOf(textOf(message), LEDGER.chars.userMessage), ref: refOf(step.first) })

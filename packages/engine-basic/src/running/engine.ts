@@ -9,9 +9,12 @@ import {
   type Hooks,
   hasCode,
   messageOf,
+  pacer,
   plural,
+  refOf,
   type Session,
   stepsInSpan,
+  stepsOf,
   type Trigger,
   type WithLlm,
 } from '#core'
@@ -34,6 +37,23 @@ function skipped(trigger: Trigger, { code, reason }: Explanation): CompactionRes
 
 function requested({ cause }: CompactOptions): PassReason {
   return { trigger: cause === undefined ? 'manual' : 'agent' }
+}
+
+/** Plans a pass. What it needs of each step is read first, with pauses, since a whole history may have arrived at once. */
+async function planWithPauses(input: PassInput): Promise<Plan> {
+  const { state, meter, outcomeOf, options } = input
+  const pace = pacer(options.signal)
+  await meter.countAhead?.(state, options)
+  for (const { exchanges } of stepsOf(state.nodes)) {
+    for (const exchange of exchanges) {
+      outcomeOf(exchange)
+      if (exchange.result) refOf(exchange.result)
+    }
+    await pace()
+  }
+  const plan = planPass(input)
+  await pace()
+  return plan
 }
 
 /** Decides when a pass is due, has it planned, and runs the plan. */
@@ -62,7 +82,7 @@ export class Engine implements CompactionEngine {
     await this.drafting.finished(session, { ...options, deadline: options.deadline ?? deadlineOf(session) })
     await session.recover(options)
     const input = this.#deps.passInput(session.state, requested(options), options)
-    return this.#run(session, input, planPass(input))
+    return this.#run(session, input, await planWithPauses(input))
   }
 
   async compactRegion(
@@ -144,7 +164,7 @@ export class Engine implements CompactionEngine {
     const header = { ...state.header, learnedWindow: window }
     const input =
       window && window < usual.policy.window ? { ...usual, policy: this.#deps.policy({ ...state, header }) } : usual
-    return this.#run(session, input, planPass(input))
+    return this.#run(session, input, await planWithPauses(input))
   }
 
   async #onPressure(session: Session, step: WithLlm): Promise<CompactionResult> {
@@ -169,7 +189,7 @@ export class Engine implements CompactionEngine {
       { trigger: 'pressure' },
       hasFailed ? { ...step, deadline: 0 } : step,
     )
-    const plan = planPass(input)
+    const plan = await planWithPauses(input)
     const delay = mustShrink(input) ? undefined : this.#reasonToWait(input, plan)
     return this.#run(session, input, delay ? { kind: 'refuse', ...delay } : plan)
   }

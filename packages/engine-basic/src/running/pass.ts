@@ -10,6 +10,7 @@ import {
   isOverdue,
   messageOf,
   type Prune,
+  pacer,
   plural,
   respectingHolds,
   type Summarizer,
@@ -46,8 +47,11 @@ export async function summarized(
   prunes: readonly Prune[],
   ref: string,
 ): Promise<ExplainedChange> {
+  const pace = pacer()
   const summary = await summarizeRange(job, range)
+  await pace()
   const { ledger, ...checkpoint } = checkpointOf(job.input, range, summary, ref)
+  await pace()
   const kept = new Set(originsOf(range.kept))
   const change = { checkpoint, prunes: [...prunes.filter(({ origin }) => !kept.has(origin)), ...(range.trims ?? [])] }
   const shortened = effectivePrunes(job.input.state, change).length

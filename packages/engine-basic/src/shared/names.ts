@@ -1,4 +1,5 @@
 import { memoize, parseJson, type ToolCall } from '#core'
+import { readable } from './horizon.js'
 
 const RUN = /\w[\w.-]*\w/g
 const NAME = /^(?=.*(?:[\d_.]|[a-z][A-Z])).{6,80}$/
@@ -17,5 +18,5 @@ function stringsIn(value: unknown): string[] {
 /** The values in a call's arguments, one to a line, without the escapes of JSON or of a script's strings. */
 export const argumentText = memoize((call: ToolCall): string => {
   const input = parseJson(call.arguments)
-  return input === undefined ? call.arguments.replace(/\\[nt]/g, '\n') : stringsIn(input).join('\n')
+  return input === undefined ? readable(call.arguments).replace(/\\[nt]/g, '\n') : readable(stringsIn(input).join('\n'))
 })

@@ -1,10 +1,13 @@
 import { type Counter, type Message, type PricedStep, type Span, type Step, stepsOf, textOf, toolCalls } from '#core'
+import { readable } from './horizon.js'
 import { argumentText } from './names.js'
 
 export function priced(steps: readonly Step[], counter: Counter): PricedStep[] {
-  return steps.map((step) => ({
-    ...step,
-    tokens: step.nodes.reduce((sum, { message }) => sum + counter.message(message), 0),
+  return steps.map(({ first, nodes, exchanges }) => ({
+    first,
+    nodes,
+    exchanges,
+    tokens: nodes.reduce((sum, { message }) => sum + counter.message(message), 0),
   }))
 }
 
@@ -21,7 +24,7 @@ export function oldestFirst<S extends Step>(steps: readonly S[]): S[] {
 
 /** All that a model can read in a step. */
 export function textIn({ nodes }: Pick<Step, 'nodes'>): string {
-  return nodes.flatMap(({ message }) => [textOf(message), ...toolCalls(message).map(argumentText)]).join('\n')
+  return nodes.flatMap(({ message }) => [readable(textOf(message)), ...toolCalls(message).map(argumentText)]).join('\n')
 }
 
 export function isHuman({ first }: Step): boolean {
