@@ -8,20 +8,27 @@ import { createFoldback } from '#foldback'
 import { type Example, fitLogistic } from './logistic.js'
 import { isFitted, type Recording, recordingsIn } from './recordings.js'
 
-const WINDOWS = [40_000, 80_000]
-/** How many steps ahead a need counts, and how many must lie between two views that are learned from. */
-const HORIZON = 60
+const WINDOWS = [40_000, 90_000]
+/** How many steps ahead a need counts, and after how many it counts for 1/e. */
+const HORIZON = 100
+const DECAY = 50
+/** How many steps must lie between two views that are learned from. */
 const SPACING = 8
-/** A chunk that shows a name which a call needs is worth this share of one that an edit needs. */
-const NAME_WORTH = 0.005
 
-/** For each call from step `from` on, what it needs that neither stays nor arrives again before it. */
-function unmet({ script, needs }: Recording, from: number, view: KeepView, kind: 'edits' | 'names'): string[][] {
+/** Each text that a call from step `from` on needs, and that neither stays nor arrives again before it. A call needs all its texts, so they share its weight. */
+function unmet(
+  { script, needs }: Recording,
+  from: number,
+  view: KeepView,
+  kind: 'edits' | 'names',
+): { text: string; weight: number }[] {
   const visible = view.staying.map(textIn)
   return script.cues.slice(from, from + HORIZON).flatMap(({ arrived, reply }, index) => {
     visible.push(...arrived.map(textOf))
-    const missing = (needs[from + index]?.[kind] ?? []).map((texts) =>
-      texts.filter((text) => !visible.some((shown) => shown.includes(text))),
+    const missing = (needs[from + index]?.[kind] ?? []).flatMap((texts) =>
+      [...new Set(texts)]
+        .filter((text) => !visible.some((shown) => shown.includes(text)))
+        .map((text, _, { length }) => ({ text, weight: Math.exp(-index / DECAY) / length })),
     )
     visible.push(textIn({ nodes: [{ seq: 0, origin: 0, message: reply }] }))
     return missing
@@ -31,27 +38,24 @@ function unmet({ script, needs }: Recording, from: number, view: KeepView, kind:
 const examples = { chunks: [] as Example[], facts: [] as Example[] }
 
 function learnFrom(recording: Recording, step: number, view: KeepView): void {
-  const edits = unmet(recording, step, view, 'edits')
-  const names = [...new Set(unmet(recording, step, view, 'names').flat())]
-  for (const { lines, features } of chunksOf(view)) {
-    const text = lines.map((line) => line.text).join('\n')
-    // An edit needs all its lines, so a chunk earns the share of them that it holds.
-    const shares = edits.map((needed) => needed.filter((line) => text.includes(line)).length / (needed.length || 1))
-    const named = names.some((name) => text.includes(name)) ? NAME_WORTH : 0
-    examples.chunks.push({
-      features,
-      label: Math.min(
-        1,
-        shares.reduce((sum, share) => sum + share, named),
-      ),
-    })
+  const chunks = chunksOf(view).map((chunk) => ({ ...chunk, label: 0 }))
+  for (const { text, weight } of unmet(recording, step, view, 'edits')) {
+    const holding = chunks.filter((chunk) => chunk.text.includes(text))
+    for (const chunk of holding) chunk.label += weight / holding.length
   }
+  for (const { features, label } of chunks) examples.chunks.push({ features, label: Math.min(1, label) })
+
+  const names = new Map(
+    unmet(recording, step, view, 'names')
+      .map(({ text, weight }) => [text, weight] as const)
+      .reverse(),
+  )
   const stays = new Set(view.staying.map(textIn).flatMap(namesIn))
   const checkpoints = view.state?.nodes.filter(({ message }) => message.source === 'checkpoint') ?? []
   const steps = [...checkpoints.map((first) => ({ first, nodes: [first], exchanges: [] })), ...view.steps]
   for (const fact of candidatesIn(steps, view.outcomeOf)) {
     if (stays.has(fact.name)) continue
-    examples.facts.push({ features: featuresOf(fact, view.state?.head ?? 0), label: names.includes(fact.name) ? 1 : 0 })
+    examples.facts.push({ features: featuresOf(fact, view.state?.head ?? 0), label: names.get(fact.name) ?? 0 })
   }
 }
 

@@ -5,7 +5,7 @@ export interface Example {
 }
 
 const ROUNDS = 12
-/** Holds a weight near 0 unless the examples speak for it. */
+/** Holds a weight, but for the bias, near 0 unless the examples speak for it. */
 const RIDGE = 3
 
 function dot(a: Float64Array, b: Float64Array): number {
@@ -33,8 +33,8 @@ export function fitLogistic(examples: readonly Example[]): Record<string, number
   }))
   const weights = new Float64Array(names.length)
   for (let round = 0; round < ROUNDS; round++) {
-    const gradient = weights.map((weight) => -RIDGE * weight)
-    const hessian = names.map((_, i) => Float64Array.from(names, (_name, j) => (i === j ? RIDGE : 0)))
+    const gradient = weights.map((weight, i) => (i === 0 ? 0 : -RIDGE * weight))
+    const hessian = names.map((_, i) => Float64Array.from(names, (_name, j) => (i === j && i > 0 ? RIDGE : 0)))
     for (const { x, label } of rows) {
       const chance = 1 / (1 + Math.exp(-dot(x, weights)))
       addTo(gradient, x, label - chance)

@@ -68,6 +68,14 @@ function fromHarness(message: Message, before: Step | undefined): Instruction | 
   return isSkill ? { kind: 'skill', topic: opening.replace(/\n[\s\S]*/, '') } : undefined
 }
 
+/** For each block of a harness's message, the topic of the rules that it lays down. Codex sends several in one message. */
+export function topicsIn(message: Message): (string | undefined)[] {
+  return message.blocks.map((block) => {
+    const opening = block.type === 'text' ? originalText(block).slice(0, OPENING_LENGTH).trimStart() : ''
+    return OPENINGS.map(([pattern, kind]) => (kind === 'rules' ? pattern.exec(opening)?.[1] : undefined)).find(Boolean)
+  })
+}
+
 function fromCall(exchange: Exchange, outcomeOf: OutcomeOf): Instruction[] {
   const outcome = outcomeOf(exchange)
   const { call } = exchange

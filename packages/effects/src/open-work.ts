@@ -26,7 +26,8 @@ export function runningHandle({ result }: Exchange): string | undefined {
   const output = result ? textOf(result.message) : ''
   const opening = output.slice(0, OPENING_LENGTH)
   const stated = STILL_RUNNING.map((pattern) => pattern.exec(opening)?.[1]).find(Boolean)
-  const fields = stated ? undefined : parseJson(opening)
+  const fields =
+    stated || !/^\s*\{/.test(output) || output.trimEnd().length > OPENING_LENGTH ? undefined : parseJson(opening)
   if (!isFields(fields) || !RUNNING_STATES.test(String(fields.status ?? fields.state))) return stated
   const keys = Object.keys(fields)
   const key = keys.find((name) => HANDLE_KEY.test(name)) ?? keys.find((name) => /(?:_id|Id)$/.test(name))

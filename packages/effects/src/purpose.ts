@@ -23,6 +23,7 @@ const ACTING_COMMANDS = [
   /\b(?:gh|glab) \w+ (?:create|merge|close|comment|edit|review|delete|ready|rerun)\b/,
   /\b(?:kubectl|helm|terraform|docker|aws|gcloud|az|systemctl)\b[^|;&\n]* (?:apply|create|delete|destroy|install|upgrade|scale|patch|rollout|push|restart|stop)\b/,
   /\b(?:curl|gh api)\b[^|;\n]*(?:(?:-X|--request|--method) ?(?:POST|PUT|PATCH|DELETE)|\s-d\s|--data)/,
+  /\bgh api graphql\b[^|;]*\bmutation\b/,
   /(?:^|[\s/])(?:deploy|publish|migrate)(?:\.sh)?(?:\s|$)|\brm -\w*r\w* (?!["']?(?:\$|\/tmp))|\b(?:INSERT INTO|DELETE FROM|DROP TABLE|ALTER TABLE)\b/,
 ]
 
@@ -57,11 +58,22 @@ export function commandOf({ call }: Exchange, { effects }: Outcome): string | un
   return typeof command === 'string' && /\b(?:bash|shell|terminal)\b/.test(wordsOf(call.name)) ? command : undefined
 }
 
+/** A cache, since a pass asks many times. An outcome stands for one result of one call. */
+const purposes = new WeakMap<Outcome, { call: ToolCall; purpose: Purpose | undefined }>()
+
 /**
  * A tool that we do not know may have changed the world, so it `acts` unless its name says otherwise. Undefined for
  * the routine of a workspace: changes to files, and commands such as a build.
  */
 export function purposeOf(exchange: Exchange, outcome: Outcome): Purpose | undefined {
+  const known = purposes.get(outcome)
+  if (known?.call === exchange.call) return known.purpose
+  const purpose = guessPurpose(exchange, outcome)
+  purposes.set(outcome, { call: exchange.call, purpose })
+  return purpose
+}
+
+function guessPurpose(exchange: Exchange, outcome: Outcome): Purpose | undefined {
   const { call, result } = exchange
   if (outcome.purpose) return outcome.purpose
   if (result && USER_SPOKE.test(textOf(result.message))) return 'asks'

@@ -1,6 +1,6 @@
 import { z } from 'zod'
-import { definePlugin, type ToolRule } from '#core'
-import { anyRead, change, DEFAULT_RULES } from './default-rules.js'
+import { type Block, definePlugin, memoize, type SessionState, type ToolRule, type ToolSpec } from '#core'
+import { anyRead, change, DEFAULT_RULES, listOf } from './default-rules.js'
 import { shellCall } from './shell.js'
 
 const TOOLS = { read: anyRead, edit: change('edit'), write: change('write'), delete: change('delete'), run: shellCall }
@@ -40,6 +40,28 @@ function annotatedRules({ name, annotations: hints }: z.infer<typeof mcpToolSche
   const readsOnly = hints?.readOnlyHint ?? (hints?.destructiveHint === undefined ? undefined : false)
   const isKnown = DEFAULT_RULES.some(({ names }) => names.includes(name))
   return readsOnly === undefined || isKnown ? [] : [ruleOf({ name, does: readsOnly ? 'look' : 'act' })]
+}
+
+function rulesOfListed(tool: unknown): ToolRule[] {
+  const listed = mcpToolSchema.safeParse(tool).data
+  return listed ? annotatedRules(listed) : []
+}
+
+/** Both are memoized, since what was read of a call is remembered only while the rules stay the same objects. */
+const rulesOfSpec = memoize(({ name, native }: ToolSpec): ToolRule[] => {
+  const fields = { ...native?.unsent, ...native?.sent }
+  return rulesOfListed({ name, annotations: fields.annotations ?? Object(fields.function).annotations })
+})
+const rulesOfBlock = memoize((block: Extract<Block, { type: 'opaque' }>): ToolRule[] =>
+  listOf(Object(block.value).tools).flatMap(rulesOfListed),
+)
+
+/** What MCP's annotations say of the tools that a request defines, in its header or in its history. */
+export function declaredRules({ header, nodes }: SessionState): ToolRule[] {
+  const items = nodes.flatMap(({ message }) =>
+    (message.blocks as readonly Block[]).filter((block) => block.type === 'opaque'),
+  )
+  return [...(header.tools ?? []).flatMap(rulesOfSpec), ...items.reverse().flatMap(rulesOfBlock)]
 }
 
 /** Says what a host's own tools do. A tool that needs more than a row gets a `toolRule` from a plugin. */

@@ -18,6 +18,8 @@ export function isShallow(value: unknown, levels = MAX_DEPTH): boolean {
 
 /** Undefined if the text is not JSON, or is nested too deeply to be walked. Such a text is then handled as free text. */
 export function parseJson(text: string): unknown {
+  // Most such texts are prose or scripts, and a thrown error costs more than a parse.
+  if (!/^\s*[-[{"\dtfn]/.test(text)) return undefined
   try {
     const value: unknown = JSON.parse(text)
     return text.length <= 2 * MAX_DEPTH || isShallow(value) ? value : undefined

@@ -67,6 +67,12 @@ export const CHECKPOINT_OPENING = new Note(
   { ref: /(?:, ref [\w-]+)?/ },
 )
 
+/** The tool that follows refs. Checkpoints mention it, and pruners spare its results. */
+export const RETRIEVE_TOOL = 'retrieve_context'
+
+/** Ends a checkpoint's opening, while the request offers that tool. */
+export const INVITATION = new Note(' Pass any ref to {tool} to read the original.', { tool: /[\w-]+/ })
+
 /** Stands for a picture or file that the provider cannot read. `url` is empty, or reads `: https://…`. */
 const UNREADABLE = new Note('[{mediaType} that cannot be shown here{url}]', { mediaType: ANY, url: ANY })
 

@@ -8,6 +8,7 @@ import type { Event, MessageEvent } from '../model/events.js'
 import { isEvent, isMessageEvent } from '../model/events.js'
 import { type AssistantMessage, type ToolCall, toolCalls } from '../model/message.js'
 import { isOffloaded } from '../shorten/placeholder.js'
+import { uninviting } from '../surface/invitation.js'
 import { asShown, callFingerprint, EMPTY_REPLY, echoOf, formsOf, partsOf, saidBy } from './fingerprint.js'
 import type { Logged } from './walk.js'
 
@@ -248,7 +249,8 @@ export class HistoryIndex {
       }
     } else if (surfaceOp.origin === undefined) {
       const through = shadows.reduce((last, origin) => Math.max(last, checkpointAt(origin)?.through ?? origin), -1)
-      checkpoints.push({ seq, fingerprints, shadows, through })
+      const others = message.role === 'user' ? formsOf(uninviting(message))[0] : undefined
+      checkpoints.push({ seq, fingerprints: [...new Set([...fingerprints, ...(others ?? [])])], shadows, through })
     } else {
       const { origin } = surfaceOp
       this.originals[positionIn(this.originals, origin)]?.forms.push(...forms)

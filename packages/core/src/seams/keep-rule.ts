@@ -16,6 +16,8 @@ export interface KeepView {
   readonly steps: readonly PricedStep[]
   /** The steps that stay in any case: the recent tail, pinned steps, and what earlier rules chose. */
   readonly staying: readonly PricedStep[]
+  /** What stays of those `steps` that are too new for the summary, unless they are chosen. Only the rest counts against the budget. */
+  readonly remains?: readonly PricedStep[] | undefined
   /** The most tokens that the chosen steps may hold. */
   readonly budget: number
   readonly outcomeOf: OutcomeOf

@@ -12,6 +12,3 @@ export interface ToolOutput {
 export interface Tool extends ToolSpec {
   run(call: ToolCall, session: Session, options: Abortable): Promise<ToolOutput>
 }
-
-/** The tool that follows refs. Checkpoints mention it, and pruners spare its results. */
-export const RETRIEVE_TOOL = 'retrieve_context'

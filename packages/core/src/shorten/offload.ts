@@ -31,6 +31,8 @@ export interface Removal {
   readonly opaque?: boolean | undefined
   /** Only the pictures and files at these places among its blocks. It does not combine with `text`. */
   readonly blocks?: ReadonlySet<number> | undefined
+  /** The texts at these places among its blocks, whole. It does not combine with `text`. */
+  readonly texts?: ReadonlySet<number> | undefined
 }
 
 /** A cut that frees less than this is not worth its marker. */
@@ -166,7 +168,9 @@ export function offload(node: Node, removal: Removal): Message | undefined {
   const blocks = withFewMarkers(
     shortened,
     shortened.map((block, at) =>
-      cutBlock(block, removal.blocks?.has(at) ? { media: true, opaque: true } : removal, ref),
+      block.type === 'text' && removal.texts?.has(at)
+        ? placeholder(marker('text', ref), { preview: '', ref }, block)
+        : cutBlock(block, removal.blocks?.has(at) ? { media: true, opaque: true } : removal, ref),
     ),
     ref,
   )

@@ -13,6 +13,7 @@ import {
 import { NOTES } from '../model/notes.js'
 import type { Node } from '../model/pairing.js'
 import { dryRun } from './fold.js'
+import { invitingOnlyTo } from './invitation.js'
 import type { SessionState } from './state.js'
 import { hasRedactedThinking, hasStaleThinking, lostReasoning } from './thinking.js'
 
@@ -84,5 +85,5 @@ const pairedMessages = runningFold(
 
 /** What a state's request holds. It depends on the log alone. */
 export function conversationOf(state: SessionState): Conversation {
-  return { header: state.header, messages: [...pairedMessages(settled(state).nodes).messages] }
+  return { header: state.header, messages: invitingOnlyTo(state.header, pairedMessages(settled(state).nodes).messages) }
 }

@@ -7,6 +7,7 @@ import {
   type MediaBlock,
   memoize,
   type Node,
+  runningFold,
   type SessionState,
 } from '#core'
 import { FEW_PICTURES, type Measure, type RequestLimits } from '#dialects'
@@ -55,12 +56,19 @@ const nodeLoad = memoize((node: Node): Load => {
   return { attachments, textBytes }
 })
 
+/** A running fold, since every step asks, and most have only added a few nodes. */
+const surfaceLoad = runningFold(
+  () => ({ attachments: [] as Attachment[], textBytes: 0 }),
+  (load, node: Node) => {
+    const { attachments, textBytes } = nodeLoad(node)
+    for (const attachment of attachments) load.attachments.push(attachment)
+    load.textBytes += textBytes
+  },
+)
+
 export function loadOf({ header, nodes }: SessionState): Load {
-  const loads = nodes.map(nodeLoad)
-  return {
-    attachments: loads.flatMap(({ attachments }) => attachments),
-    textBytes: loads.reduce((sum, { textBytes }) => sum + textBytes, headerBytes(header)),
-  }
+  const { attachments, textBytes } = surfaceLoad(nodes)
+  return { attachments: [...attachments], textBytes: textBytes + headerBytes(header) }
 }
 
 /** The nodes after the last reply, which no model has read yet. */

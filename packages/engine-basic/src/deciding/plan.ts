@@ -1,5 +1,6 @@
-import type { Draft, Explanation, PricedStep, Prune, SessionState } from '#core'
+import type { Draft, Explanation, KeepRule, PricedStep, Prune, SessionState } from '#core'
 import { endsOn, heldSteps, withChange } from '#core'
+import { EXCERPTS_RULE } from '../keeping/excerpts.js'
 import { savedBy, serveKeepRules, type Trim, trimsOf, untrimmed } from '../keeping/serve-rules.js'
 import { withoutOutput } from '../keeping/shortening.js'
 import { ledgerOf } from '../ledger/ledger.js'
@@ -31,8 +32,10 @@ export interface Range {
   readonly draft?: Draft | undefined
 }
 
+type PrunePlan = { readonly kind: 'prune'; readonly prunes: readonly Prune[] }
+
 export type Plan =
-  | { readonly kind: 'prune'; readonly prunes: readonly Prune[] }
+  | PrunePlan
   | { readonly kind: 'summarize'; readonly prunes: readonly Prune[]; readonly range: Range }
   | ({ readonly kind: 'refuse' } & Explanation)
 
@@ -85,7 +88,8 @@ export function rangeOf(
     tail.map((step) => cuts.get(step) ?? step),
     ledgerOf(near, near, outcomeOf),
   )
-  const view = { steps: [...free, ...cuts.keys()], staying, outcomeOf, state, focus: input.options.focus }
+  const { focus } = input.options
+  const view = { steps: [...free, ...cuts.keys()], remains: [...cuts.values()], staying, outcomeOf, state, focus }
   const room = { window: policy.window, counter, firm: shares.firm, soft: (firm: number) => softRoom(shares, firm) }
   const { chosen, trims, tokens } = serveKeepRules(keepRules, view, room)
   for (const [step, cut] of cuts) if (!chosen.has(step.first.origin)) trims.push(...trimsOf('tail', cut, step, counter))
@@ -113,10 +117,10 @@ export function runPruners(input: PassInput, spared: readonly PricedStep[]): Pru
 }
 
 /** Pruners leave alone what the keep rules could keep whole, and the newest step, which the model has not yet seen. */
-function sparedSteps(input: PassInput, steps: readonly PricedStep[]): PricedStep[] {
+function sparedSteps(input: PassInput, steps: readonly PricedStep[], rules: readonly KeepRule[]): PricedStep[] {
   if (overflowOf(input)) return []
   const newest = steps.slice(-1).filter(({ tokens }) => tokens <= PLAN.giantStep * input.policy.threshold)
-  const keepRules = input.keepRules.map(untrimmed)
+  const keepRules = rules.map(untrimmed)
   const near = withinHorizon(steps)
   return [...rangeOf({ ...input, keepRules }, near, 0, near.length - 1).kept, ...newest]
 }
@@ -216,16 +220,21 @@ export function prunesPayOff(input: PassInput, prunes: readonly Prune[]): boolea
 
 /** Decides one pass: prune if that is enough, and otherwise summarize too. */
 export function planPass(input: PassInput): Plan {
-  const { state, policy, reason } = input
+  const { state, policy, reason, keepRules } = input
   const steps = consideredSteps(input, state)
   const checkpoint = steps.findLast(isCheckpoint)?.first.origin ?? -1
   if (!mustShrink(input) && steps.every(({ first }) => first.origin <= checkpoint)) return NOTHING_TO_COMPACT
 
-  const prunes = runPruners(input, sparedSteps(input, steps))
-  const pruneOnly = { kind: 'prune', prunes } as const
-  const size = sizeAfter(input, { prunes })
-  if (reason.trigger === 'pressure' && prunes.length > 0 && size <= policy.pruneTarget) return pruneOnly
+  const sparing = (rules: readonly KeepRule[]): Prune[] => runPruners(input, sparedSteps(input, steps, rules))
+  // Excerpts are dear to rank, and a summary's are cut from whole results. Their steps are spared only if none is written.
+  const prunes = sparing(keepRules.filter(({ name }) => name !== EXCERPTS_RULE))
+  const pruneOnly = (): PrunePlan => ({ kind: 'prune', prunes: prunes.length > 0 ? sparing(keepRules) : [] })
+  const isEnough = (own: readonly Prune[]): boolean =>
+    own.length > 0 && sizeAfter(input, { prunes: own }) <= policy.pruneTarget
+  const first = reason.trigger === 'pressure' && isEnough(prunes) ? pruneOnly() : undefined
+  if (first && isEnough(first.prunes)) return first
 
+  const size = sizeAfter(input, { prunes })
   const pruned = consideredSteps(input, withChange(state, { prunes }))
   const propose = proposer(input, steps, pruned, size)
   const { range, after } = bestProposal(input, steps, propose, tailStart(input, pruned))
@@ -235,11 +244,12 @@ export function planPass(input: PassInput): Plan {
   )
   const hasUnsummarized = leaving.some((step) => !isCheckpoint(step))
   const summarize = { kind: 'summarize', prunes, range } as const
-  if (mustShrink(input)) return leaving.length > 0 ? summarize : pruneOnly
-  if (isRequested(input)) return hasUnsummarized ? summarize : prunes.length > 0 ? pruneOnly : NOTHING_TO_COMPACT
+  if (mustShrink(input)) return leaving.length > 0 ? summarize : pruneOnly()
+  const isFirstChanged = ({ first }: PricedStep): boolean => first.origin === leaving[0]?.first.origin
+  if (hasUnsummarized && (isRequested(input) || paysForItself(input, after, isFirstChanged))) return summarize
 
-  if (hasUnsummarized && paysForItself(input, after, ({ first }) => first.origin === leaving[0]?.first.origin))
-    return summarize
-  if (prunes.length > 0 && prunesPayOff(input, prunes)) return pruneOnly
-  return hasUnsummarized || prunes.length > 0 ? NOT_WORTH_IT : NOTHING_TO_COMPACT
+  const last = first ?? pruneOnly()
+  if (isRequested(input)) return last.prunes.length > 0 ? last : NOTHING_TO_COMPACT
+  if (last.prunes.length > 0 && prunesPayOff(input, last.prunes)) return last
+  return hasUnsummarized || last.prunes.length > 0 ? NOT_WORTH_IT : NOTHING_TO_COMPACT
 }

@@ -71,7 +71,7 @@ export function readExcerpts(message: Message, origin: number, fallback: Subject
       [lines, editedAt] = [begin(Number(gap[1]?.replace(/\D/g, '')) || undefined), gap[2] ? origin : undefined]
     else {
       lines ??= begin()
-      lines.push({ text, seenAt: origin, among: texts.length, editedAt })
+      lines.push({ text, seenAt: origin, editedAt, wasKept: isOurs })
     }
   }
   return excerpts

@@ -74,7 +74,7 @@ class Folding<S extends Step> {
     const paths = outcome.effects.flatMap((effect) => (effect.kind === 'read' ? effect.path : []))
     const passageOf = (texts: readonly string[], from?: number): Passage => ({
       from,
-      lines: texts.map((text) => ({ text, seenAt: origin, among: texts.length })),
+      lines: texts.map((text) => ({ text, seenAt: origin })),
     })
     const ownText = (): KnownText<S> => this.#output(exchange, output, paths, host)
     if (!isExcerpt(message) && paths.some((path) => this.#isOutdated(path, origin))) return

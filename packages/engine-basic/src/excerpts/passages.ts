@@ -6,10 +6,10 @@ export interface Line {
   readonly text: string
   /** The origin of the step that last showed or wrote it. */
   readonly seenAt: number
-  /** How many lines that step showed. An agent that looks at few lines is about to use them. */
-  readonly among: number
   /** The origin of the step that wrote it, or quoted it in an edit. */
   readonly editedAt?: number | undefined
+  /** An earlier pass kept it, so it is older than the step that shows it. */
+  readonly wasKept?: boolean | undefined
   /** It stands in the arguments of the step at `seenAt`. */
   readonly inCall?: boolean | undefined
 }
@@ -97,8 +97,7 @@ export function rememberingEdits(view: Passage, older: readonly Passage[]): Pass
 
 /** Lines that the call of the step at `origin` wrote. */
 export function written(text: string, origin: number): Line[] {
-  const texts = text.split('\n')
-  return texts.map((line) => ({ text: line, seenAt: origin, among: texts.length, editedAt: origin, inCall: true }))
+  return text.split('\n').map((line) => ({ text: line, seenAt: origin, editedAt: origin, inCall: true }))
 }
 
 /** The passage with the replacement made, if it holds all the old text. */

@@ -1,98 +1,32 @@
-import type { Counter, KeepRule, Node, PricedStep } from '#core'
+import type { Counter, KeepRule, PricedStep } from '#core'
 import { writeExcerpt } from '../excerpts/excerpt-text.js'
-import type { Host, KnownText } from '../excerpts/known-texts.js'
 import { runsOf } from '../excerpts/passages.js'
-import { chanceOf } from '../shared/chance.js'
-import { tokensOf, withCopies } from '../shared/steps.js'
+import { withCopies } from '../shared/steps.js'
 import { EXCERPTS } from '../shared/tuning.js'
-import { CHUNK_WEIGHTS } from '../shared/weights.js'
-import { type Chunk, chunksOf } from './chunks.js'
+import { groupBy, type Offer, offersIn } from './offers.js'
 import { budgetOf, type RuleSize } from './rule-size.js'
 import { ASIDE, copiesOf } from './shortening.js'
 
-/** Chunks of one text that are taken together or not at all, and the result in which they would stand. */
-interface Offer {
-  readonly host: Host<PricedStep>
-  readonly chunks: readonly Chunk[]
-  /** The chance of being needed, per token. */
-  readonly worth: number
-}
-
-function groupBy<Item, Key>(items: readonly Item[], keyOf: (item: Item) => Key): Map<Key, Item[]> {
-  const groups = new Map<Key, Item[]>()
-  for (const item of items) groups.get(keyOf(item))?.push(item) ?? groups.set(keyOf(item), [item])
-  return groups
-}
-
-/** What it costs to keep a step at all: its calls, and a short text in each result. */
-function overheadOf({ first, exchanges }: PricedStep, counter: Counter): number {
-  return counter.message(first.message) + EXCERPTS.resultTokens * exchanges.length
-}
-
-/** The newest call that touched a text, unless an older one is much cheaper. */
-function hostOf(
-  text: KnownText<PricedStep>,
-  offered: ReadonlySet<PricedStep>,
-  counter: Counter,
-): Host<PricedStep> | undefined {
-  const hosts = text.hosts.filter(({ step }) => offered.has(step))
-  const least = Math.min(...hosts.map(({ step }) => overheadOf(step, counter)))
-  return hosts.findLast(({ step }) => overheadOf(step, counter) <= least + EXCERPTS.resultTokens)
-}
-
-function isInCall({ lines }: Chunk, { step }: Host<PricedStep>): boolean {
-  return lines.every(({ inCall, seenAt }) => inCall && seenAt === step.first.origin)
-}
-
-function textOfChunk({ lines }: Chunk): string {
-  return lines.map(({ text }) => `${text}\n`).join('')
-}
-
-/** A text's best chunks pay for the host together. Each of the others then needs to pay only for itself. */
-function offersOf(chunks: readonly Chunk[], host: Host<PricedStep>, counter: Counter): Offer[] {
-  const ranked = chunks
-    .map((chunk) => ({
-      chunk,
-      chance: chanceOf(chunk.features, CHUNK_WEIGHTS),
-      // Counting every chunk would tokenize the whole history again, so only those that are taken are counted.
-      tokens: isInCall(chunk, host)
-        ? 1
-        : EXCERPTS.gapTokens + Buffer.byteLength(textOfChunk(chunk)) / EXCERPTS.bytesPerToken,
-    }))
-    .sort((a, b) => b.chance / b.tokens - a.chance / a.tokens)
-  const opening = { chunks: [] as Chunk[], chance: 0, tokens: overheadOf(host.step, counter) }
-  const others: Offer[] = []
-  for (const { chunk, chance, tokens } of ranked) {
-    if (chance / tokens < opening.chance / opening.tokens)
-      others.push({ host, chunks: [chunk], worth: chance / tokens })
-    else {
-      opening.chunks.push(chunk)
-      opening.chance += chance
-      opening.tokens += tokens
-    }
-  }
-  return [{ host, chunks: opening.chunks, worth: opening.chance / opening.tokens }, ...others]
-}
+export const EXCERPTS_RULE = 'excerpts'
 
 /** The offers of most worth that fit. */
 function takeWithin(offers: readonly Offer[], budget: number, counter: Counter): Offer[] {
   const paidFor = new Set<PricedStep>()
   let left = budget
-  return offers.filter(({ host, chunks }) => {
-    const overhead = paidFor.has(host.step) ? 0 : overheadOf(host.step, counter)
-    if (overhead + EXCERPTS.resultTokens > left) return false
-    const texts = chunks.filter((chunk) => !isInCall(chunk, host)).map(textOfChunk)
-    const tokens = texts.reduce((sum, text) => sum + counter.text(text) + EXCERPTS.gapTokens, overhead)
+  return offers.filter(({ host, chunks, opens, estimate }) => {
+    const overhead = (paidFor.has(host.step) ? 0 : host.overhead) + (opens ? EXCERPTS.titleTokens : 0)
+    // Counting every chunk would tokenize the whole history again, so only those that may fit are counted.
+    if (overhead + estimate / 2 > left) return false
+    const tokens = chunks.reduce((sum, { text }) => sum + counter.text(text) + EXCERPTS.gapTokens, overhead)
     if (tokens > left) return false
     left -= tokens
     return paidFor.add(host.step)
   })
 }
 
-function excerptIn(result: Node, offers: readonly Offer[]): string {
-  const chunks = offers.flatMap(({ host, chunks: own }) =>
-    host.result === result ? own.filter((chunk) => !isInCall(chunk, host)) : [],
-  )
+/** The result's own file comes first, and then those that it lodges. */
+function excerptOf(offers: readonly Offer[]): string {
+  const chunks = offers.toSorted((a, b) => +a.isLodged - +b.isLodged).flatMap((offer) => offer.chunks)
   const taken = new Set(chunks.flatMap(({ lines }) => lines))
   return [...new Set(chunks.map(({ of }) => of))]
     .map(({ subject, passages }) => {
@@ -105,41 +39,41 @@ function excerptIn(result: Node, offers: readonly Offer[]): string {
     .join('\n')
 }
 
-function hostsWithExcerpts(offers: readonly Offer[], counter: Counter): PricedStep[] {
-  return [...groupBy(offers, ({ host }) => host.step)].map(([step, own]) => {
-    const copies = copiesOf(step.nodes.slice(1), (result) => {
-      const excerpt = excerptIn(result, own)
+function withExcerpts(offers: readonly Offer[], counter: Counter): { steps: PricedStep[]; tokens: number } {
+  const hosts = [...groupBy(offers, ({ host }) => host.step)].map(([step, own]) => {
+    const remains = own[0]?.host.remains
+    const excerptIn = groupBy(own, ({ host }) => host.result)
+    const results = step.nodes.slice(1).filter(({ origin }) => !remains || excerptIn.has(origin))
+    const copies = copiesOf(results, ({ origin }) => {
+      const excerpt = excerptOf(excerptIn.get(origin) ?? [])
       return excerpt ? { excerpt, media: true } : ASIDE
     })
-    return withCopies(step, copies, counter)
+    return { step: withCopies(remains ?? step, copies, counter), paid: remains?.tokens ?? 0 }
   })
+  return {
+    steps: hosts.map(({ step }) => step),
+    tokens: hosts.reduce((sum, { step, paid }) => sum + step.tokens - paid, 0),
+  }
 }
 
 /**
  * Keeps the lines that are likely to be used again: of files, as they are after all edits, and of other output.
- * Each excerpt stands in the result of a call that touched its file, so that file text stays in the tool's role.
+ * Each excerpt stands in the result of a real call, so that file text stays in the tool's role.
  */
 export function excerpts(size: RuleSize = { ratio: EXCERPTS.ratio }): KeepRule {
   return {
-    name: 'excerpts',
+    name: EXCERPTS_RULE,
     budget: budgetOf(size),
     order: 100,
     choose(view) {
-      const { steps, budget, counter } = view
+      const { budget, counter } = view
       if (!counter || budget <= 0) return []
-      const offered = new Set(steps)
-      const offers = [...groupBy(chunksOf(view), ({ of }) => of)]
-        .flatMap(([text, chunks]) => {
-          const host = hostOf(text, offered, counter)
-          return host ? offersOf(chunks, host, counter) : []
-        })
-        .filter(({ worth }) => worth >= EXCERPTS.leastWorth)
-        .sort((a, b) => b.worth - a.worth)
-      const fill = (room: number): PricedStep[] => hostsWithExcerpts(takeWithin(offers, room, counter), counter)
+      const offers = offersIn(view, counter).filter(({ worth }) => worth >= EXCERPTS.leastWorth)
+      const fill = (room: number) => withExcerpts(takeWithin(offers, room, counter), counter)
       // The frames of the excerpts are priced only once they are written, so the room is corrected by what they took.
       const first = fill(budget)
-      const excess = tokensOf(first) - budget
-      return excess > 0 ? fill(budget - excess - EXCERPTS.resultTokens) : first
+      const excess = first.tokens - budget
+      return (excess > 0 ? fill(budget - excess - EXCERPTS.titleTokens) : first).steps
     },
   }
 }

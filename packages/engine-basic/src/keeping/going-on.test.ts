@@ -2,6 +2,7 @@ import { describe, expect, it } from 'vitest'
 import { z } from 'zod'
 import { definePlugin, MARKER, textOf, toolCalls, userMessage } from '#core'
 import { ToolRules } from '#effects'
+import { anthropic, openaiChat, openaiResponses } from '#formats'
 import { rig } from '../../../../e2e/support/engine-rig.js'
 import { history, prose } from '../../../core/src/conformance/history.js'
 
@@ -105,6 +106,24 @@ describe('a pass keeps', () => {
     expect(request).not.toContain('Use tabs.')
   })
 
+  it.each([
+    ['<plan_mode>', 'Ask first.'],
+    ['<skills_instructions>', 'Use tidy.'],
+  ])('the rest of a message with several instructions, once its %s has been replaced', async (tag, gone) => {
+    const texts = [`<plan_mode>Ask first.`, '<skills_instructions>Use tidy.']
+    const bundle = harness(texts.map((text) => ({ type: 'text', text: `${text}\n${prose(40)}` })))
+    const { ctx, session, request } = await compacted(
+      history()
+        .add(bundle)
+        .user('go')
+        .add(harness(`${tag}Newer.`)),
+    )
+    expect(['Ask first.', 'Use tidy.', 'Newer.'].filter((text) => !request.includes(text))).toEqual([gone])
+    await session.append(searches(history(), 16).messages)
+    await ctx.compaction.compactNow(session)
+    expect(JSON.stringify(session.state.nodes[0].message.blocks)).toMatch(/Ask first|Use tidy/)
+  })
+
   it('the ends of instructions and of a request that outgrow their budgets, with refs', async () => {
     const built = history()
       .add(developer(`FIRST\n${prose(5000)}\nLAST`))
@@ -141,6 +160,81 @@ describe('a checkpoint', () => {
     const { checkpoint } = await compacted(history().user('Which port?').says('It is 7044.').user('Now refill.'))
     expect(checkpoint()).toContain('To «Which port?»: «It is 7044.»')
     expect(checkpoint()).toMatch(/already answered.*\nNot yet answered.*«Now refill.»$/)
+  })
+
+  it('does not call a request open that the steps after it answer', async () => {
+    const built = searches(history().user('Which port?').says('It is 7044.').user('Now refill.'), 16).says('Refilled.')
+    const { ctx, session, checkpoint } = await rig({ messages: built.user('Thanks.').messages })
+    await ctx.compaction.compactNow(session)
+    expect(checkpoint()).toMatch(/Answered below: «Now refill.»$/)
+    expect(checkpoint()).not.toContain('Not yet answered')
+  })
+
+  it.each(['in the same pass', 'in the tail', 'in a later pass'])(
+    'drops an error that a run %s cleared',
+    async (when) => {
+      const tsc = (built, pipe, output) => built.calls(['Bash', { command: `tsc 2>&1 | ${pipe}` }]).results(output)
+      const failing = () => tsc(history().user('go'), 'head', `${prose(60)}\nerror: cannot find name totalDue`)
+      const options = { keep: [], retainTokens: 0 }
+      const stale = await compacted(failing(), { options })
+      expect(stale.checkpoint()).toContain('totalDue')
+      const { ctx, session, checkpoint } =
+        when === 'in a later pass' ? stale : await rig({ messages: searches(failing(), 9).messages, options })
+      const cleared = tsc(searches(history(), 9), 'tail -5', 'built')
+      await session.append(searches(cleared, when === 'in the tail' ? 0 : 1).messages)
+      expect((await ctx.compaction.compactNow(session)).code).toBe('summarized')
+      expect(checkpoint()).not.toContain('totalDue')
+    },
+  )
+
+  it('says that files were changed after a failure', async () => {
+    const built = history()
+      .user('go')
+      .calls(['Bash', { command: 'make' }])
+      .fails('error: no cc')
+    built.calls(['Write', { file_path: '/Makefile', content: 'CC=gcc' }]).results()
+    expect((await compacted(built)).checkpoint()).toMatch(/«error: no cc» \(ref \S+\); files were changed after it/)
+  })
+
+  it('invites a call to retrieve_context only while the request offers it', async () => {
+    const { session } = await compacted(history().user('go'), { header: { tools: [{ name: 'retrieve_context' }] } })
+    const sent = async () => JSON.stringify((await session.prepare(openaiChat)).body.messages)
+    expect(await sent()).toContain('Pass any ref to retrieve_context')
+    await session.setHeader({ tools: [] })
+    expect(await sent()).toContain('[Checkpoint')
+    expect(await sent()).not.toContain('retrieve_context')
+  })
+
+  const annotated = [
+    { name: 'get_ticket', annotations: { readOnlyHint: false } },
+    { name: 'stock', annotations: { readOnlyHint: true } },
+  ]
+  it.each([
+    ['Anthropic tools', anthropic, { messages: [], tools: annotated }],
+    [
+      'chat functions',
+      openaiChat,
+      { messages: [], tools: annotated.map((tool) => ({ type: 'function', function: tool })) },
+    ],
+    [
+      'Responses functions',
+      openaiResponses,
+      { input: [], tools: annotated.map((tool) => ({ type: 'function', ...tool })) },
+    ],
+    [
+      'a listing in the history',
+      openaiResponses,
+      { input: [{ type: 'mcp_list_tools', id: 'l', server_label: 'desk', tools: annotated }] },
+    ],
+  ])('believes the annotations in %s, with no configuration', async (_, codec, body) => {
+    const { header, messages } = codec.read(body)
+    const built = history()
+      .add(...messages)
+      .user('go')
+      .calls('get_ticket', 'stock')
+      .results()
+    const { checkpoint } = await compacted(built, { header: { tools: header.tools } })
+    expect(checkpoint()).toMatch(/changed something:\n- get_ticket .*\n[^-]/)
   })
 
   it('quotes what a tool answered without judging it, as data, and counts repeats', async () => {
@@ -259,6 +353,22 @@ describe('an excerpt', () => {
     await ctx.compaction.compactNow(session)
     expect(linesOf(session)).toEqual(current.toSpliced(1, 1))
     expect((await session.originals()).slice(0, 7)).toEqual(built.messages.slice(0, 7))
+  })
+
+  it('of a file that was written whole stands in the result of a cheaper call, and outlasts the next pass', async () => {
+    const content = Array.from({ length: 40 }, (_, index) => `export const written${index} = compute(${index})`)
+    const built = history()
+      .user('go')
+      .calls(['Write', { file_path: '/b.ts', content: content.join('\n') }])
+      .results()
+    edit(read(built), code[3], 'const changed = compute(33)')
+    const { ctx, session } = await compacted(built, { header: { window: 40_000 }, options: { retainTokens: 0 } })
+    await session.append(searches(history(), 8).messages)
+    await ctx.compaction.compactNow(session)
+    expect(session.state.nodes.flatMap(({ message }) => toolCalls(message)).map(({ name }) => name)).not.toContain(
+      'Write',
+    )
+    expect(excerptsIn(session)).toEqual([expect.stringMatching(/const changed.*\[Excerpt of \/b\.ts.*written7 = /s)])
   })
 
   it('says so if its file was changed in a way that cannot be applied', async () => {

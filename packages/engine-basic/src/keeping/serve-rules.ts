@@ -72,6 +72,7 @@ export function serveKeepRules(
 ): { chosen: Set<number>; trims: Trim[]; tokens: number } {
   const { window, counter } = room
   const open = new Map(view.steps.map((step) => [step.first.origin, step]))
+  const paid = new Map(view.remains?.map(({ first, tokens }) => [first.origin, tokens]))
   const kept: PricedStep[] = []
   const trims: Trim[] = []
   const spent = { firm: 0, soft: 0 }
@@ -83,7 +84,7 @@ export function serveKeepRules(
     for (const step of rule.choose({ ...view, steps, staying: [...kept, ...view.staying], budget, counter })) {
       const whole = open.get(step.first.origin)
       const own = whole ? trimsOf(rule.name, step, whole, counter) : []
-      const tokens = (whole?.tokens ?? 0) - savedBy(own)
+      const tokens = (whole?.tokens ?? 0) - savedBy(own) - (paid.get(step.first.origin) ?? 0)
       // One that is too large does not stop smaller ones behind it.
       if (!whole || tokens > budget) continue
       budget -= tokens

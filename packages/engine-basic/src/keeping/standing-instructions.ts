@@ -1,9 +1,9 @@
 import type { KeepRule, PricedStep } from '#core'
 import { standingIn } from '../shared/standing.js'
-import { isHuman, oldestFirst, tokensOf } from '../shared/steps.js'
+import { isHuman, oldestFirst, tokensOf, withCopies } from '../shared/steps.js'
 import { STANDING, USER_WORDS } from '../shared/tuning.js'
 import { budgetOf, type RuleSize } from './rule-size.js'
-import { wholeThenCut } from './shortening.js'
+import { copiesOf, wholeThenCut } from './shortening.js'
 
 /**
  * Keeps the newest version of each instruction that stands in the history: declared tools first, then system and
@@ -24,7 +24,19 @@ export function standingInstructions(size: RuleSize = { ratio: STANDING.ratio })
       )
       const budget = room - Math.min(words, STANDING.wordsShare * room)
       const offered = new Set(steps)
-      const standing = standingIn([...steps, ...staying], outcomeOf).filter(({ step }) => offered.has(step))
+      const standing = standingIn([...steps, ...staying], outcomeOf)
+        .filter(({ step }) => offered.has(step))
+        .map(({ kind, step, replaced: texts }) => ({
+          kind,
+          step:
+            counter && texts.size > 0
+              ? withCopies(
+                  step,
+                  copiesOf([step.first], () => ({ texts })),
+                  counter,
+                )
+              : step,
+        }))
       const newestOf = (wanted: string): PricedStep[] =>
         standing.flatMap(({ kind, step }) => (kind === wanted ? step : [])).reverse()
       // The opening instructions outrank a flood of later notes.

@@ -3,6 +3,7 @@ import { type Exchange, type Outcome, type OutcomeOf, refOf, type Step, textOf }
 import { asksAfter, commandOf, endedIn, purposeOf, runningHandle, taskChange } from '#effects'
 import { endsOf, startOf } from '../shared/quoting.js'
 import { LEDGER } from '../shared/tuning.js'
+import { bareCommand, ERROR_WORD } from './errors.js'
 import type { Action } from './schema.js'
 
 function errorLine(output: string): string {
@@ -10,27 +11,28 @@ function errorLine(output: string): string {
     .slice(0, LEDGER.errorSearchChars)
     .split('\n')
     .filter((line) => line.trim())
-  const telling = lines.find((line) => /error|fail|fatal|panic|not found|denied/i.test(line))
+  const telling = lines.find((line) => ERROR_WORD.test(line))
   return startOf(telling ?? lines.at(-1) ?? '', LEDGER.chars.error)
 }
 
 function nameOf(exchange: Exchange, outcome: Outcome, length: number): string {
   const { call } = exchange
   const command = commandOf(exchange, outcome)
-  if (command) return `\`${endsOf(command, length)}\``
+  if (command) return `\`${endsOf(command.replace(/(?<![\\|&;{,])\n+/g, '; '), length)}\``
   const paths = outcome.effects.flatMap((effect) => ('path' in effect ? [effect.path] : []))
   return startOf(`${call.name} ${paths.join(' ') || call.arguments}`, length)
 }
 
 /** What came of a call. A receipt's result is always quoted, and any other if it is short. */
 function resultOf(
-  { result }: Exchange,
-  { status, shown, effects }: Outcome,
+  exchange: Exchange,
+  outcome: Outcome,
   isReceipt: boolean,
 ): Pick<Action, 'status' | 'error' | 'answer'> {
+  const [{ result }, { status, shown, effects }] = [exchange, outcome]
   const whole = result && result.message.source !== 'engine' ? textOf(result.message) : ''
   const output = shown?.lines.join('\n') ?? whole
-  if (status === 'failed') return { status, error: errorLine(output || whole) }
+  if (status === 'failed') return { status, error: errorLine(output || (commandOf(exchange, outcome) ? '' : whole)) }
   const length = effects.length === 0 ? LEDGER.chars.answer : LEDGER.chars.shortAnswer
   return output.trim() && (isReceipt || output.length <= length)
     ? { status, answer: endsOf(output, length) }
@@ -52,9 +54,19 @@ function actionOf(step: Step, exchange: Exchange, outcome: Outcome): Action {
   }
 }
 
+/** A cache, since a pass makes the ledger several times. An outcome stands for one result of one call. */
+const actions = new WeakMap<Outcome, Action>()
+
+function knownAction(step: Step, exchange: Exchange, outcome: Outcome): Action {
+  const known = actions.get(outcome)
+  const action = known?.ref === refOf(exchange.result ?? step.first) ? known : actionOf(step, exchange, outcome)
+  actions.set(outcome, action)
+  return action
+}
+
 /** A retry takes the place of the earlier try. A second receipt with another answer is a second event, and both stay. */
 function keyOf({ what, receipt, answer, running }: Action): string {
-  return receipt && (answer || running) ? `${what}\n${answer}` : what
+  return receipt && (answer || running) ? `${what}\n${answer}` : bareCommand(what)
 }
 
 export class Actions {
@@ -84,7 +96,7 @@ export class Actions {
   }
 
   #recordCall(step: Step, exchange: Exchange, outcome: Outcome): void {
-    const action = actionOf(step, exchange, outcome)
+    const action = knownAction(step, exchange, outcome)
     const { running, ref } = action
     // What a poll brings is the outcome of the call that began the work.
     const isPoll =
@@ -98,7 +110,9 @@ export class Actions {
     const earlier = this.#byKey.get(keyOf(action))
     this.#byKey.delete(keyOf(action))
     const touchedFiles = outcome.status === 'ok' && outcome.effects.some(({ kind }) => kind !== 'run')
-    if (touchedFiles && !action.receipt && !running) return
+    // A plan or a skill is kept as a step, or else listed as lost.
+    const isKept = outcome.status !== 'failed' && ['plans', 'instructs'].includes(purposeOf(exchange, outcome) ?? '')
+    if ((touchedFiles || isKept) && !action.receipt && !running) return
     const isRepeat = action.receipt && earlier?.status === action.status
     const own = isPoll ? { ...action, running: undefined } : action
     if (own.running) this.#running.add(keyOf(action))

@@ -1,6 +1,6 @@
 // Single lines that hold an id, a path or a name which is likely to be used again.
-import { type Counter, type Exchange, type OutcomeOf, type Step, textOf } from '#core'
-import { commandOf } from '#effects'
+import { type Exchange, type OutcomeOf, type Step, textOf } from '#core'
+import { commandOf, runningHandle } from '#effects'
 import { chanceOf, type Features } from '../shared/chance.js'
 import { readable, withinHorizon } from '../shared/horizon.js'
 import { argumentText, namesIn } from '../shared/names.js'
@@ -8,6 +8,8 @@ import { masked, quoted, startOf } from '../shared/quoting.js'
 import { isCheckpoint } from '../shared/steps.js'
 import { FACTS } from '../shared/tuning.js'
 import { FACT_WEIGHTS } from '../shared/weights.js'
+import { ERROR_WORD, runKeyOf } from './errors.js'
+import type { LedgerView } from './ledger-text.js'
 import { type Fact, priorLedger } from './schema.js'
 
 /** A text of a step, and how its names count. */
@@ -15,10 +17,12 @@ interface Mention {
   readonly how: 'used' | 'said' | 'shown'
   readonly text: string
   readonly source: string
+  /** Set for a command's output. */
+  readonly run?: { readonly key: string; readonly failed: boolean } | undefined
 }
 
 /** Until it is chosen, a new fact has all its text in the place of a line. */
-type Candidate = Omit<Fact, 'line'> & ({ line: string } | { text: string })
+type Candidate = Omit<Fact, 'line'> & ({ line: string } | Pick<Mention, 'text' | 'run'>)
 
 function mentionsIn(exchange: Exchange, outcomeOf: OutcomeOf): Mention[] {
   const { call, result } = exchange
@@ -43,7 +47,12 @@ function mentionsIn(exchange: Exchange, outcomeOf: OutcomeOf): Mention[] {
           text: command ?? (paths.length > 0 ? '' : written),
           source: command ? 'Commands' : `Calls of ${call.name}`,
         },
-    { how: 'shown', text: output, source },
+    {
+      how: 'shown',
+      text: output,
+      source,
+      run: command ? { key: runKeyOf(command), failed: outcome.status === 'failed' } : undefined,
+    },
   ]
 }
 
@@ -56,21 +65,39 @@ function mentionsOf(step: Step, outcomeOf: OutcomeOf): Mention[] {
   ]
 }
 
+/** The key of the command from whose output a fact comes, as far as that is known. */
+function runOf(fact: Candidate): string | undefined {
+  return 'text' in fact ? fact.run?.key : fact.errorOf
+}
+
+/** The output of each command's newest run that has ended. */
+function lastOutputs(steps: readonly Step[], outcomeOf: OutcomeOf): Map<string, string> {
+  const ended = steps
+    .flatMap(({ exchanges }) => exchanges)
+    .filter((exchange) => exchange.result && !runningHandle(exchange))
+  return new Map(
+    ended.flatMap((exchange) =>
+      mentionsIn(exchange, outcomeOf).flatMap(({ run, text }) => (run ? [[run.key, text] as const] : [])),
+    ),
+  )
+}
+
 /** Every name in the steps, with what the ledgers among them knew. */
 export function candidatesIn(steps: readonly Step[], outcomeOf: OutcomeOf): Candidate[] {
   const prior = priorLedger(steps.map(({ first }) => first))
-  const known = new Map<string, Candidate>(prior.facts?.map((fact) => [fact.name, fact]))
+  const known = new Map<string, Candidate>(prior.facts?.map((fact) => [fact.name, { ...fact }]))
   for (const step of withinHorizon(steps).filter(
     (step) => !isCheckpoint(step) && !prior.kept.includes(step.first.origin),
   )) {
     const { origin } = step.first
-    for (const { how, text, source } of mentionsOf(step, outcomeOf)) {
+    for (const { how, text, source, run } of mentionsOf(step, outcomeOf)) {
       const names = new Set(namesIn(readable(text)))
       for (const name of names) {
         const fact = known.get(name) ?? {
           name,
           text,
           source,
+          run,
           used: 0,
           said: 0,
           shown: 0,
@@ -84,7 +111,8 @@ export function candidatesIn(steps: readonly Step[], outcomeOf: OutcomeOf): Cand
         if (how === 'used') fact.usedAt = origin
         known.set(name, fact)
         // The call that used a name shows best how to use it again.
-        if (how === 'used') known.set(name, { ...fact, text, source })
+        // A command's newest output takes the place of its earlier one.
+        if (how === 'used' || (run && run.key === runOf(fact))) known.set(name, { ...fact, text, source, run })
       }
     }
   }
@@ -92,20 +120,19 @@ export function candidatesIn(steps: readonly Step[], outcomeOf: OutcomeOf): Cand
 }
 
 export function featuresOf(
-  { name, used, said, shown, seenAt, usedAt, among }: Candidate,
+  { name, used, shown, seenAt, usedAt, among }: Candidate,
   now: number,
 ): Features<Exclude<keyof typeof FACT_WEIGHTS, 'bias'>> {
   const age = (origin: number): number => Math.log1p(Math.max(0, now - origin) / FACTS.recentEvents)
   return {
     used: Math.log1p(used),
     usedLately: usedAt < 0 ? 0 : Math.exp(-age(usedAt) / 2),
-    said: Math.log1p(said),
     shown: Math.log1p(shown),
     age: age(seenAt),
     among: Math.log(among),
-    isFileName: /[a-z]\.[a-z]{1,5}$/i.test(name) ? 1 : 0,
+    justSeen: Math.exp(-2 * age(seenAt)),
+    hasDigit: /\d/.test(name) ? 1 : 0,
     isNumber: /^[\d.-]+$|^[\da-f-]+$/.test(name) ? 1 : 0,
-    length: Math.log(name.length),
   }
 }
 
@@ -127,32 +154,59 @@ function lineAround(name: string, text: string): string | undefined {
       ? head
       : wordStart.length > before
         ? wordStart
-        : head.slice(-before).replace(/^[\w.-]*\s*/, '')
-  const right = tail.length <= after ? tail : tail.slice(0, after).replace(/\s*[\w.-]*$/, '')
+        : head.slice(-before).replace(/^(?:[^\s,]*[\s,]+|[\w.-]*)/, '')
+  const right = tail.length <= after ? tail : tail.slice(0, after).replace(/[\s,]+[^\s,]*$|[\w.-]*$/, '')
   return `${left === head ? '' : '…'}${left}${name}${right}${right === tail ? '' : '…'}`.toWellFormed()
 }
 
-/** The facts of these steps that are most likely to be used after the step at `now`, the likeliest first. */
-export function factsOf(steps: readonly Step[], outcomeOf: OutcomeOf, now: number): Fact[] {
+/**
+ * The facts of these steps that are most likely to be used after the step at `now`, the likeliest first. An error is
+ * left out once its command has run again without it, here or in the `later` steps.
+ */
+export function factsOf(steps: readonly Step[], later: readonly Step[], outcomeOf: OutcomeOf, now: number): Fact[] {
+  const { kept } = priorLedger(steps.map(({ first }) => first))
+  const outputs = lastOutputs(
+    [...withinHorizon(steps).filter(({ first }) => !kept.includes(first.origin)), ...later],
+    outcomeOf,
+  )
   return candidatesIn(steps, outcomeOf)
     .map((fact) => ({ fact, chance: chanceOf(featuresOf(fact, now), FACT_WEIGHTS) }))
     .filter(({ chance }) => chance >= FACTS.leastChance)
     .sort((a, b) => b.chance - a.chance)
     .slice(0, FACTS.maxEntries)
-    .flatMap(({ fact }) => {
+    .flatMap(({ fact }): Fact | Fact[] => {
       if (!('text' in fact)) return fact
-      const { text, ...rest } = fact
+      const { text, run, errorOf: _earlier, ...rest } = fact
       const line = lineAround(fact.name, text)
-      return line ? { ...rest, line } : []
+      // A pipe hides the exit code, so the words count too.
+      const at = text.indexOf(fact.name)
+      const isError =
+        run && (run.failed || ERROR_WORD.test(text.slice(Math.max(0, at - FACTS.searchChars), at + FACTS.searchChars)))
+      return line ? { ...rest, line, ...(isError && { errorOf: run.key }) } : []
     })
+    .filter(({ name, errorOf = '' }) => outputs.get(errorOf)?.includes(name) ?? true)
 }
 
-/** Writes the facts whose names `visible` lacks, under their sources, within `budget` tokens. */
-export function writeFacts(facts: readonly Fact[], visible: string, budget: number, counter: Counter): string {
+/** Writes the facts whose names are not `visible`, under their sources. Those of most worth for their size come first. */
+export function writeFacts(
+  facts: readonly Fact[],
+  visible: string,
+  now: number,
+  { budget, counter, cwd }: LedgerView,
+): string {
   const shown = new Set(namesIn(visible))
+  const ranked = facts
+    .filter(({ name }) => !shown.has(name))
+    .map((fact) => {
+      // A name that is part of the directory would be lost with it.
+      const line = cwd && !cwd.includes(fact.name) ? fact.line.replaceAll(`${cwd}/`, '') : fact.line
+      return { ...fact, line, worth: chanceOf(featuresOf(fact, now), FACT_WEIGHTS) / counter.text(` ${quoted(line)}`) }
+    })
+    .filter(({ worth }) => worth >= FACTS.leastWorth)
+    .sort((a, b) => b.worth - a.worth)
   const bySource = new Map<string, string[]>()
   let left = budget
-  for (const { name, line, source } of facts) {
+  for (const { name, line, source } of ranked) {
     if (shown.has(name)) continue
     const lines = bySource.get(source) ?? []
     const cost = counter.text(` ${quoted(line)}`) + (lines.length === 0 ? counter.text(`- ${source}:\n`) : 0)

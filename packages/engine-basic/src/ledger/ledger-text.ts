@@ -1,4 +1,4 @@
-import type { Counter } from '#core'
+import { type Counter, seqOfRef } from '#core'
 import { quoted, startOf } from '../shared/quoting.js'
 import { LEDGER } from '../shared/tuning.js'
 import { listOf } from './ledger.js'
@@ -32,6 +32,12 @@ function verdictOn({ status, tool, answer }: Action): string {
 function actionLine(action: Action): string {
   const { what, times, ref, error, answer = error } = action
   return `${what}: ${verdictOn(action)}${times ? `, ${times} times` : ''} (ref ${ref})${answer ? ` ${quoted(answer)}` : ''}`
+}
+
+/** A failure from before the last change to a file may have been mended, and must not pass for the state of things. */
+function failureLine({ what, error, ref }: Action, lastChange: number): string {
+  const isOld = (seqOfRef(ref) ?? lastChange) < lastChange
+  return `${what}: ${error ? quoted(error) : 'no output'} (ref ${ref})${isOld ? '; files were changed after it' : ''}`
 }
 
 /** Each tool's newest call comes before any tool's second, so that one much used hides no other. Commands count as one tool. */
@@ -70,6 +76,7 @@ export function sectionsOf(ledger: Ledger, cwd: string | undefined): Section[] {
   /** Of what is only routine, the newest entries tell enough. */
   const brief = (of: Section): Section => ({ ...of, lines: of.lines.slice(0, LEDGER.routineLines) })
   const { assured } = LEDGER
+  const lastChange = Math.max(-1, ...filesIn('changed').map(({ ref }) => seqOfRef(ref) ?? -1))
   const [receipts, routine] = [actionsIn('receipts'), actionsIn('routine')]
   return [
     section(
@@ -97,7 +104,7 @@ export function sectionsOf(ledger: Ledger, cwd: string | undefined): Section[] {
     brief(
       section(
         'Failed at the last try',
-        actionsIn('failed').map(({ what, error = '', ref }) => `${what}: ${quoted(error)} (ref ${ref})`),
+        actionsIn('failed').map((action) => failureLine(action, lastChange)),
         assured.others,
         'failed',
       ),

@@ -1,6 +1,6 @@
 // A ledger is stored in its checkpoint. Those of earlier releases are still read, so a new field is always optional.
 import { z } from 'zod'
-import type { Node } from '#core'
+import { memoize, type Node } from '#core'
 
 const fileSchema = z.object({
   path: z.string(),
@@ -47,6 +47,8 @@ const factSchema = z.object({
   usedAt: z.number(),
   /** The fewest names that a text which holds it has. */
   among: z.number(),
+  /** If the line may tell of an error in a command's output, the key of that command. */
+  errorOf: z.string().optional(),
 })
 
 /** Every list is oldest first, but for the facts. */
@@ -104,10 +106,12 @@ function merged(earlier: Ledger, ledger: Ledger): Ledger {
   }
 }
 
+const parsed = memoize((stored: object): Ledger[] => [ledgerSchema.safeParse(stored).data ?? []].flat())
+
 /** The ledger of the checkpoints among these nodes. Compacting regions leaves several, which then become one. */
 export function priorLedger(nodes: readonly Node[]): Ledger {
   return nodes
     .flatMap(({ message }) => (message.role === 'user' && message.checkpoint?.ledger) || [])
-    .flatMap((stored) => ledgerSchema.safeParse(stored).data ?? [])
+    .flatMap((stored) => parsed(Object(stored)))
     .reduce(merged, EMPTY)
 }

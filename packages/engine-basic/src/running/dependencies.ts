@@ -1,5 +1,6 @@
 import {
   type CompactOptions,
+  type Counter,
   digest,
   type Header,
   type Scope,
@@ -7,7 +8,7 @@ import {
   type Summarizer,
   type WithLlm,
 } from '#core'
-import { effectReader, outcomesIn } from '#effects'
+import { declaredRules, effectReader, outcomesIn } from '#effects'
 import { withOutputCounted } from '../deciding/learned-limits.js'
 import type { Options } from '../deciding/options.js'
 import type { PassInput, PassReason } from '../deciding/pass-input.js'
@@ -17,6 +18,21 @@ import { inServingOrder } from '../keeping/serve-rules.js'
 import { writeLedger } from '../ledger/ledger-text.js'
 import { extractiveSummarizer } from '../summarizing/extractive.js'
 import { modelSummarizer } from '../summarizing/model-summarizer.js'
+
+/** A pass prices the same lines of its ledger and its excerpts several times. */
+function remembering(counter: Counter): Counter {
+  const sizes = new Map<string, number>()
+  return {
+    encoding: counter.encoding,
+    header: (header) => counter.header(header),
+    message: (message) => counter.message(message),
+    text(text) {
+      const size = sizes.get(text) ?? counter.text(text)
+      sizes.set(text, size)
+      return size
+    },
+  }
+}
 
 /** The engine's options and the other plugins, looked up at each use so that the order of installing is free. */
 export class Dependencies {
@@ -57,11 +73,11 @@ export class Dependencies {
       options,
       reason,
       meter,
-      counter: meter.counter(state),
+      counter: remembering(meter.counter(state)),
       policy: this.policy(state),
       pruners: scope.all('pruner'),
       keepRules: inServingOrder(this.options.keep ?? defaultKeepRules(), scope.all('keepRule')),
-      outcomeOf: outcomesIn(state, effectReader(scope.all('toolRule'))),
+      outcomeOf: outcomesIn(state, effectReader([...scope.all('toolRule'), ...declaredRules(state)])),
       writeLedger: this.options.writeLedger ?? writeLedger,
       recipe: digest([summarizer.name, summarizer.recipe?.(state.header), options.focus]).slice(0, 16),
     }

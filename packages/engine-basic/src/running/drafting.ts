@@ -33,7 +33,10 @@ function isDue({ nodes }: SessionState, size: number, { threshold, budget }: Pol
     counter(),
   )
   const replies = since.filter(({ first }) => first.message.role === 'assistant').length
-  return ahead <= Math.max(DRAFT.lead.least * threshold, (DRAFT.repliesAhead * tokensOf(since)) / replies)
+  const growth = tokensOf(since) / replies
+  // All that comes after a draft has to stay, so it begins late if there is room above the threshold to finish it in.
+  const lead = Math.max(DRAFT.lead.least * threshold, DRAFT.repliesAhead.threshold * growth)
+  return ahead <= lead || budget - size <= DRAFT.repliesAhead.budget * growth
 }
 
 /** Whether so little has come since the last draft that no new one is needed. It is cheaper to check than a plan. */

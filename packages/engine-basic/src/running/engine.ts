@@ -137,7 +137,7 @@ export class Engine implements CompactionEngine {
     step: WithLlm,
   ): Promise<void> {
     const { limits } = bounds
-    const passed = exceeded(loadOf(session.state), limits)
+    const passed = Object.keys(limits).length > 0 ? exceeded(loadOf(session.state), limits) : []
     if (passed.length === 0) return
     const { state } = session
     const prunes = shedMedia(this.#deps.passInput(state, { trigger: 'pressure' }), bounds)

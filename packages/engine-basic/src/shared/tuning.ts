@@ -107,19 +107,23 @@ export const EXCERPTS = {
   /** The default budget, as a share of the window. */
   ratio: 0.33,
   /** Each kept token is paid for at every step, so a chunk must have this chance of being needed for each of its own. */
-  leastWorth: 7e-5,
+  leastWorth: 4e-5,
   /** The lines of a chunk, and its most characters. */
   chunk: { least: 8, most: 16, chars: 1200 },
   /** A line of so many characters is telling, and so many of them in a row show that two views overlap. */
   tellingChars: 12,
   overlapLines: 3,
-  /** What is going on is told from so many of the newest steps, and from so many characters of the live request. */
+  /** What is going on is told from so many of the newest replies, the output of so many steps, and so much of each. */
   topicSteps: 12,
+  topicOutputs: 4,
   topicChars: 4000,
   /** Ages are measured in units of so many events. A step is two or more. */
   recentEvents: 10,
-  /** Estimates, for ranking: of a result's title and marker, of the line before a run, and of text. */
-  resultTokens: 45,
+  /** A file whose own calls cost more tokens than this is shown in the result of another file's call. */
+  cheapHostTokens: 130,
+  /** Estimates, for ranking: of a result that is set aside, of an excerpt's title, of the line before a run, and of text. */
+  resultTokens: 30,
+  titleTokens: 35,
   gapTokens: 4,
   bytesPerToken: 3.8,
 }
@@ -127,7 +131,9 @@ export const EXCERPTS = {
 export const FACTS = {
   /** A ledger carries on so many, of those with at least this chance of being used again. */
   maxEntries: 400,
-  leastChance: 0.007,
+  leastChance: 0.004,
+  /** A fact is written if it has this chance of being used for each of its tokens. */
+  leastWorth: 3e-4,
   /** Their largest share of the tokens that the checkpoint replaces. */
   maxShare: 0.15,
   /** A longer call carries content, and so shows its names more than it uses them. */
@@ -170,7 +176,7 @@ export const LEDGER = {
   /** So many lines of each list come before any excerpt or fact. All open tasks and receipts of tools do. */
   assured: { instructions: 10, running: 20, commands: 4, files: 8, others: 2 },
   /** The most lines of a list of what is only routine, such as files read. */
-  routineLines: 12,
+  routineLines: 6,
   /** Code points quoted of each kind of text. */
   chars: {
     path: 200,
@@ -215,10 +221,10 @@ export const CALLS = {
 export const DRAFT = {
   /** A context that has served this many steps is taken to last, whatever others have thrown away. */
   lastingSteps: 100,
-  /** A draft begins about this many replies before the threshold is reached. */
-  repliesAhead: 5,
+  /** A draft begins about this many replies before the threshold is reached, or before the request would not fit. */
+  repliesAhead: { threshold: 1.5, budget: 7 },
   /** The bounds of that lead, as shares of the threshold. */
-  lead: { least: 0.05, most: 0.25 },
+  lead: { least: 0.02, most: 0.25 },
   /** What a few large results in a row can add, or this share of a small budget. A draft begins while that still fits. */
   burst: { tokens: 10_000, share: 0.18 },
   /** A draft is not written again while the steps that came after it hold at most this share of the target. */

@@ -14,13 +14,13 @@ import { factsOf, writeFacts } from '../ledger/facts.js'
 import { ledgerOf } from '../ledger/ledger.js'
 import { shortPath } from '../ledger/ledger-text.js'
 import type { Ledger } from '../ledger/schema.js'
-import { isHuman, originsOf, spanOf, textIn, tokensOf, withCopies } from '../shared/steps.js'
+import { endsTurn, isHuman, spanOf, textIn, tokensOf, withCopies } from '../shared/steps.js'
 import { FACTS, LEDGER } from '../shared/tuning.js'
 import { buildCarrier, type CarrierParts } from './carrier.js'
 
 interface WrittenLedger {
   readonly ledger: Ledger
-  /** Its text, which summarizers are given. */
+  /** Its text. */
   readonly index: string
   /** The steps that will stand beside the checkpoint, as they will be. */
   readonly beside: readonly PricedStep[]
@@ -29,7 +29,7 @@ interface WrittenLedger {
 }
 
 /** The ledger of a range. It gets its usual size, what its receipts need, and what the keep rules left of the room. */
-export function ledgerFor(input: PassInput, range: Range): WrittenLedger {
+function ledgerFor(input: PassInput, range: Range): WrittenLedger {
   const { outcomeOf, writeLedger, policy, counter, state } = input
   const trims = new Map(range.trims?.map(({ origin, message }) => [origin, message]))
   const kept = range.kept.map((step) => withCopies(step, trims, counter))
@@ -53,21 +53,35 @@ export function ledgerFor(input: PassInput, range: Range): WrittenLedger {
   return { ledger, index, beside: [...kept, ...tail], left: Math.min(left, FACTS.maxShare * replaced) }
 }
 
-/** The steps behind the range whose output is cut, and so leaves the request just as the range's does. */
-function cutInTail(input: PassInput, { steps, trims = [] }: Range): PricedStep[] {
+/** What a summarizer is shown of the ledger. Its request pays for that in full, so it gets only the usual size. */
+export function indexFor({ outcomeOf, writeLedger, policy, counter, state }: PassInput, range: Range): string {
+  const budget = Math.min(
+    policy.ledger,
+    LEDGER.maxShare * Math.min(policy.budget - counter.header(state.header), leavingTokens(range)),
+  )
+  return writeLedger(ledgerOf(range.steps, range.kept, outcomeOf), { budget, counter, cwd: state.header.cwd })
+}
+
+function stepsAfter(input: PassInput, { steps }: Range): PricedStep[] {
+  const all = consideredSteps(input, input.state)
+  return all.slice(all.findIndex(({ first }) => first.origin === steps.at(-1)?.first.origin) + 1)
+}
+
+/** The steps whose output is cut, and so leaves the request just as the range's does. */
+function cutAmong(later: readonly PricedStep[], { trims = [] }: Range): PricedStep[] {
   const cut = new Set(trims.map(({ origin }) => origin))
-  for (const origin of originsOf(steps)) cut.delete(origin)
-  return consideredSteps(input, input.state).filter(({ nodes }) => nodes.some(({ origin }) => cut.has(origin)))
+  return later.filter(({ nodes }) => nodes.some(({ origin }) => cut.has(origin)))
 }
 
 /** Kept messages of the user's have lost their replies, so the checkpoint must say which of them are still open. */
-function requestsIn({ turns = [] }: Ledger, { kept }: Range): CarrierParts['requests'] {
+function requestsIn({ turns = [] }: Ledger, { kept }: Range, later: readonly PricedStep[]): CarrierParts['requests'] {
   const shown = new Set(kept.filter(isHuman).map(({ first }) => first.origin))
   if (!turns.some(({ origin, reply }) => shown.has(origin) && reply !== undefined)) return undefined
   return {
     open: [...new Set(turns.flatMap(({ start, reply }) => (reply === undefined ? start : [])))].slice(
       -LEDGER.routineLines,
     ),
+    answeredLater: later.some(endsTurn),
   }
 }
 
@@ -80,14 +94,18 @@ export function checkpointOf(
 ): Checkpoint & { ledger: Ledger } {
   const { state, counter, options, outcomeOf, policy } = input
   const { index, beside, left, ...written } = ledgerFor(input, range)
-  const facts = policy.ledgerGrows ? factsOf([...range.steps, ...cutInTail(input, range)], outcomeOf, state.head) : []
+  const later = stepsAfter(input, range)
+  const facts = policy.ledgerGrows
+    ? factsOf([...range.steps, ...cutAmong(later, range)], later, outcomeOf, state.head)
+    : []
   const ledger = { ...written.ledger, facts }
+  const visible = [summary.text, index, ...beside.map(textIn)].join('\n')
   const carrier = buildCarrier({
     summary: summary.text,
     ref,
     index,
-    facts: writeFacts(facts, [summary.text, index, ...beside.map(textIn)].join('\n'), left, counter),
-    requests: requestsIn(ledger, range),
+    facts: writeFacts(facts, visible, state.head, { budget: left, counter, cwd: state.header.cwd }),
+    requests: requestsIn(ledger, range, later),
     retrieveTool: state.header.tools?.find(({ name }) => name === RETRIEVE_TOOL)?.name,
     outdated: ledger.outdated.map((view) => `${shortPath(view.path, state.header.cwd)} (last change: ref ${view.ref})`),
   })

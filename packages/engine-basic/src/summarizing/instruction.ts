@@ -1,3 +1,5 @@
+import { type Message, textOf } from '#core'
+
 export interface Prompts {
   /** Asks for a first checkpoint. */
   readonly fresh?: string | undefined
@@ -21,6 +23,9 @@ export const DEFAULT_PROMPTS = {
   update: `The messages above are about to leave your context, and so is your prior summary, which ends this message. Write one summary to take the place of both: carry over all that still holds, correct what has changed, and move what has since been finished to Done.\n\n${OUTLINE}`,
 } as const
 
+/** Takes the place of the default `update`, and of the prior summary, if the messages already show that. */
+const UPDATE_SHOWN = `The messages above are about to leave your context, and so is the checkpoint among them, which holds your prior summary. Write one summary to take the place of both: carry over all of the prior one that still holds, correct what has changed, and move what has since been finished to Done.\n\n${OUTLINE}`
+
 export interface InstructionParts {
   /** Facts that will stand beside the summary. */
   readonly index?: string | undefined
@@ -29,6 +34,16 @@ export interface InstructionParts {
   readonly focus?: string | undefined
   readonly aimTokens?: number | undefined
   readonly prompts?: Prompts | undefined
+}
+
+/** The instruction that follows these messages. A summary that they show is cached there, and is not paid for again. */
+export function instructionAfter(messages: readonly Message[], parts: InstructionParts): string {
+  const { prior, prompts = {} } = parts
+  const isShown =
+    prior?.trim() && messages.some((message) => message.source === 'checkpoint' && textOf(message).includes(prior))
+  return buildInstruction(
+    isShown && !prompts.update ? { ...parts, prior: undefined, prompts: { fresh: UPDATE_SHOWN } } : parts,
+  )
 }
 
 /** The last message of a summary request: the index first, then what is asked, and the prior summary last. */

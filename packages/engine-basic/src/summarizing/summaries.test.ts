@@ -145,6 +145,25 @@ describe('the summary request', () => {
   })
 })
 
+describe('a summary request', () => {
+  it.each([
+    [{}, 1],
+    [{ update: 'Update it.' }, 2],
+  ])('with the prompts %j holds the prior summary %i times', async (prompts, times) => {
+    const { ctx, session, llm } = await rig({
+      messages: reading(20).messages,
+      options: { prompts },
+      complete: () => 'PRIOR',
+    })
+    await ctx.compaction.compactNow(session)
+    await session.append(history().reads(12, 280).messages)
+    await ctx.compaction.compactNow(session)
+    const texts = llm.mock.calls[1][0].messages.map(textOf)
+    expect(texts.join().match(/PRIOR/g)).toHaveLength(times)
+    expect(texts.at(-1)).toMatch(/prior.summary/)
+  })
+})
+
 describe('a bad summary', () => {
   const bad = {
     throws: () => Promise.reject(new Error('BAD gateway')),
@@ -216,7 +235,7 @@ describe('drafting', () => {
 
   it('is cancelled when the context is disposed', async () => {
     const { play, llm, ctx } = await drafting(() => gate().opened)
-    await play(history().reads(3, 280))
+    await play(history().reads(6, 280))
     await ctx.dispose()
     expect(llm.mock.calls[0][1].signal.aborted).toBe(true)
   })

@@ -18,7 +18,7 @@ import {
 } from '#core'
 import { summaryAim } from '../deciding/policy.js'
 import { SUMMARY } from '../shared/tuning.js'
-import { buildInstruction, type InstructionParts } from './instruction.js'
+import { type InstructionParts, instructionAfter } from './instruction.js'
 
 /** Takes the summary's own cap out of a model's parameters, so that it never reaches a provider as an unknown one. */
 export function separateSummaryCap<Parameters extends { maxSummaryTokens?: number | undefined }>(
@@ -73,11 +73,14 @@ export async function summarizeMessages(
   { parameters: given = {}, signal, prefix, ...parts }: SummarizeOptions = {},
 ): Promise<{ text: string; model?: string | undefined; usage?: Usage | undefined }> {
   const { maxSummaryTokens, parameters: header } = separateSummaryCap(given)
-  const instruction = userMessage(buildInstruction({ aimTokens: summaryAim(maxSummaryTokens), ...parts }), 'engine')
+  const instruction = userMessage(
+    instructionAfter(messages, { aimTokens: summaryAim(maxSummaryTokens), ...parts }),
+    'engine',
+  )
   // Folding pairs the results and closes open calls, just as for the conversation's own requests.
   const paired = conversationOf(
     dryRun(
-      emptyState,
+      { ...emptyState, header: { tools: header.tools } },
       messages.map((message) => messageEvent(message)),
     ),
   ).messages

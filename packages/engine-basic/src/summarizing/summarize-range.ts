@@ -7,7 +7,7 @@ import { leavingTokens, type Range, stepsCovered } from '../deciding/plan.js'
 import { emergencyCut } from '../shared/emergency-cut.js'
 import { originsOf, tokensOf } from '../shared/steps.js'
 import { SUMMARY } from '../shared/tuning.js'
-import { ledgerFor } from './checkpoint.js'
+import { indexFor } from './checkpoint.js'
 import { type Caller, callSummarizer } from './logged-call.js'
 
 export interface SummaryJob extends Caller, Patience {
@@ -84,7 +84,7 @@ export async function summarizeRange(job: SummaryJob, range: Range): Promise<Sum
   const { input, summarizer, signal, deadline } = job
   const { state, counter, policy, recipe, options } = input
   const { header } = state
-  const { index } = ledgerFor(input, range)
+  const index = indexFor(input, range)
   const free = policy.budget - counter.header(header)
   const maxTokens = Math.max(
     1,
