@@ -47,20 +47,25 @@ it.each([
     'b',
   ],
   [{ 'x-session-id': 's' }, { 'x-session-id': 'b', 'x-parent-session-id': 's' }, 'b'],
-])("gives a sub-agent that repeats its parent's history a session of its own: %o", async (parent, child, id) => {
-  const { ctx, server, agent, count } = await gatewayRig({}, { window: 4000 })
-  const [main, sub] = [parent, child].map((defaultHeaders) => agent('openai-chat', false, { defaultHeaders }))
-  main.history = [...long]
-  await main.step()
-  sub.history = [...main.history]
-  for (const turn of [1, 2, 3]) {
-    await sub.say(`Sub ${turn}.`).step()
-    await main.say(`Main ${turn}.`).step()
-  }
-  expect(JSON.stringify(server.requests.at(-1).body)).not.toContain('Sub ')
-  expect((await listed(ctx)).find((session) => session.id === id).parent.id).toBe('s')
-  expect([await count('surface/revert', 's'), await count('surface/revert', id)]).toEqual([0, 0])
-})
+])(
+  "gives a sub-agent that repeats its parent's history a session of its own, and no second summary: %o",
+  async (parent, child, id) => {
+    const { ctx, server, agent, count, calls } = await gatewayRig({}, { window: 4000 })
+    const [main, sub] = [parent, child].map((defaultHeaders) => agent('openai-chat', false, { defaultHeaders }))
+    main.history = [...long]
+    await main.step()
+    const summaries = savingsOf(calls).summaries
+    sub.history = [...main.history]
+    for (const turn of [1, 2, 3]) {
+      await sub.say(`Sub ${turn}.`).step()
+      await main.say(`Main ${turn}.`).step()
+    }
+    expect(JSON.stringify(server.requests.at(-1).body)).not.toContain('Sub ')
+    expect((await listed(ctx)).find((session) => session.id === id).parent.id).toBe('s')
+    expect([await count('surface/revert', 's'), await count('surface/revert', id)]).toEqual([0, 0])
+    expect([summaries > 0, savingsOf(calls).summaries]).toEqual([true, summaries])
+  },
+)
 
 it('tells conversations with no id apart, and follows one whose client drops its oldest messages', async () => {
   const { ctx, agent } = await gatewayRig({ reply: ({ lastText }) => `About ${lastText}` })

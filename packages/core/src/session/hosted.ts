@@ -19,6 +19,7 @@ import { checkUnredacted, inheritRedactions } from './redact.js'
 import type { ReplyOptions, Session } from './session.js'
 import { inMemory, type Sessions } from './sessions.js'
 import type { Prepared } from './step-loop.js'
+import { forkIfRepeating } from './sub-agents.js'
 import { type HostSyncOptions, type Synced, sync } from './sync.js'
 
 /** How often a call syncs again because another worker moved the session before its request was derived. */
@@ -153,6 +154,7 @@ export async function prepareHosted<Body>(
   const atOnce = warm && (await tryIn(warm, true).catch(unlessDeleted))
   if (atOnce) return atOnce
 
+  if (parent !== undefined) await forkIfRepeating(host.sessions, id, parent, messages, { signal })
   const root = await host.sessions.open(id, undefined, { signal, labels, parent })
   for await (const candidate of onMismatch === 'fail'
     ? [id]
