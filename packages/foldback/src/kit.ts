@@ -31,4 +31,4 @@ export {
   unlessEmpty,
   withHints,
 } from '#formats'
-export { type HostCall, Relay, runTool, type SessionOptions, writeResult } from '#hosts'
+export { type HostCall, Relay, readRequest, runTool, type SessionOptions, writeResult } from '#hosts'

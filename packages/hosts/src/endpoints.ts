@@ -92,7 +92,6 @@ export function relayBody(
       signal,
       llm,
       onErasing,
-      isImmutable: true,
     }),
     conversation,
     added,

@@ -2,11 +2,25 @@ import fc from 'fast-check'
 import { expect, it, onTestFinished } from 'vitest'
 import { Context, MemoryLog } from '#core'
 import { anthropic, openaiChat, openaiResponses } from '#formats'
+import { aiSdk } from './ai/codec.js'
 import { readAgain } from './recent-arrays.js'
 
 const text = (type, words) => ({ type, text: words })
 /** Items of each format, among them all whose reading depends on a neighbour. */
 const ITEMS = [
+  [
+    aiSdk,
+    [
+      { role: 'system', content: 'Rules.' },
+      { role: 'user', content: [text('text', 'Observation: it ran')] },
+      {
+        role: 'tool',
+        content: [{ type: 'tool-result', toolCallId: 'a', toolName: 'read', output: { type: 'text', value: 'x' } }],
+      },
+      { role: 'assistant', content: [text('text', 'Action: run')] },
+      { role: 'assistant', content: [{ type: 'tool-call', toolCallId: 'a', toolName: 'read', input: {} }] },
+    ],
+  ],
   [
     anthropic,
     [

@@ -1,7 +1,7 @@
 // A host sends its whole history with each call. This remembers the last array under each id, so that only what differs
 // from it is read, checked and reconciled. Hosts change their items in place, so what is remembered is a copy.
 import { LRUCache } from 'lru-cache'
-import { type Conversation, type Fields, LIMITS, memoize, poolOf, type Sessions, tooDeep } from '#core'
+import { type Conversation, type Fields, type Header, LIMITS, memoize, poolOf, type Sessions, tooDeep } from '#core'
 import type { ProviderCodec } from '#formats'
 
 const REMEMBERED = { maxSize: 128 * 2 ** 20, ttl: 60_000, ttlAutopurge: true }
@@ -15,6 +15,8 @@ export interface ReadArray {
 }
 
 const arrays = memoize((_: object) => new LRUCache<string, ReadArray & { sizes: readonly number[] }>(REMEMBERED))
+
+const ownHeaders = new WeakSet<Header>()
 
 /** Anything else, such as bytes or an instance of a class, is neither copied nor looked into. */
 function isPlain(value: unknown): value is Fields {
@@ -68,6 +70,26 @@ export function readAgain(
     bytes += sizes[at] ?? 0
   }
   const conversation = codec.read({ ...body, [codec.historyKey]: items }, { earlier })
+  ownHeaders.add(conversation.header)
   recent.set(key, { conversation, items, sizes }, { size: bytes })
   return { conversation, items }
+}
+
+/** Whether the conversation was read here, so that a later call may know its messages again by their identity. */
+export function isImmutable({ header }: Conversation): boolean {
+  return ownHeaders.has(header)
+}
+
+/**
+ * `codec.read` for an adapter, at the cost of what is new since the last call under this session id. How the codec
+ * reads an item must depend on nothing before the reply that the item is in or follows.
+ */
+export function readRequest(
+  { sessions }: { readonly sessions: Sessions },
+  session: string,
+  codec: ProviderCodec,
+  body: object,
+): Conversation {
+  const given: unknown = Reflect.get(body, codec.historyKey)
+  return Array.isArray(given) ? readAgain(sessions, session, codec, { ...body }, given).conversation : codec.read(body)
 }

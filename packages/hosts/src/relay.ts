@@ -23,6 +23,7 @@ import { defined, type ProviderCodec } from '#formats'
 import { withHostMarks } from './cache-marks.js'
 import type { SessionOptions } from './options.js'
 import { passingOn } from './passing-on.js'
+import { isImmutable } from './recent-arrays.js'
 
 /** One call of a host to its model. */
 export interface HostCall extends WithLlm {
@@ -38,8 +39,6 @@ export interface HostCall extends WithLlm {
    * else the request holds, such as its tools, should go through `erase`.
    */
   readonly onErasing?: (erase: <Json>(value: Json) => Promise<Json>) => Promise<void>
-  /** Set if no message is ever changed in place. Those that an earlier call had are then not looked at again. */
-  readonly isImmutable?: boolean
 }
 
 /** Sends the host's request with `history` in the place of its own. Undefined leaves it as the host wrote it. */
@@ -157,7 +156,7 @@ export class Relay {
 
   /** For a transport that neither `whole` nor `streamed` suits. */
   async run<Result>(exchange: Exchange<Result>): Promise<Result> {
-    const { codec, conversation, signal, llm, isImmutable, addsTools = true } = this.#call
+    const { codec, conversation, signal, llm, addsTools = true } = this.#call
     const { session: id, window, outputReserve, whenDatabaseDown, onMismatch = 'link', labels, parent } = this.#options
     const header = {
       ...statedBy(conversation.header),
@@ -208,7 +207,7 @@ export class Relay {
         llm,
         asSent,
         onErasing,
-        isImmutable,
+        isImmutable: isImmutable(conversation),
         startedAt,
       })
     try {

@@ -1,6 +1,6 @@
 // Some agents start a sub-agent with their own whole history. As a fork of that session it has the parent's checkpoints,
 // so its first request hits the parent's cache, and no summary is paid for twice.
-import type { Abortable } from '../base/waiting.js'
+import { type Abortable, pacer } from '../base/waiting.js'
 import { hasCode } from '../model/errors.js'
 import type { Message } from '../model/message.js'
 import { lineUp } from '../reconcile/host-array.js'
@@ -21,8 +21,8 @@ async function sharedUpTo(
 ): Promise<number | undefined> {
   const host = HostLog.of(session)
   let at: number | undefined
-  await host.transact(({ head }) => {
-    const { relation, branch, sharesFirstReply } = lineUp(host.index, messages)
+  await host.transact(async ({ head }) => {
+    const { relation, branch, sharesFirstReply } = await lineUp(host.index, messages, pacer(options.signal))
     const isShared = sharesFirstReply && !branch && (relation.kind === 'extends' || relation.kind === 'diverges')
     at = isShared ? (relation.at ? relation.at.origin - 1 : head) : undefined
     return []

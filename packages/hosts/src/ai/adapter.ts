@@ -4,6 +4,7 @@ import { type Context, FoldbackError, parse, type ToolSpec } from '#core'
 import { asFields, asList } from '#formats'
 import { adapterShape, type SessionOptions, sessionSchema } from '../options.js'
 import { runTool, writeResult } from '../own-tools.js'
+import { readRequest } from '../recent-arrays.js'
 import { Relay } from '../relay.js'
 import { type AiSdkBody, type AiSdkCallOptions, type AiSdkModel, aiSdk } from './codec.js'
 import { type KnownModel, modelSchema } from './model.js'
@@ -75,7 +76,7 @@ function throughSession(ctx: Context, options: SessionOptions, given: KnownModel
   const relay = (params: AiSdkCallOptions): Relay =>
     new Relay(ctx, options, {
       codec: aiSdk,
-      conversation: aiSdk.read(params),
+      conversation: readRequest(ctx, options.session, aiSdk, params),
       header,
       signal: params.abortSignal,
       addsTools: false,
