@@ -1,4 +1,4 @@
-// npm run bench:storage [-- append calls packing recover open embedded], on a temporary cluster with default settings.
+// npm run bench:storage [-- append size reading calls packing recover open embedded], on a temporary cluster with default settings.
 import { availableParallelism, loadavg } from 'node:os'
 import { Cluster, noCluster, query } from '../e2e/support/postgres-cluster.js'
 import { appending } from './storage-append.js'
@@ -7,11 +7,15 @@ import { starting } from './storage-embedded.js'
 import type { Figure } from './storage-figures.js'
 import { opening } from './storage-open.js'
 import { packing } from './storage-packing.js'
+import { reading } from './storage-reading.js'
 import { recovering } from './storage-recover.js'
+import { sizes } from './storage-size.js'
 
 const BENCHMARKS: Record<string, (url: string) => Promise<Figure[]>> = {
   append: appending,
   calls: calling,
+  size: sizes,
+  reading,
   packing,
   recover: recovering,
   open: opening,

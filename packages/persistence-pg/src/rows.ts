@@ -8,7 +8,10 @@ const MAX_PACKED_LENGTH = 256 * 1024
 export interface Row {
   readonly first: number
   readonly last: number
+  readonly type: string
   readonly body: string
+  /** The earlier rows that must be read with it, because it repeats parts of them or of their bases: see delta.ts. */
+  readonly bases: readonly number[]
 }
 
 interface Run {
@@ -18,12 +21,8 @@ interface Run {
   length: number
 }
 
-export function bodyOf(texts: readonly string[]): string {
-  return texts.length === 1 ? texts.join() : `[${texts.join()}]`
-}
-
 /** One row an event, except that consecutive chunks share one. */
-export function pack(events: readonly Event[]): (Row & { readonly type: string })[] {
+export function pack(events: readonly Event[]): Row[] {
   const runs: Run[] = []
   for (const event of events) {
     const text = JSON.stringify(event)
@@ -40,8 +39,20 @@ export function pack(events: readonly Event[]): (Row & { readonly type: string }
     first,
     last: first + texts.length - 1,
     type,
-    body: bodyOf(texts),
+    body: texts.length === 1 ? texts.join() : `[${texts.join()}]`,
+    bases: [],
   }))
+}
+
+/** Rows as the parameters of one statement. JSON holds no raw line break, so the bodies travel as lines, unescaped. */
+export function columnsOf(rows: readonly Row[]): [number[], number[], string[], string[], string] {
+  return [
+    rows.map(({ first }) => first),
+    rows.map(({ last }) => last),
+    rows.map(({ type }) => type),
+    rows.map(({ bases }) => `{${bases}}`),
+    rows.map(({ body }) => body).join('\n'),
+  ]
 }
 
 /** Undefined if the row does not hold the events that it says it holds. */

@@ -11,11 +11,14 @@ import {
   type SessionLog,
 } from '#core'
 import type { Database } from './database.js'
-import { bodyOf, damaged, MAX_EVENTS_PER_ROW, pack, type Row, unpack } from './rows.js'
+import { type Found, readingOf, rowsFrom, rowsHolding, rowsRepeating } from './reading.js'
+import { Repeats } from './repeats.js'
+import { columnsOf, damaged, pack, type Row } from './rows.js'
+import { type Reading, SessionRows } from './session-rows.js'
 import type { Statements } from './statements.js'
 
-const PAGE_EVENTS = 2 * MAX_EVENTS_PER_ROW
-const PAGE_BYTES = 4 * 1024 * 1024
+/** Rows that repeat others are small to read, and large once they are whole. */
+const MAX_PAGE_LENGTH = 4 * 1024 * 1024
 
 export interface Identity {
   readonly id: string
@@ -23,13 +26,12 @@ export interface Identity {
   readonly incarnation: string
 }
 
-/** A row of a read, joined with the session's head. If no events match, there is one row, with a null body. */
-type Found = { head: number } & (Row | { body: null })
-
 /** Every method is one statement at a time, keyed by the session's id, so a pooler or a router may stand in between. */
 export class PostgresSessionLog implements SessionLog {
   readonly changes$: Observable<void>
   readonly #database: Database
+  readonly #rows = new SessionRows()
+  readonly #session: Identity
   readonly #id: string
   readonly #incarnation: string
   readonly #changed: Subject<string>
@@ -37,6 +39,7 @@ export class PostgresSessionLog implements SessionLog {
   /** `changed` carries the ids of the sessions that this process changes. */
   constructor(database: Database, session: Identity, changed: Subject<string>) {
     this.#database = database
+    this.#session = session
     this.#id = session.id
     this.#incarnation = session.incarnation
     this.#changed = changed
@@ -44,28 +47,31 @@ export class PostgresSessionLog implements SessionLog {
     this.changes$ = merge(own, database.backend.changes(session.id)).pipe(map(() => undefined))
   }
 
-  append(batch: Batch, options?: Abortable): Promise<'appended' | 'conflict'> {
-    return this.#write(batch, (sql) => this.#insert(sql, batch), options)
+  async append(batch: Batch, options?: Abortable): Promise<'appended' | 'conflict'> {
+    const { rows, stored } = this.#rows.pack(batch.events)
+    const outcome = await this.#write(batch, (sql) => this.#insert(sql, batch, rows), options)
+    if (outcome === 'appended') stored()
+    return outcome
   }
 
+  /** A row that repeats a part of a changed one is written anew too, and repeats only others that are. */
   async rewrite({ events, labels, batch }: Rewrite, options?: Abortable): Promise<'appended' | 'conflict'> {
     const changed = new Map(events.map((event) => [event.seq, event]))
-    const { rows: old } = this.#found(
-      await this.#database.run((sql) => this.#rowsHolding(sql, [...changed.keys()]), options),
-    )
-    const rewritten = old.map((row) => {
-      const texts = unpack(row)?.map((event) => JSON.stringify(changed.get(event.seq) ?? event))
-      if (!texts) throw damaged(this.#id, row.first)
-      return { ...row, type: '', body: bodyOf(texts) }
-    })
-    const rows = [...rewritten, ...pack(batch.events)]
+    const seqs = [...changed.keys()]
+    const dependents = await this.#database.run((sql) => rowsRepeating(sql, this.#session, seqs), options)
+    const old = await this.#read((sql) => rowsHolding(sql, this.#session, [...seqs, ...dependents]), options)
+    const [repeats, rows] = [new Repeats(), [] as Row[]]
+    for (const { row, events: held } of this.#rows.unpack(old)) {
+      if (!held) throw damaged(this.#id, row.first)
+      const now = held.map((event) => changed.get(event.seq) ?? event)
+      rows.push(repeats.without({ ...row, body: JSON.stringify(now.length === 1 ? now[0] : now), bases: [] }))
+    }
+    const [firsts, lasts, types, bases, bodies] = columnsOf([...rows, ...pack(batch.events)])
     const statement = (sql: Statements) => sql`
       select where foldback.rewrite(
         ${this.#id}, ${this.#incarnation}, ${(batch.events[0]?.seq ?? 0) - 1}, ${batch.id},
         ${lockChange(batch.events)?.kind === 'release'}, ${JSON.stringify(labels)}::text::json,
-        ${rows.map(({ first }) => first)}::bigint[], ${rows.map(({ last }) => last)}::bigint[],
-        ${rows.map(({ type }) => type)}::text[], ${rows.map(() => '{}')}::text[],
-        string_to_array(${rows.map(({ body }) => body).join('\n')}, chr(10))
+        ${firsts}::bigint[], ${lasts}::bigint[], ${types}::text[], ${bases}::text[], string_to_array(${bodies}, chr(10))
       )`
     return this.#write(batch, statement, options)
   }
@@ -73,15 +79,17 @@ export class PostgresSessionLog implements SessionLog {
   async *read(options: ReadOptions = {}): AsyncIterable<readonly Event[]> {
     const { from = 0, to = Number.MAX_SAFE_INTEGER } = options
     for (let next = Math.max(from, 0); ; ) {
-      const { head, rows } = this.#found(await this.#database.run((sql) => this.#page(sql, next, to), options))
-      const last = Math.min(head, to)
-      if (next > last) return
+      const reading = await this.#read((sql) => rowsFrom(sql, this.#session, next, to), options)
+      const last = Math.min(reading.head, to)
       const page: Event[] = []
-      for (const row of rows) {
-        const events = row.first <= next + page.length && unpack(row)
-        if (!events) break
+      let size = 0
+      for (const { row, events, length } of this.#rows.unpack(reading)) {
+        if (!events || row.first > next + page.length) break
         page.push(...events.filter(({ seq }) => seq >= next && seq <= last))
+        size += length
+        if (size > MAX_PAGE_LENGTH) break
       }
+      if (next > last) return
       if (page.length === 0) throw damaged(this.#id, next)
       next += page.length
       yield page
@@ -91,10 +99,11 @@ export class PostgresSessionLog implements SessionLog {
 
   async get(seqs: readonly number[], options?: Abortable): Promise<readonly Event[]> {
     const wanted = [...new Set(seqs)].filter((seq) => Number.isSafeInteger(seq) && seq >= 0).sort((a, b) => a - b)
-    const { head, rows } = this.#found(await this.#database.run((sql) => this.#rowsHolding(sql, wanted), options))
-    const events = new Map(rows.flatMap((row) => unpack(row) ?? []).map((event) => [event.seq, event]))
+    const reading = await this.#read((sql) => rowsHolding(sql, this.#session, wanted), options)
+    const found = [...this.#rows.unpack(reading)].flatMap(({ events = [] }) => events)
+    const events = new Map(found.map((event) => [event.seq, event]))
     return wanted
-      .filter((seq) => seq <= head)
+      .filter((seq) => seq <= reading.head)
       .map((seq) => {
         const event = events.get(seq)
         if (!event) throw damaged(this.#id, seq)
@@ -171,13 +180,12 @@ export class PostgresSessionLog implements SessionLog {
   }
 
   /** Moving the head is the compare-and-swap: of writers that saw the same head, one finds it still there. */
-  #insert(sql: Statements, { id, events, leaseMs }: Batch): PromiseLike<{ count: number }> {
-    const rows = pack(events)
+  #insert(sql: Statements, { id, events, leaseMs }: Batch, rows: readonly Row[]): PromiseLike<{ count: number }> {
     const lock = lockChange(events)
     const seen = (events[0]?.seq ?? 0) - 1
     const [row] = rows
     // Most appends are one row and leave the lock alone, and the server runs this form of the statement faster.
-    if (row && rows.length === 1 && !lock) {
+    if (row && rows.length === 1 && row.bases.length === 0 && !lock) {
       return sql`
         with moved as (
           update foldback.sessions set head = ${row.last}, updated_at = now()
@@ -188,7 +196,7 @@ export class PostgresSessionLog implements SessionLog {
         select id, ${id}, ${row.first}, ${row.last}, ${row.type}, ${row.body} from moved`
     }
     const holder = lock?.kind === 'take' ? JSON.stringify(lock.compaction) : null
-    // JSON holds no raw line break, so the bodies travel as lines and need no escaping.
+    const [firsts, lasts, types, bases, bodies] = columnsOf(rows)
     return sql`
       with moved as (
         update foldback.sessions set head = ${seen + events.length}, updated_at = now(),
@@ -197,13 +205,10 @@ export class PostgresSessionLog implements SessionLog {
         where id = ${this.#id} and incarnation = ${this.#incarnation} and head = ${seen}
         returning id
       )
-      insert into foldback.events (session, batch, first_seq, last_seq, type, body)
-      select id, ${id}, added.* from moved, unnest(
-        ${rows.map(({ first }) => first)}::bigint[],
-        ${rows.map(({ last }) => last)}::bigint[],
-        ${rows.map(({ type }) => type)}::text[],
-        string_to_array(${rows.map(({ body }) => body).join('\n')}, chr(10))
-      ) as added`
+      insert into foldback.events (session, batch, first_seq, last_seq, type, bases, body)
+      select id, ${id}, first, last, type, nullif(bases, '{}')::bigint[], body from moved, unnest(
+        ${firsts}::bigint[], ${lasts}::bigint[], ${types}::text[], ${bases}::text[], string_to_array(${bodies}, chr(10))
+      ) as added (first, last, type, bases, body)`
   }
 
   /**
@@ -226,34 +231,10 @@ export class PostgresSessionLog implements SessionLog {
     return session.stored ? 'appended' : 'conflict'
   }
 
-  #page(sql: Statements, from: number, to: number): PromiseLike<Found[]> {
-    return sql<Found[]>`
-      select head, first_seq as first, last_seq as last, body from foldback.sessions
-      left join (
-        select *, sum(octet_length(body)) over (order by last_seq) - octet_length(body) as bytes_before
-        from foldback.events
-        where session = ${this.#id} and first_seq <= ${Math.min(to, from + PAGE_EVENTS)}
-          and last_seq >= ${from} and last_seq < ${Math.min(from + PAGE_EVENTS, to + MAX_EVENTS_PER_ROW)}
-      ) as page on bytes_before < ${PAGE_BYTES}
-      where id = ${this.#id} and incarnation = ${this.#incarnation} order by last_seq`
-  }
-
-  #rowsHolding(sql: Statements, seqs: number[]): PromiseLike<Found[]> {
-    return sql<Found[]>`
-      select head, first_seq as first, last_seq as last, body from foldback.sessions
-      left join (
-        select distinct on (last_seq) holder.* from unnest(${seqs}::bigint[]) as wanted, lateral (
-          select * from foldback.events
-          where session = ${this.#id} and last_seq >= wanted and last_seq < wanted + ${MAX_EVENTS_PER_ROW}
-          order by last_seq limit 1
-        ) as holder
-      ) as holders on true
-      where id = ${this.#id} and incarnation = ${this.#incarnation}`
-  }
-
-  #found(found: readonly Found[]): { head: number; rows: Row[] } {
-    if (!found[0]) throw this.#deleted()
-    return { head: found[0].head, rows: found.filter((row) => row.body !== null) }
+  async #read(statement: (sql: Statements) => PromiseLike<Found[]>, options: Abortable | undefined): Promise<Reading> {
+    const reading = readingOf(await this.#database.run(statement, options))
+    if (!reading) throw this.#deleted()
+    return reading
   }
 
   #deleted(): FoldbackError {

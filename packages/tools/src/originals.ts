@@ -1,26 +1,21 @@
 import {
   type Abortable,
-  Branches,
   type Event,
   FoldbackError,
   isEvent,
-  isMessageEvent,
   type LogReader,
   type MessageEvent,
+  type Node,
   nodesInSpan,
   refTo,
   seqOfRef,
   stateAt,
   toolCalls,
 } from '#core'
+import { isOriginal, Outline } from './outline.js'
 
 /** Bounds the memory that the messages behind a checkpoint take at one time. */
 const EVENTS_PER_READ = 64
-
-/** A message as it first arrived, and not a shortened copy. A checkpoint's own text is one too. */
-export function isOriginal(event: Event): event is MessageEvent {
-  return isMessageEvent(event) && (event.surfaceOp === 'append' || event.surfaceOp.origin === undefined)
-}
 
 /** The event that a ref names, unless the ref comes from another log. */
 export async function eventOfRef(log: LogReader, ref: string, options: Abortable): Promise<Event | undefined> {
@@ -52,55 +47,38 @@ export async function* loadOriginals(
 }
 
 /** Call ids repeat, so there may be several results. A call that has none stands for itself. */
-async function answersTo(log: LogReader, callId: string, { signal }: Abortable): Promise<number[]> {
-  const found = new Branches<{ seq: number; answer: boolean }>()
-  for await (const page of log.read({ signal })) {
-    found.read(page, (event) => {
-      if (!isOriginal(event)) return []
-      const { seq, data } = event
-      if (data.role === 'tool' && data.callId === callId) return [{ seq, answer: true }]
-      return toolCalls(data).some(({ id }) => id === callId) ? [{ seq, answer: false }] : []
-    })
+async function answersTo(log: LogReader, callId: string, options: Abortable): Promise<number[]> {
+  const outline = await Outline.of(log).catchUp(options)
+  const [answers, calls]: [number[], number[]] = [[], []]
+  const candidates = [...new Set(outline.mayUse(callId))].filter(outline.counting())
+  for await (const { seq, data } of loadOriginals(log, candidates, options)) {
+    if (data.role === 'tool' && data.callId === callId) answers.push(seq)
+    else if (toolCalls(data).some(({ id }) => id === callId)) calls.push(seq)
   }
-  const uses = found.current
-  const answers = uses.filter(({ answer }) => answer)
-  return (answers.length > 0 ? answers : uses).map(({ seq }) => seq)
+  return answers.length > 0 ? answers : calls
 }
-
-/** Finds the origins that one checkpoint shadows. */
-type Shadows = () => readonly number[] | Promise<readonly number[]>
 
 /** All that the bracket begun at `start` took off the surface, with what the checkpoints among that had taken. */
 async function behindCheckpoint(log: LogReader, start: number, options: Abortable): Promise<number[]> {
-  const checkpoints = await checkpointsThrough(log, start, options)
-  const own = [...checkpoints.keys()].filter((seq) => seq > start)
-  const reached = new Set(own)
-  for (const seq of reached) for (const origin of (await checkpoints.get(seq)?.()) ?? []) reached.add(origin)
-  return [...reached].filter((seq) => seq < start).sort((a, b) => a - b)
+  const { checkpoints } = await Outline.of(log).catchUp(options)
+  const isBehind = new Uint8Array(checkpoints.findLast((checkpoint) => checkpoint.start === start)?.seq ?? 0)
+  for (const checkpoint of checkpoints.toReversed()) {
+    if (checkpoint.start !== start && !isBehind[checkpoint.seq]) continue
+    let origin = 0
+    for (const gap of checkpoint.gaps ?? []) {
+      origin += gap
+      isBehind[origin] = 1
+    }
+    if (!checkpoint.gaps) for (const node of await shadowedBy(checkpoint.seq, log, options)) isBehind[node.origin] = 1
+  }
+  const seqs: number[] = []
+  for (let seq = 0; seq < start; seq++) if (isBehind[seq]) seqs.push(seq)
+  return seqs
 }
 
-/** The checkpoints up to the end of the bracket begun at `start`, by seq. */
-async function checkpointsThrough(log: LogReader, start: number, options: Abortable): Promise<Map<number, Shadows>> {
-  const checkpoints = new Map<number, Shadows>()
-  let summarized: readonly number[] | undefined
-  for await (const page of log.read({ signal: options.signal })) {
-    for (const event of page) {
-      if (isEvent(event, 'compaction/summary')) {
-        // A pass may keep an excerpt of every step. Its checkpoint then hides nothing, and stands for their originals.
-        summarized = event.data.shadows.length > 0 ? event.data.shadows : event.data.covers
-      }
-      if (isEvent(event, 'compaction/end')) {
-        if (event.seq > start) return checkpoints
-        summarized = undefined
-      }
-      if (!isOriginal(event) || event.surfaceOp === 'append') continue
-      const { seq, surfaceOp: span } = event
-      const listed = summarized
-      // A replace outside a bracket lists nothing, so the surface before it has to be folded.
-      const folded = async (): Promise<number[]> =>
-        nodesInSpan((await stateAt(log, seq - 1, options)).nodes, span).shadowed.map(({ origin }) => origin)
-      checkpoints.set(seq, listed ? () => listed : folded)
-    }
-  }
-  return checkpoints
+/** A checkpoint with no summary before it lists nothing, so the surface before it has to be folded. */
+async function shadowedBy(seq: number, log: LogReader, options: Abortable): Promise<Node[]> {
+  const [event] = await log.get([seq], options)
+  if (!event || !isOriginal(event) || event.surfaceOp === 'append') return []
+  return nodesInSpan((await stateAt(log, seq - 1, options)).nodes, event.surfaceOp).shadowed
 }

@@ -1,16 +1,7 @@
-import {
-  type Abortable,
-  Branches,
-  type Event,
-  pacer,
-  RETRIEVE_TOOL,
-  type Session,
-  type SessionState,
-  toolCalls,
-} from '#core'
-import { bareToolName } from '#effects'
+import { type Abortable, Branches, type Event, pacer, type Session, type SessionState } from '#core'
 import { atCodePoint, lineBreaks, lineCount, lineEnd, lineStart } from './lines.js'
-import { isOriginal, loadOriginals, locate } from './originals.js'
+import { loadOriginals, locate } from './originals.js'
+import { isOriginal, isRetrieval, Outline } from './outline.js'
 import { BEGINNING, blockText, offsetIn, type Part, type Position, partsOf } from './parts.js'
 import { MAX_MATCHING_MS, type Matcher, takesTooLong } from './pattern.js'
 import { viewToSearch } from './view.js'
@@ -40,7 +31,7 @@ export interface Hit {
   readonly after: readonly string[]
 }
 
-/** The first `limit` matches in the originals, oldest first. It streams the log. */
+/** The first `limit` matches in the originals, oldest first. It streams the log, from its cursor to its last hit. */
 export async function search(session: Session, find: Matcher, options: SearchOptions): Promise<Hit[]> {
   const { ref, all, limit, from = BEGINNING, signal } = options
   const { log } = session
@@ -74,14 +65,21 @@ export async function search(session: Session, find: Matcher, options: SearchOpt
     return [...hits.current]
   }
   const state = await session.refresh({ signal })
-  const [shown, searchable] = [all ? () => false : shownIn(state), searchableParts()]
-  // It reads to the end even when it has enough, because a later rewind takes hits back.
-  for await (const page of log.read({ to: state.head, signal })) {
-    for (const event of page)
+  const shown = all ? () => false : shownIn(state)
+  const outline = Outline.of(log)
+  // The search that makes the outline reads to the end even when it has enough, because a later rewind takes hits back.
+  const counts = (await outline.exists({ signal }))
+    ? (await outline.catchUp({ signal })).counting(state.head)
+    : undefined
+  for await (const page of outline.reading(counts ? from.seq : 0, { to: state.head, signal })) {
+    for (const event of page) {
+      const parts = counts?.(event.seq) === false ? [] : searchableIn(event, outline)
       await read(
         event,
-        searchable(event).filter((part) => !shown(part)),
+        parts.filter((part) => !shown(part)),
       )
+    }
+    if (counts && isFull()) break
   }
   return [...hits.current]
 }
@@ -92,19 +90,10 @@ function shownIn({ nodes, reasoningDroppedThrough }: SessionState): (part: Part)
     whole.has(event.seq) && (block.type !== 'reasoning' || event.seq > reasoningDroppedThrough)
 }
 
-/** Leaves out earlier retrievals, or each search would find the ones before it. It must see the events in order. */
-function searchableParts(): (event: Event) => Part[] {
-  const retrievals = new Set<string>()
-  return (event) => {
-    if (!isOriginal(event)) return []
-    const { data } = event
-    for (const { id, name } of toolCalls(data)) {
-      if (bareToolName(name) === RETRIEVE_TOOL) retrievals.add(id)
-      else retrievals.delete(id)
-    }
-    if (data.role === 'tool' && retrievals.has(data.callId)) return []
-    return partsOf(event).filter(({ block }) => block.type !== 'tool-call' || !retrievals.has(block.id))
-  }
+/** Leaves out earlier retrievals, or each search would find the ones before it. */
+function searchableIn(event: Event, outline: Outline): Part[] {
+  if (!isOriginal(event) || outline.isRetrieved(event.seq)) return []
+  return partsOf(event).filter(({ block }) => block.type !== 'tool-call' || !isRetrieval(block))
 }
 
 /** One hit for each matching line, and in a long line one for each stretch that is shown. */

@@ -92,7 +92,9 @@ async function takeAndRun(deps: BracketDependencies, options: BracketOptions, wo
     (state) => {
       signal?.throwIfAborted()
       if (state.bracket || state.editedAt > planned.head || isDone(state, cause)) return []
-      return [{ type: 'compaction/start', data: { id: idAt(state), trigger, owner, cause, threshold } }]
+      // What is shortened on arrival is never undone.
+      const surface = trigger === 'arrival' ? undefined : state.nodes.map(({ seq }) => seq)
+      return [{ type: 'compaction/start', data: { id: idAt(state), trigger, owner, cause, threshold, surface } }]
     },
     // An abort during this write would leave it unknown whether the lock was taken, and so nobody to release it.
     { signal: writeSignal(deps), leaseMs },

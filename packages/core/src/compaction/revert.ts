@@ -1,14 +1,18 @@
 import type { Abortable } from '../base/waiting.js'
-import { type LogReader, readOriginals, stateAt } from '../log/replay.js'
+import { Branches, rewoundTo } from '../log/branches.js'
+import { advance, arrival, type LogReader, loadNodes, originalsIn, stateAt } from '../log/replay.js'
 import { FoldbackError } from '../model/errors.js'
-import { type EventOf, isEvent, isMessageEvent, type NewEventOf } from '../model/events.js'
+import { type Event, type EventOf, isEvent, isMessageEvent, type NewEventOf } from '../model/events.js'
 import type { Node } from '../model/pairing.js'
-import type { SessionState } from '../surface/state.js'
+import { emptyState, type SessionState } from '../surface/state.js'
 import { nodeOf, SurfaceEditor, surfaceOf } from '../surface/surface.js'
 
 export const HOST_EDITED = 'the host has changed its history from here'
 
 type Start = EventOf<'compaction/start'>
+
+/** How many events are read first in looking back for a compaction. Each further read takes twice as many. */
+const FIRST_LOOK = 128
 
 interface InForce {
   /** The start of the last compaction of which the surface still shows a checkpoint or a shortened copy. */
@@ -17,22 +21,68 @@ interface InForce {
   readonly shortenedOnArrival: Map<number, Node>
 }
 
-async function readInForce(log: LogReader, { head, nodes }: SessionState, { signal }: Abortable): Promise<InForce> {
+function inForce(events: readonly Event[], { nodes }: SessionState): InForce {
   const shown = new Set(nodes.map(({ seq }) => seq))
   const shortenedOnArrival = new Map<number, Node>()
   let [open, last]: (Start | undefined)[] = []
-  for await (const page of log.read({ to: head, signal })) {
-    for (const event of page) {
-      if (isEvent(event, 'compaction/start')) open = event
-      else if (isEvent(event, 'compaction/end')) open = undefined
-      else if (open && isMessageEvent(event) && event.surfaceOp !== 'append') {
-        const node = nodeOf(event)
-        if (open.data.trigger === 'arrival') shortenedOnArrival.set(node.origin, node)
-        else if (shown.has(node.seq)) last = open
-      }
+  for (const event of events) {
+    if (isEvent(event, 'compaction/start')) open = event
+    else if (isEvent(event, 'compaction/end')) open = undefined
+    else if (open && isMessageEvent(event) && event.surfaceOp !== 'append') {
+      const node = nodeOf(event)
+      if (open.data.trigger === 'arrival') shortenedOnArrival.set(node.origin, node)
+      else if (shown.has(node.seq)) last = open
     }
   }
   return { last, shortenedOnArrival }
+}
+
+/** Reads back from the head only as far as that compaction. `since` is what followed its start, less any chunks. */
+async function lookBack(
+  log: LogReader,
+  state: SessionState,
+  { signal }: Abortable,
+): Promise<InForce & { since: Event[] }> {
+  let events: Event[] = []
+  for (let [to, count] = [state.head, FIRST_LOOK]; ; [to, count] = [to - count, 2 * count]) {
+    const pages: Event[][] = []
+    for await (const page of log.read({ from: Math.max(0, to - count + 1), to, signal }))
+      pages.push(page.filter(({ type }) => type !== 'assistant/chunk'))
+    events = pages.flat().concat(events)
+    const found = inForce(events, state)
+    if (found.last || to < count) return { ...found, since: events.filter(({ seq }) => seq > (found.last?.seq ?? seq)) }
+  }
+}
+
+/** What still counts of the surface on which a compaction started, and the messages that have come since. */
+async function around(
+  log: LogReader,
+  { seq, data: { surface } }: Start,
+  since: readonly Event[],
+  options: Abortable & { head: number },
+): Promise<{ before: readonly Node[]; after: readonly Node[] }> {
+  const { head, signal } = options
+  if (surface && since.every((event) => (rewoundTo(event) ?? seq) >= seq - 1)) {
+    const nodes = await loadNodes(log, surface, { signal })
+    return { before: surface.flatMap((each) => nodes.get(each) ?? []), after: originalsIn(since) }
+  }
+  // An imported or older start lists no surface. And a rewind may have taken back some of it, which must not return.
+  const originals = new Branches<Node>()
+  let state = emptyState
+  for await (const page of log.read({ to: head, signal })) {
+    originals.read(page, arrival)
+    state = await advance(
+      log,
+      state,
+      page.filter((event) => event.seq < seq),
+      { signal },
+    )
+  }
+  const held = new Set(originals.current.map(({ origin }) => origin))
+  return {
+    before: state.nodes.filter(({ origin, message }) => held.has(origin) || message.source === 'checkpoint'),
+    after: originals.current.filter((node) => node.seq > seq),
+  }
 }
 
 export function revertEvent(
@@ -50,18 +100,12 @@ export async function undoEvent(
   state: SessionState,
   options: Abortable,
 ): Promise<NewEventOf<'surface/revert'>> {
-  const { last: start, shortenedOnArrival } = await readInForce(log, state, options)
+  const { last: start, shortenedOnArrival, since } = await lookBack(log, state, options)
   if (!start) throw new FoldbackError('not-found', 'there is no compaction to undo')
-  const to = start.seq - 1
-  const originals = await readOriginals(log, { ...options, to: state.head })
-  // A later rewind may have taken back some of that surface's messages, and those must not return.
-  const held = new Set(originals.map(({ origin }) => origin))
-  const { nodes } = await stateAt(log, to, options)
-  const surface = new SurfaceEditor(
-    surfaceOf(nodes.filter(({ origin, message }) => held.has(origin) || message.source === 'checkpoint')),
-  )
-  for (const node of originals) if (node.seq > to) surface.append(shortenedOnArrival.get(node.origin) ?? node)
-  return revertEvent(to, 'keep', `undo of compaction ${start.data.id}`, surface.nodes)
+  const { before, after } = await around(log, start, since, { ...options, head: state.head })
+  const surface = new SurfaceEditor(surfaceOf(before))
+  for (const node of after) surface.append(shortenedOnArrival.get(node.origin) ?? node)
+  return revertEvent(start.seq - 1, 'keep', `undo of compaction ${start.data.id}`, surface.nodes)
 }
 
 /**

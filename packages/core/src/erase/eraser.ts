@@ -1,5 +1,5 @@
 import { memoize } from '../base/memoize.js'
-import { type Abortable, abortable } from '../base/waiting.js'
+import { type Abortable, abortable, pacer } from '../base/waiting.js'
 import { type Event, type EventData, isMessageEvent, type NewEvent } from '../model/events.js'
 import { hashOfRef } from '../shorten/placeholder.js'
 import { clipped, merged, type TextRange } from './ranges.js'
@@ -18,6 +18,7 @@ export interface Filter {
 }
 
 const MAX_ROUNDS = 4
+const NONE: readonly never[] = []
 
 /** A scanner goes by what stands around a secret, and an escape such as `\n` looks like a letter to it. */
 async function foundBy(filter: Filter, text: string): Promise<TextRange[]> {
@@ -46,11 +47,24 @@ export function keepingRef<Given extends NewEvent>(event: Given, data: unknown):
 /** Takes out of what comes in all that filters find, and all that was redacted from a session. */
 export class Eraser {
   readonly #filters: readonly Filter[]
+  readonly #redactions: readonly EventData<'surface/redact'>[]
+  /** What became of each immutable value. */
+  readonly #known = new WeakMap<object, object>()
   readonly #recognizers: readonly Recognizer[]
 
-  constructor(filters: readonly Filter[], redactions: readonly EventData<'surface/redact'>[] = []) {
+  constructor(filters: readonly Filter[], redactions: readonly EventData<'surface/redact'>[] = NONE) {
     this.#filters = filters
+    this.#redactions = redactions
     this.#recognizers = redactions.flatMap(({ recognizer }) => (recognizer ? Recognizer.of(recognizer) : []))
+  }
+
+  /** Itself if nothing has changed, so that what it remembers stays. */
+  with(filters: readonly Filter[], redactions: readonly EventData<'surface/redact'>[] = NONE): Eraser {
+    const isSame =
+      redactions === this.#redactions &&
+      filters.length === this.#filters.length &&
+      filters.every((filter, at) => filter === this.#filters[at])
+    return isSame ? this : new Eraser(filters, redactions)
   }
 
   get isIdle(): boolean {
@@ -58,10 +72,20 @@ export class Eraser {
   }
 
   /** Messages or headers. One that holds nothing to erase comes back as the very object. */
-  async each<Value>(values: readonly Value[], options: Abortable = {}): Promise<readonly Value[]> {
+  async each<Value extends object>(
+    values: readonly Value[],
+    options: Abortable & { isImmutable?: boolean | undefined } = {},
+  ): Promise<readonly Value[]> {
     if (this.isIdle) return values
     const erased: Value[] = []
-    for (const value of values) erased.push(...(await this.#erased(new Texts([value]), options)))
+    const pace = pacer(options.signal)
+    for (const value of values) {
+      const known = options.isImmutable ? this.#known.get(value) : undefined
+      const left = (known ?? (await this.#erased(new Texts([value]), options))[0]) as Value
+      if (options.isImmutable && !known) this.#known.set(value, left)
+      erased.push(left)
+      if (!known) await pace()
+    }
     return erased
   }
 

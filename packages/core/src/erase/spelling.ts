@@ -1,5 +1,6 @@
 // A text is spelled in many ways on its way through a conversation: as JSON, as JSON inside JSON, in a URL, in HTML,
 // wrapped over lines. Its bare form is the same for all of them.
+import { countUpTo } from '../base/sorted.js'
 import type { TextRange } from './ranges.js'
 
 const MAX_LAYERS = 8
@@ -64,13 +65,7 @@ export function bare(text: string, layers?: Edit[][]): string {
 
 /** What the unit at `offset` stood for before the edits. */
 function sourceOf(edits: readonly Edit[], offset: number): TextRange {
-  let [low, high] = [0, edits.length]
-  while (low < high) {
-    const middle = (low + high) >> 1
-    if ((edits[middle] as Edit).after[0] <= offset) low = middle + 1
-    else high = middle
-  }
-  const { before = [0, 0], after = [0, 0] } = edits[low - 1] ?? {}
+  const { before = [0, 0], after = [0, 0] } = edits[countUpTo(edits, offset, ({ after }) => after[0]) - 1] ?? {}
   const at = before[1] + offset - after[1]
   return offset < after[1] ? before : [at, at + 1]
 }

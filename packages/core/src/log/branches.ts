@@ -1,8 +1,21 @@
+import { countUpTo } from '../base/sorted.js'
 import { type Event, isEvent } from '../model/events.js'
 
 /** If the event is a host's rewind, the seq whose history it returns to. An undo is no rewind: it keeps every message. */
 export function rewoundTo(event: Event): number | undefined {
   return isEvent(event, 'surface/revert') && event.data.later === 'drop' ? event.data.to : undefined
+}
+
+/** Tells the seqs whose messages count at `head`, as {@link Branches} would, from a log's rewinds alone. */
+export function stillCounting(rewinds: readonly { seq: number; to: number }[], head: number): (seq: number) => boolean {
+  const stretches: { from: number; to: number }[] = []
+  for (let to = head; to >= 0; ) {
+    const last = rewinds[countUpTo(rewinds, to, ({ seq }) => seq) - 1]
+    stretches.push({ from: last?.seq ?? 0, to })
+    to = last ? Math.min(last.to, last.seq - 1) : -1
+  }
+  stretches.reverse()
+  return (seq) => seq <= (stretches[countUpTo(stretches, seq, ({ from }) => from) - 1]?.to ?? -1)
 }
 
 interface Link<Item> {

@@ -19,12 +19,14 @@ import { Eraser, type Filter } from '../erase/eraser.js'
 import { FoldbackError, hasCode, kindOf, messageOf } from '../model/errors.js'
 import { checkEvent, type Event, isMessageEvent, type NewEvent, rewroteHistory, stamp } from '../model/events.js'
 import { emptyState, type Projection, type SessionState } from '../surface/state.js'
+import { Backlog } from './backlog.js'
 import { fenced, fencing } from './fence.js'
 import type { SessionLog } from './log.js'
 import { advance, freeze } from './replay.js'
 import { loadSnapshot, saveSnapshot, snapshotKey } from './snapshot.js'
 
-const SNAPSHOT_EVERY = 256
+/** The most events from the opening of a session that are kept for a second reader. */
+const MAX_OPENING = 1024
 
 /** Chooses the events to append at a state. It runs again if another writer got there first, so it has no effects. */
 export type Decide = (state: SessionState) => readonly NewEvent[] | Promise<readonly NewEvent[]>
@@ -71,7 +73,10 @@ export class Journal {
   readonly #deps: JournalDependencies
   #state = emptyState
   #projections: readonly Projection[] = []
-  #snapshot = { key: '', head: -1 }
+  #snapshotKey = ''
+  #backlog = new Backlog()
+  #opening: readonly Event[] | undefined = []
+  #eraser = new Eraser([])
   #foreignMessageAt = -1
   /** The state was read after every redaction up to this seq. */
   #readAfter = -1
@@ -103,7 +108,15 @@ export class Journal {
 
   /** Takes out of a value what the log would not store of it. */
   get eraser(): Eraser {
-    return new Eraser(this.#deps.filters(), this.#state.redactions)
+    this.#eraser = this.#eraser.with(this.#deps.filters(), this.#state.redactions)
+    return this.#eraser
+  }
+
+  /** The events that were read since opening, if nothing has been appended. It gives them only once. */
+  takeOpening(): readonly Event[] {
+    const opening = this.#opening ?? []
+    this.#opening = undefined
+    return opening
   }
 
   /** Catches up with other writers. */
@@ -128,6 +141,7 @@ export class Journal {
         const next = await advance(this.log, state, stored, { projections: this.#projections, signal })
         await pace()
         if ((await this.log.append({ id: randomUUID(), events: stored, leaseMs }, { signal })) === 'appended') {
+          this.#opening = undefined
           this.#moveTo(next, stored)
           await this.#snapshotIfDue(signal)
           return events
@@ -156,12 +170,13 @@ export class Journal {
   async #catchUp(signal: AbortSignal | undefined): Promise<SessionState> {
     const projections = this.#deps.projections()
     const key = snapshotKey(projections)
-    if (key !== this.#snapshot.key) await this.#restore(key, projections, signal)
+    if (key !== this.#snapshotKey) await this.#restore(key, projections, signal)
     for await (const page of this.log.read({ from: this.#state.head + 1, signal })) {
       if (this.#state.head >= 0 && page.some((event) => event.seq > this.#readAfter && rewroteHistory(event))) {
         await this.#readAgain(page.at(-1) as Event, signal)
         return this.#catchUp(signal)
       }
+      this.#opening = this.#opening && this.#opening.length < MAX_OPENING ? this.#opening.concat(page) : undefined
       this.#foreignMessageAt = page.findLast(isArrival)?.seq ?? this.#foreignMessageAt
       this.#moveTo(await advance(this.log, this.#state, page.map(freeze), { projections, signal }), page)
     }
@@ -174,7 +189,7 @@ export class Journal {
     let head = seq
     for await (const page of this.log.read({ from: seq + 1, signal })) head += page.length
     const before = this.#state.head
-    await this.#restore(this.#snapshot.key, this.#projections, signal)
+    await this.#restore(this.#snapshotKey, this.#projections, signal)
     // A snapshot may have skipped messages of other writers.
     if (this.#state.head > before) this.#foreignMessageAt = this.#state.head
     this.#readAfter = head
@@ -185,29 +200,35 @@ export class Journal {
     const saved = await loadSnapshot(this.log, key, { signal })
     const skipsSubscribers = this.#committed.observed && saved && saved.head > this.#state.head
     let state = (!skipsSubscribers && saved) || emptyState
-    const snapshot = { key, head: state.head }
+    const backlog = new Backlog(state.head)
     if (state.head < this.#state.head) {
       for await (const page of this.log.read({ from: state.head + 1, to: this.#state.head, signal })) {
         state = await advance(this.log, state, page.map(freeze), { projections, signal })
+        backlog.add(page)
       }
     }
-    this.#snapshot = snapshot
+    this.#snapshotKey = key
+    this.#backlog = backlog
+    this.#opening &&= []
     this.#projections = projections
     this.#moveTo(state, [])
   }
 
   #moveTo(state: SessionState, events: readonly Event[]): void {
     this.#state = state
+    this.#backlog.add(events)
     this.onMoved?.(events)
     for (const event of events) this.#committed.next(event)
   }
 
   async #snapshotIfDue(signal: AbortSignal | undefined): Promise<void> {
     const state = this.#state
-    // A snapshot costs as much as the surface is long, so long surfaces get them less often.
-    if (state.head - this.#snapshot.head < Math.max(SNAPSHOT_EVERY, state.nodes.length / 4)) return
-    this.#snapshot = { ...this.#snapshot, head: state.head }
-    await saveSnapshot(this.log, this.#snapshot.key, state, { signal }).catch((error) =>
+    const [backlog, { length }] = [this.#backlog, state.nodes]
+    // Opening reads the surface anyway, so weight alone calls for a snapshot only once something has left that.
+    const hasShed = Math.max(state.editedAt, state.rewrittenAt) > Math.max(backlog.after, 0)
+    if (!backlog.isLong(length) && !(hasShed && backlog.isHeavy(length))) return
+    this.#backlog = new Backlog(state.head)
+    await saveSnapshot(this.log, this.#snapshotKey, state, { signal }).catch((error) =>
       this.#warn('a snapshot was not saved', error),
     )
   }

@@ -75,7 +75,8 @@ export function stateAt(log: LogReader, seq: number, options: ReplayOptions = {}
   return foldOnto(emptyState, log, seq, options)
 }
 
-function arrival(event: Event): Node[] {
+/** The message that an event adds to the history, if any. */
+export function arrival(event: Event): Node[] {
   return isMessageEvent(event) && event.surfaceOp === 'append' ? [nodeOf(event)] : []
 }
 

@@ -100,6 +100,8 @@ const knownSchema = z.discriminatedUnion('type', [
       owner: z.string(),
       cause: seq.optional(),
       threshold: count.optional(),
+      /** The surface on which it starts, so that an undo need not fold the log up to here. */
+      surface: seqs.optional(),
     }),
   ),
   logOnly(

@@ -1,5 +1,7 @@
 import { z } from 'zod'
+import { countUpTo } from '../base/sorted.js'
 import { type Abortable, mapPaced, pacer } from '../base/waiting.js'
+import { Backlog } from '../log/backlog.js'
 import type { Branch } from '../log/branches.js'
 import { Branches, rewoundTo } from '../log/branches.js'
 import type { SessionLog } from '../log/log.js'
@@ -14,7 +16,7 @@ import type { Logged } from './walk.js'
 
 /** Raise the number when a fingerprint or the shape of `Contents` changes. */
 const SNAPSHOT_KEY = 'sync@5'
-const SNAPSHOT_EVERY = 256
+const MAX_OFFERED = 256
 
 /** One of the host's messages, as the log holds it. */
 export interface Original extends Logged {
@@ -92,7 +94,7 @@ export class HistoryIndex {
   }
   /** The originals of all branches, oldest first, by the first fingerprint of each form in which they arrived. */
   readonly #byFingerprint = new Map<string, Original[]>()
-  #savedAt = -1
+  #backlog = new Backlog()
   #isInUse = false
   /** Events after its head that this process has in hand. */
   #offered: Event[] = []
@@ -158,29 +160,37 @@ export class HistoryIndex {
   offer(events: readonly Event[]): void {
     const { head } = this.#contents
     const follows = events[0]?.seq === (this.#offered.at(-1)?.seq ?? head) + 1
-    if (this.#isInUse && follows && this.#offered.length < SNAPSHOT_EVERY) this.#offered = this.#offered.concat(events)
+    if (this.#isInUse && follows && this.#offered.length < MAX_OFFERED) this.#offered = this.#offered.concat(events)
   }
 
-  async catchUp(head: number, { signal }: Abortable): Promise<void> {
+  /** `inHand` is a run of events that the caller has just read. */
+  async catchUp(head: number, { signal, inHand = [] }: Abortable & { inHand?: readonly Event[] }): Promise<void> {
     this.#isInUse = true
-    if (this.#contents.head < 0 && this.#offered.length === 0 && head >= SNAPSHOT_EVERY) {
+    const offered = this.#offered.length > 0 ? this.#offered.splice(0) : inHand
+    const first = offered[0]?.seq ?? head + 1
+    if (this.#contents.head < 0 && first > 0) {
       const saved = readSealed<Contents>(await this.#log.loadSnapshot(SNAPSHOT_KEY, { signal }))
       if (saved && saved.head <= head) {
         this.#contents = { ...saved, entries: [] }
-        this.#savedAt = saved.head
+        this.#backlog = new Backlog(saved.head)
         for (const entry of saved.entries) this.#enter(entry)
       }
     }
-    if (this.#contents.head === head) return
     const pace = pacer(signal)
     const applyNext = (event: Event): void => {
       if (event.seq === this.#contents.head + 1 && event.seq <= head) this.#apply(event)
     }
-    await mapPaced(this.#offered.splice(0), applyNext, pace)
-    const unread = this.#contents.head < head ? this.#log.read({ from: this.#contents.head + 1, to: head, signal }) : []
-    for await (const page of unread) await mapPaced(page, applyNext, pace)
-    if (head - this.#savedAt < Math.max(SNAPSHOT_EVERY, this.#contents.entries.length / 4)) return
-    this.#savedAt = head
+    const readUpTo = async (to: number): Promise<void> => {
+      const from = this.#contents.head + 1
+      if (from <= to)
+        for await (const page of this.#log.read({ from, to, signal })) await mapPaced(page, applyNext, pace)
+    }
+    await readUpTo(Math.min(head, first - 1))
+    await mapPaced(offered, applyNext, pace)
+    await readUpTo(head)
+    const { length } = this.#contents.entries
+    if (!this.#backlog.isLong(length) && !this.#backlog.isHeavy(length)) return
+    this.#backlog = new Backlog(head)
     // A snapshot is only a cache, and an outage of the database will show at the next write.
     await this.#log.saveSnapshot(SNAPSHOT_KEY, head, sealed(this.#contents), { signal }).catch(() => undefined)
   }
@@ -189,6 +199,7 @@ export class HistoryIndex {
     const contents = this.#contents
     const [to, link] = [rewoundTo(event), linkOf(event)]
     contents.head = event.seq
+    this.#backlog.add([event])
     if (isMessageEvent(event)) this.#add(event)
     else if (isEvent(event, 'compaction/summary')) contents.shadows = event.data.shadows
     else if (isEvent(event, 'compaction/end')) contents.shadows = []
@@ -271,12 +282,6 @@ export function behind(seqs: Iterable<number>, checkpoints: readonly KnownCheckp
 
 /** Where the original that arrived at `origin` stands in a branch, or -1. */
 export function positionIn(originals: readonly Original[], origin: number): number {
-  for (let [low, high] = [0, originals.length - 1]; low <= high; ) {
-    const middle = (low + high) >> 1
-    const found = (originals[middle] as Original).origin
-    if (found === origin) return middle
-    if (found < origin) low = middle + 1
-    else high = middle - 1
-  }
-  return -1
+  const position = countUpTo(originals, origin, (original) => original.origin) - 1
+  return originals[position]?.origin === origin ? position : -1
 }

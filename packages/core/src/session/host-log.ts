@@ -58,7 +58,7 @@ export class HostLog {
   async transact(decide: Decide, options: Abortable): Promise<void> {
     await this.#journal.transact(async (state) => {
       if (state.redactedAt !== this.#redactedAt) this.#forget(state)
-      await this.index.catchUp(state.head, options)
+      await this.index.catchUp(state.head, { ...options, inHand: this.#journal.takeOpening() })
       return decide(state)
     }, options)
   }

@@ -220,7 +220,7 @@ export async function sync(
       const { eraser, index } = host
       const stated = given ? [declareTools({ ...updateHeader(state.header, given), ...given })] : []
       const [next = state.header] = await eraser.each(stated, { signal })
-      const erased = await eraser.each(messages, { signal })
+      const erased = await eraser.each(messages, { signal, isImmutable })
       const continuation = await continuationOf(index, erased, pace)
       if (mayBeBehind && !continuation) return []
       const array = continuation?.rest ?? (await lineUp(index, erased, pace))

@@ -104,10 +104,12 @@ class Folding {
         }
         state.header = event.data
         break
-      case 'compaction/start':
+      case 'compaction/start': {
         if (state.bracket) throw new FoldbackError('invalid-event', `compaction ${state.bracket.id} is still open`)
-        state.bracket = { ...event.data, seq: event.seq }
+        const { surface: _surface, ...start } = event.data
+        state.bracket = { ...start, seq: event.seq }
         break
+      }
       case 'compaction/summary': {
         state.bracket = { ...this.#bracket(event.data.id), summary: event.data }
         // The summary is also kept as a draft, so that it is not paid for again if the bracket is interrupted.

@@ -1,0 +1,73 @@
+import { randomBytes } from 'node:crypto'
+import { type Session, userMessage } from '#core'
+import { openaiChat } from '#formats'
+import { query } from '../e2e/support/postgres-cluster.js'
+import { Author, agentOn, played, work } from './storage-agent.js'
+import { atMost, type Figure } from './storage-figures.js'
+
+const LONG = 20_000
+const SHORT = 200
+
+async function sizeOf(
+  url: string,
+  schema: string,
+  what: string,
+  fill: (session: Session) => Promise<unknown>,
+): Promise<Figure[]> {
+  const ctx = await agentOn({ url, schema })
+  const session = await ctx.sessions.open('a')
+  await fill(session)
+  const messages = await session.originals()
+  const transcript = Buffer.byteLength(JSON.stringify(openaiChat.export({ header: session.state.header, messages })))
+  let exported = 0
+  for await (const page of session.log.read()) exported += Buffer.byteLength(JSON.stringify(page))
+  await ctx.dispose()
+  const [{ text, disk } = {}] = await query(
+    url,
+    `select (select sum(octet_length(body)) from ${schema}.events) +
+       coalesce((select sum(octet_length(body)) from ${schema}.snapshots), 0) as text,
+     pg_total_relation_size('${schema}.events') + pg_total_relation_size('${schema}.snapshots') as disk`,
+  )
+  const over = (bytes: unknown): string => (Number(bytes) / transcript).toFixed(2)
+  return [
+    {
+      what: `${what}: stored text over its transcript of ${(transcript / 1e6).toFixed(2)} MB`,
+      value: `${over(text)}; on disk ${over(disk)}; as exported ${over(exported)}`,
+      target: atMost(1.5, Number(text) / transcript),
+    },
+  ]
+}
+
+async function withClock(session: Session): Promise<void> {
+  const author = new Author(3)
+  const [rules, tools] = [
+    author.words(2000),
+    Array.from({ length: 20 }, (_, at) => ({ name: `tool_${at}`, description: author.words(100) })),
+  ]
+  const header = { model: 'gpt-5', window: 128_000, tools }
+  await work(session, SHORT, (step) =>
+    session.setHeader({ ...header, system: `It is ${new Date(step * 7000).toISOString()}.\n${rules}` }),
+  )
+}
+
+async function withPicture(session: Session): Promise<void> {
+  const picture = { type: 'media', mediaType: 'image/png', data: randomBytes(150_000).toString('base64') } as const
+  for (let turn = 0; turn < 40; turn++) await session.append(userMessage([picture]))
+}
+
+export async function sizes(url: string): Promise<Figure[]> {
+  const figures = [
+    ...(await sizeOf(url, 'clock', `${SHORT} steps with a clock in a prompt of 26 KB`, withClock)),
+    ...(await sizeOf(url, 'picture', 'One picture, 40 times', withPicture)),
+  ]
+  for (const window of [128_000, 32_000]) {
+    const events = await played(LONG, window)
+    const what = `20,000 steps in a window of ${window / 1000}k`
+    figures.push(
+      ...(await sizeOf(url, `long_${window}`, what, (session) =>
+        session.import({ format: 'foldback', events, warnings: [] }),
+      )),
+    )
+  }
+  return figures
+}
