@@ -22,7 +22,9 @@ it('the code in the docs and the examples compiles against the built package', a
     for (const [index, code] of codeIn(page).entries())
       writeFileSync(join(cwd, `${page.replace('/', '-')}-${index + 1}.ts`), code)
   }
-  cpSync(join(ROOT, 'examples'), join(cwd, 'examples'), { recursive: true })
+  // The gateway's examples import packages that only `npm run test:newest` has, so that compiles them.
+  const filter = (path: string): boolean => path !== join(ROOT, 'examples/gateway')
+  cpSync(join(ROOT, 'examples'), join(cwd, 'examples'), { recursive: true, filter })
   expect(readdirSync(cwd).length).toBeGreaterThan(PAGES.length)
   expect(await compile(cwd, { noEmit: true })).toEqual({
     code: 0,

@@ -49,7 +49,7 @@ function projectOnNewest() {
 
 it('programs and our declarations compile against the newest SDKs', { timeout: 300_000 }, async () => {
   const app = projectOnNewest()
-  cpSync(join(ROOT, 'examples/adapters'), join(app, 'examples'), { recursive: true })
+  for (const name of ['adapters', 'gateway']) cpSync(join(ROOT, 'examples', name), join(app, name), { recursive: true })
   cpSync(join(ROOT, 'e2e/fixtures/released/program-0.1.0.ts'), join(app, 'released.ts'))
   cpSync(join(HERE, 'program.ts'), join(app, 'program.ts'))
   for (const page of ['frameworks', 'models']) {

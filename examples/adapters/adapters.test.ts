@@ -5,27 +5,12 @@ import { build } from 'esbuild'
 import { afterAll, beforeAll, describe, inject, it } from 'vitest'
 import { verifyLog } from '#core'
 import { createFoldback } from '#foldback'
+import { auditor, CODE, PAGES } from '../../e2e/support/auditor.js'
 import { outcomeOf, ROOT, scratchFolder } from '../../e2e/support/cli.js'
 import { ModelServer } from '../../e2e/support/model-server.js'
 import { freshDb } from '../../e2e/support/postgres.js'
 
 const EXAMPLES = ['langchain', 'ai-sdk', 'anthropic', 'openai-responses', 'openai-chat']
-const PAGES = 300
-const CODE = /seven amber owls/
-
-/** A model that knows only what its request holds. It reads on from the last page there, and then looks the code up. */
-function auditor({ body, format }) {
-  const history = body.messages ?? body.input
-  const page = Number(
-    JSON.stringify(history)
-      .match(/(?<=Page )\d+(?= of)/g)
-      ?.at(-1) ?? 0,
-  )
-  const thinking = format === 'openai-chat' ? undefined : 'On with the task.'
-  if (page < PAGES) return { thinking, calls: [['read_page', { page: page + 1 }]] }
-  const code = CODE.exec(JSON.stringify(history))?.[0]
-  return code ? `The code is ${code}.` : { thinking, calls: [['retrieve_context', { pattern: 'code is now' }]] }
-}
 
 let outdir: string
 
