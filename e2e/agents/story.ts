@@ -49,7 +49,7 @@ export type Place = { job: Job; step: number } | { job: 'summary' | 'title' }
 
 export function placeOf(request: ReceivedRequest): Place {
   if (request.lastText.includes('about to leave your context')) return { job: 'summary' }
-  if (toolsOf(request).length === 0) return { job: 'title' }
+  if (toolsOf(request).every((name) => name === RETRIEVE)) return { job: 'title' }
   // The call that starts a sub-agent holds that one's prompt, which is not for its parent.
   const said = JSON.stringify(historyOf(request), (key, value) =>
     key === 'input' || key === 'arguments' ? undefined : value,

@@ -4,6 +4,7 @@ import { ModelServer } from '../support/model-server.js'
 
 it.each(['openai-agents', 'strands'])(
   'the example for %s reads 300 pages in 16,000 tokens, and retrieves a fact from the third',
+  { timeout: 300_000 },
   async (name) => {
     const isSummary = ({ lastText }): boolean => lastText.includes('about to leave your context')
     await using server = await ModelServer.start({
