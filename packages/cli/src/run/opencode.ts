@@ -1,11 +1,11 @@
 import { once } from 'node:events'
-import { closeSync, mkdtempSync, openSync, readFileSync } from 'node:fs'
-import { join } from 'node:path'
+import { closeSync, existsSync, mkdtempSync, openSync, readFileSync } from 'node:fs'
+import { join, resolve } from 'node:path'
 import spawn from 'cross-spawn'
 import { z } from 'zod'
 import { FoldbackError } from '#core'
 import { configIn } from './config-file.js'
-import { ANTHROPIC, type Launch, type Launcher, OPENAI } from './launch.js'
+import { ANTHROPIC, type Launch, type Launcher, OPENAI, usesOf } from './launch.js'
 
 const providerSchema = z.looseObject({ options: z.looseObject({ baseURL: z.string().optional() }).optional() })
 const configSchema = z.looseObject({ provider: z.record(z.string(), providerSchema).default({}) })
@@ -23,11 +23,18 @@ const PACKAGES: Record<string, (env: NodeJS.ProcessEnv) => string | undefined> =
   '@openrouter/ai-sdk-provider': () => undefined,
 }
 
+/** The folder whose configuration counts: that of `--dir`, or a first argument that is a folder and no subcommand. */
+function projectOf({ args, cwd }: Launch): string {
+  const named = usesOf(args, '--dir').at(-1)?.value ?? (args[0] === 'run' ? undefined : args[0])
+  const folder = resolve(cwd, named ?? '')
+  return existsSync(`${folder}/`) ? folder : cwd
+}
+
 /** OpenCode merges many files, and a catalogue, so it is asked. It writes to a file, since it may exit before a pipe is read. */
-async function ask(
-  { program: [file = '', ...first], args, env, cwd, scratch }: Launch,
-  ...question: string[]
-): Promise<string> {
+async function ask(launch: Launch, ...question: string[]): Promise<string> {
+  const { program, args, env, scratch } = launch
+  const [file = '', ...first] = program.map((word) => (word.startsWith('.') ? resolve(launch.cwd, word) : word))
+  const cwd = projectOf(launch)
   const answer = join(mkdtempSync(join(scratch, 'answer-')), 'stdout')
   const out = openSync(answer, 'w')
   const words = [...first, ...question, ...args.filter((word) => word === '--pure')]

@@ -93,6 +93,32 @@ describe('Codex', () => {
   })
 })
 
+it('OpenCode is asked in its project, and gets a base URL for each provider that has just one', async () => {
+  const models = [
+    ['anthropic', '@ai-sdk/anthropic', ''],
+    ['own', '@ai-sdk/openai-compatible', 'catalogue'],
+    ['listed', '@ai-sdk/openai-compatible', 'catalogue'],
+    ['mixed', '@ai-sdk/openai-compatible', 'one'],
+    ['mixed', '@ai-sdk/anthropic', 'two'],
+    ['google', '@ai-sdk/google', 'catalogue'],
+  ].map(([providerID, npm, url]) => `${providerID}/m\n${JSON.stringify({ providerID, api: { npm, url } }, null, 2)}`)
+  const files = {
+    'project/opencode': "console.log(require('fs').readFileSync(process.argv[2], 'utf8'))",
+    'project/other/debug': { provider: { own: { options: { baseURL: 'configured' } } } },
+    'project/other/models': models.join('\n'),
+  }
+  const env = { OPENCODE_CONFIG_CONTENT: '{"model":"own/m","provider":{"own":{"options":{"timeout":1}}}}' }
+  const pointed = await point([process.execPath, './opencode', 'run', '--dir', 'other'], { files, env })
+  expect(JSON.parse(pointed.env.OPENCODE_CONFIG_CONTENT)).toEqual({
+    model: 'own/m',
+    provider: {
+      anthropic: { options: { baseURL: '<https://api.anthropic.com/v1>' } },
+      own: { options: { baseURL: '<configured>', timeout: 1 } },
+      listed: { options: { baseURL: '<catalogue>' } },
+    },
+  })
+})
+
 describe("a run's routes", () => {
   function routed(upstream: string | undefined, bases: string[], path: (urls: string[]) => string) {
     const routes = new Routes(join(scratchFolder(), 'bases'), upstream)

@@ -1,4 +1,4 @@
-import { Agent, EnvHttpProxyAgent, fetch as undiciFetch } from 'undici'
+import { Agent, type Dispatcher, EnvHttpProxyAgent, fetch as undiciFetch } from 'undici'
 import { apiOf } from '../apis/routes.js'
 import { isLoopback } from './access.js'
 
@@ -24,12 +24,18 @@ const PATIENT = { headersTimeout: 0, bodyTimeout: 0 }
 
 /** A `fetch` with no time-outs, which follows `HTTPS_PROXY` and its kin as the agents do. It takes a URL, and no `Request`. */
 export function upstreamClient(): { fetch: typeof fetch; close(): Promise<unknown> } {
-  const [direct, proxied] = [new Agent(PATIENT), new EnvHttpProxyAgent(PATIENT)]
+  const direct = new Agent(PATIENT)
+  let proxied: Dispatcher | undefined
+  function dispatcherFor(url: string): Dispatcher {
+    if (isLoopback(new URL(url).hostname)) return direct
+    // Made only when needed, since it fails on a variable that it cannot read.
+    proxied ??= new EnvHttpProxyAgent(PATIENT)
+    return proxied
+  }
   // undici's classes are not the global ones, though they have the same shape.
   const send = undiciFetch as unknown as (url: string, init: object) => Promise<Response>
   return {
-    fetch: (url, init) =>
-      send(`${url}`, { ...init, dispatcher: isLoopback(new URL(`${url}`).hostname) ? direct : proxied }),
-    close: () => Promise.all([direct.destroy(), proxied.destroy()]),
+    fetch: (url, init) => send(`${url}`, { ...init, dispatcher: dispatcherFor(`${url}`) }),
+    close: () => Promise.all([direct.destroy(), proxied?.destroy()]),
   }
 }
