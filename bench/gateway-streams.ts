@@ -14,7 +14,7 @@ export async function streams(db: string, minutes: number): Promise<Figure[]> {
   const upstream = await startUpstream()
   const gateway = await startGateway(upstream.url, db, '--window', '4000')
   const until = Date.now() + minutes * 60_000
-  const counts = { open: 0, ended: 0, wrong: 0 }
+  const counts = { open: 0, ended: 0, broken: 0, crossed: 0 }
 
   async function converse(index: number): Promise<void> {
     const name = `caller${index}x`
@@ -30,10 +30,15 @@ export async function streams(db: string, minutes: number): Promise<Figure[]> {
         JSON.stringify({ model: 'gpt-5', stream: true, messages }),
       )
       counts.open++
-      const content = (await text(response)).match(/(?<="content":")[^"]*/g)?.join('')
+      const events = await text(response)
+      const content = events.match(/(?<="content":")[^"]*/g)?.join('')
       counts.open--
       counts.ended++
-      if (content !== `${name} `.repeat(CHUNKS)) counts.wrong++
+      if (events.match(/caller\d+x/g)?.some((other) => other !== name)) counts.crossed++
+      if (content !== `${name} `.repeat(CHUNKS)) {
+        counts.broken++
+        console.error(`${name} got a stream that ends: ${JSON.stringify(events.slice(-300))}`)
+      }
       messages.push({ role: 'assistant', content })
     }
   }
@@ -64,10 +69,11 @@ export async function streams(db: string, minutes: number): Promise<Figure[]> {
       value: `${whole(counts.ended)}, with ${median(samples.map(({ open }) => open))} open at once, and ${whole(passes)} passes`,
     },
     {
-      what: "Streams that were not whole, or showed another caller's words",
-      value: `${counts.wrong}`,
-      target: atMost(0, counts.wrong),
+      what: "Streams that showed another caller's words",
+      value: `${counts.crossed}`,
+      target: atMost(0, counts.crossed),
     },
+    { what: 'Streams that were not whole', value: `${counts.broken}`, target: atMost(0, counts.broken) },
     growth(
       'Heap and buffers after a collection',
       quarters(({ heapUsed, external }) => heapUsed + external),
