@@ -24,6 +24,7 @@ const OPENING_LENGTH = 1000
 /** Items that declare tools inside the history, or take them away. */
 const TOOL_ITEMS =
   /^(?:additional_tools|tool_search_(?:tool_result|output)|tool_(?:reference|addition|removal)|mcp_list_tools)$/
+const ATTACHED_TEXT = /[\\/](?:attachments?|uploads?)[\\/].*\.(?:md|txt)$/
 const INSTRUCTION_FILE = /(?:^|\/)(?:SKILL|AGENTS|CLAUDE|GEMINI)\.md$/
 
 /** The start of a text, which stays the same when the text is shortened. */
@@ -76,21 +77,31 @@ export function topicsIn(message: Message): (string | undefined)[] {
   })
 }
 
-function fromCall(exchange: Exchange, outcomeOf: OutcomeOf): Instruction[] {
+/** A file that the user attached to a request holds the request, or a part of it. */
+function isNamedIn(request: string, path: string): boolean {
+  return ATTACHED_TEXT.test(path) && request.includes(path)
+}
+
+function fromCall(exchange: Exchange, outcomeOf: OutcomeOf, request: string): Instruction[] {
   const outcome = outcomeOf(exchange)
   const { call } = exchange
-  const [effect, ...others] = outcome.effects
+  const paths = outcome.effects.map((effect) => (effect.kind === 'read' ? effect.path : ''))
   if (outcome.status === 'failed') return []
-  if (effect?.kind === 'read' && others.length === 0 && INSTRUCTION_FILE.test(effect.path))
-    return [{ kind: 'skill', topic: effect.path }]
+  const instructs = (path: string): boolean => INSTRUCTION_FILE.test(path) || isNamedIn(request, path)
+  if (paths.length > 0 && paths.every(instructs)) return [{ kind: 'skill', topic: [...new Set(paths)].join(' ') }]
   return purposeOf(exchange, outcome) === 'instructs' ? [{ kind: 'skill', topic: call.name + call.arguments }] : []
 }
 
-/** What a step lays down, if anything. `before` is the step in front of it. */
-export function instructionIn(step: Step, before: Step | undefined, outcomeOf: OutcomeOf): Instruction | undefined {
+/** What a step lays down, if anything. `before` is the step in front of it, and `request` the user's newest words. */
+export function instructionIn(
+  step: Step,
+  before: Step | undefined,
+  outcomeOf: OutcomeOf,
+  request = '',
+): Instruction | undefined {
   const { message } = step.first
   const tools = declaredTools(step)
   if (tools) return tools
   if (message.role === 'user') return message.source === 'harness' ? fromHarness(message, before) : undefined
-  return step.exchanges.flatMap((exchange) => fromCall(exchange, outcomeOf))[0]
+  return step.exchanges.flatMap((exchange) => fromCall(exchange, outcomeOf, request))[0]
 }

@@ -55,6 +55,7 @@ export function endedIn(message: Message): { handle: string; report: string }[] 
 export interface TaskChange {
   readonly id: string
   readonly title?: string | undefined
+  readonly detail?: string | undefined
   readonly status?: string | undefined
 }
 
@@ -62,7 +63,14 @@ export interface TaskChange {
 export function taskChange({ call, result }: Exchange): TaskChange | undefined {
   const name = bareToolName(call.name)
   if (name !== 'TaskCreate' && name !== 'TaskUpdate') return undefined
-  const { taskId, subject, status } = Object(parseJson(call.arguments))
+  const { taskId, subject, description, status } = Object(parseJson(call.arguments))
   const id = taskId ?? /#(\w+)/.exec(result ? textOf(result.message) : '')?.[1]
-  return id && { id: String(id), title: subject && String(subject), status: status && String(status) }
+  return (
+    id && {
+      id: String(id),
+      title: subject && String(subject),
+      detail: description && String(description),
+      status: status && String(status),
+    }
+  )
 }

@@ -57,6 +57,8 @@ export const EXCERPT = {
   ofFile: new Note('[Excerpt of {path}, with later edits applied]', { path: ANY }),
   ofChangedFile: new Note('[Excerpt of {path}, which has changed since]', { path: ANY }),
   ofOutput: new Note('[Excerpt of this {kind}]', { kind: /output|error/ }),
+  /** Stands before the excerpts of files that the result's own call did not touch. */
+  fromOtherCalls: new Note('[Not from this call: lines of other files, kept here from calls that were taken out]'),
   /** Stands before each run of lines. `line` is empty, or reads ` line 12`; `edited` is empty, or reads ` edited`. */
   gap: new Note('[…{line}{edited}]', { line: /(?: line \d+)?/, edited: /(?: edited)?/ }),
 }
@@ -66,6 +68,9 @@ export const CHECKPOINT_OPENING = new Note(
   '[Checkpoint{ref}. Earlier messages were taken out to fit the context window.',
   { ref: /(?:, ref [\w-]+)?/ },
 )
+
+/** Parts a checkpoint from the user's next message, to which a request may join it. */
+export const CHECKPOINT_END = new Note('[End of the checkpoint]')
 
 /** The tool that follows refs. Checkpoints mention it, and pruners spare its results. */
 export const RETRIEVE_TOOL = 'retrieve_context'

@@ -16,6 +16,7 @@ const OF_FILE = whole(EXCERPT.ofFile)
 const OF_CHANGED_FILE = whole(EXCERPT.ofChangedFile)
 const OF_OUTPUT = whole(EXCERPT.ofOutput)
 const GAP = whole(EXCERPT.gap)
+export const FROM_OTHER_CALLS = EXCERPT.fromOtherCalls.write()
 const MARKER_LINE = whole(MARKER)
 
 function titleOf(subject: Subject): string {
@@ -44,7 +45,9 @@ export function writeExcerpt({ subject, passages }: Excerpt): string {
 
 export function isExcerpt(message: Message): boolean {
   const [block] = message.blocks
-  return block?.type === 'text' && isOffloaded(block) && subjectOf(block.text.split('\n', 1).join()) !== undefined
+  if (block?.type !== 'text' || !isOffloaded(block)) return false
+  const opening = block.text.split('\n', 1).join()
+  return opening === FROM_OTHER_CALLS || subjectOf(opening) !== undefined
 }
 
 /** The excerpts in a result of the step at `origin`. What is left of a result that was cut reads as one of `fallback`. */
@@ -66,7 +69,7 @@ export function readExcerpts(message: Message, origin: number, fallback: Subject
       (at) => MARKER_LINE.test(texts[at] ?? '') && !(isOurs && at === texts.length - 1),
     )
     if (subject) excerpts.push({ subject, passages: [] })
-    if (subject || isCut || MARKER_LINE.test(text)) lines = undefined
+    if (subject || isCut || MARKER_LINE.test(text) || (isOurs && text === FROM_OTHER_CALLS)) lines = undefined
     else if (gap)
       [lines, editedAt] = [begin(Number(gap[1]?.replace(/\D/g, '')) || undefined), gap[2] ? origin : undefined]
     else {

@@ -1,5 +1,5 @@
 import type { Counter, KeepRule, PricedStep } from '#core'
-import { writeExcerpt } from '../excerpts/excerpt-text.js'
+import { FROM_OTHER_CALLS, writeExcerpt } from '../excerpts/excerpt-text.js'
 import { runsOf } from '../excerpts/passages.js'
 import { withCopies } from '../shared/steps.js'
 import { EXCERPTS } from '../shared/tuning.js'
@@ -24,9 +24,8 @@ function takeWithin(offers: readonly Offer[], budget: number, counter: Counter):
   })
 }
 
-/** The result's own file comes first, and then those that it lodges. */
-function excerptOf(offers: readonly Offer[]): string {
-  const chunks = offers.toSorted((a, b) => +a.isLodged - +b.isLodged).flatMap((offer) => offer.chunks)
+function excerptsOf(offers: readonly Offer[]): string {
+  const chunks = offers.flatMap((offer) => offer.chunks)
   const taken = new Set(chunks.flatMap(({ lines }) => lines))
   return [...new Set(chunks.map(({ of }) => of))]
     .map(({ subject, passages }) => {
@@ -39,13 +38,19 @@ function excerptOf(offers: readonly Offer[]): string {
     .join('\n')
 }
 
+/** The result's own file comes first, and then those that it lodges. */
+function textOfResult(offers: readonly Offer[]): string {
+  const [own, lodged] = [false, true].map((wanted) => excerptsOf(offers.filter(({ host }) => host.lodges === wanted)))
+  return [own, lodged && FROM_OTHER_CALLS, lodged].filter(Boolean).join('\n')
+}
+
 function withExcerpts(offers: readonly Offer[], counter: Counter): { steps: PricedStep[]; tokens: number } {
   const hosts = [...groupBy(offers, ({ host }) => host.step)].map(([step, own]) => {
     const remains = own[0]?.host.remains
     const excerptIn = groupBy(own, ({ host }) => host.result)
     const results = step.nodes.slice(1).filter(({ origin }) => !remains || excerptIn.has(origin))
     const copies = copiesOf(results, ({ origin }) => {
-      const excerpt = excerptOf(excerptIn.get(origin) ?? [])
+      const excerpt = textOfResult(excerptIn.get(origin) ?? [])
       return excerpt ? { excerpt, media: true } : ASIDE
     })
     return { step: withCopies(remains ?? step, copies, counter), paid: remains?.tokens ?? 0 }

@@ -5,6 +5,7 @@ import { ToolRules } from '#effects'
 import { anthropic, openaiChat, openaiResponses } from '#formats'
 import { rig } from '../../../../e2e/support/engine-rig.js'
 import { history, prose } from '../../../core/src/conformance/history.js'
+import { standingInstructions } from '../public.js'
 
 const developer = (text) => ({
   ...userMessage(text, 'harness'),
@@ -132,6 +133,14 @@ describe('a pass keeps', () => {
     expect(shown()).toMatch(/FIRST.*offloaded; ref 1-.*LAST.*Here:.*offloaded; ref 2-.*Fix only Bergen/s)
   })
 
+  it('a text that is attached to the live request', async () => {
+    const built = history().user('My request is in /home/attachments/pasted.txt')
+    built.calls(['read_file', { path: '/home/attachments/pasted.txt' }]).results(`${prose(200)}\nShip by Friday.`)
+    expect((await compacted(built, { options: { keep: [standingInstructions()] } })).request).toContain(
+      'Ship by Friday.',
+    )
+  })
+
   it('the task under a repeated nudge, and what the user said through tools', async () => {
     const built = history().user('hello').says('hi').user('Export the depot.')
     built.calls(['ask_user', { question: 'Where to?' }]).results('Only to Oslo.')
@@ -159,14 +168,14 @@ describe('a checkpoint', () => {
   it('says which requests were answered, and how', async () => {
     const { checkpoint } = await compacted(history().user('Which port?').says('It is 7044.').user('Now refill.'))
     expect(checkpoint()).toContain('To «Which port?»: «It is 7044.»')
-    expect(checkpoint()).toMatch(/already answered.*\nNot yet answered.*«Now refill.»$/)
+    expect(checkpoint()).toMatch(/already answered.*\nNot yet answered.*«Now refill.»\n\n\[End of the checkpoint]$/)
   })
 
   it('does not call a request open that the steps after it answer', async () => {
     const built = searches(history().user('Which port?').says('It is 7044.').user('Now refill.'), 16).says('Refilled.')
     const { ctx, session, checkpoint } = await rig({ messages: built.user('Thanks.').messages })
     await ctx.compaction.compactNow(session)
-    expect(checkpoint()).toMatch(/Answered below: «Now refill.»$/)
+    expect(checkpoint()).toMatch(/Replied to below: «Now refill.»/)
     expect(checkpoint()).not.toContain('Not yet answered')
   })
 
@@ -267,11 +276,11 @@ describe('a checkpoint', () => {
       built.calls(['Bash', { command: `./job ${id}` }]).results(`Command running in background with ID: ${id}.`)
     built.add(harness('<task-notification>\n<task-id>b1</task-id>\n<summary>exit code 0</summary>'))
     built
-      .calls(['TaskCreate', { subject: 'Sweep' }], ['TaskCreate', { subject: 'Mop' }])
+      .calls(['TaskCreate', { subject: 'Sweep' }], ['TaskCreate', { subject: 'Mop', description: 'Twice.' }])
       .results('Task #1 created', 'Task #2 created')
     const { checkpoint } = await compacted(built.calls(['TaskUpdate', { taskId: '1', status: 'completed' }]).results())
     expect(checkpoint()).toMatch(
-      /Open tasks:\n- #2 Mop: pending\nStarted, and not seen to end:\n- `.\/job b2`: id b2 \S+ \S+\n[^-]/,
+      /Open tasks:\n- #2 Mop: pending «Twice.»\nStarted, and not seen to end:\n- `.\/job b2`: id b2 \S+ \S+\n[^-]/,
     )
   })
 
@@ -368,7 +377,9 @@ describe('an excerpt', () => {
     expect(session.state.nodes.flatMap(({ message }) => toolCalls(message)).map(({ name }) => name)).not.toContain(
       'Write',
     )
-    expect(excerptsIn(session)).toEqual([expect.stringMatching(/const changed.*\[Excerpt of \/b\.ts.*written7 = /s)])
+    expect(excerptsIn(session)).toEqual([
+      expect.stringMatching(/const changed.*\[Not from this call.*\[Excerpt of \/b\.ts.*written7 = /s),
+    ])
   })
 
   it('says so if its file was changed in a way that cannot be applied', async () => {

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest'
-import { refOf, textOf, toolCalls } from '#core'
+import { assistantMessage, refOf, textOf, toolCalls, toolResult } from '#core'
 import { rig } from '../../../../e2e/support/engine-rig.js'
 import { history, prose } from '../../../core/src/conformance/history.js'
 import { userWords, workingSet } from '../public.js'
@@ -211,6 +211,21 @@ describe('the extractive summarizer', () => {
     ]) {
       expect(checkpoint()).toContain(fact)
     }
+  })
+
+  it('gives what was said in the open turn, through later passes, and not the asides of finished ones', async () => {
+    const says = (text, id) =>
+      assistantMessage([
+        { type: 'text', text },
+        { type: 'tool-call', id, name: 'look', arguments: '{}' },
+      ])
+    const work = history().user('Port it.').add(says('Let me look.', 'a'), toolResult('a', 'ok')).says('Ported.')
+    work.user('Now the review.').add(says('One thread is open.', 'b'), toolResult('b', 'ok'))
+    const { ctx, session, checkpoint } = await compacted(work)
+    await session.append(noise(history(), 12).messages)
+    await ctx.compaction.compactNow(session)
+    expect(checkpoint()).toMatch(/reported:\n- Ported.\n.*while working:\n- One thread is open.\n/)
+    expect(checkpoint()).not.toContain('Let me look.')
   })
 
   it('carries the task through later compactions, and is the same each time', async () => {

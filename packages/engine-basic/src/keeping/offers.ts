@@ -14,6 +14,8 @@ interface Host {
   readonly remains: PricedStep | undefined
   /** What it costs to keep the step at all: its calls, and a short text in each result. */
   readonly overhead: number
+  /** Its call did not touch the file that the excerpt is of. */
+  readonly lodges: boolean
 }
 
 /** Chunks of one text that are taken together or not at all. Those that stand in the host's own call are left out. */
@@ -22,8 +24,6 @@ export interface Offer {
   readonly chunks: readonly Chunk[]
   /** It is its text's best offer, and so pays for the title. */
   readonly opens: boolean
-  /** The host's call touched another file. */
-  readonly isLodged: boolean
   /** The tokens of its chunks, told from their length. */
   readonly estimate: number
   /** The chance of being needed, per token. */
@@ -38,7 +38,7 @@ export function groupBy<Item, Key>(items: readonly Item[], keyOf: (item: Item) =
 
 /** For a text, the newest call on offer that touched it, unless an older one is much cheaper. */
 function hostFinder(
-  { steps, remains: cut = [] }: KeepView,
+  { steps, remains: cut = [], outcomeOf }: KeepView,
   counter: Counter,
 ): (text: KnownText<PricedStep>) => Host | undefined {
   const byOrigin = (among: readonly PricedStep[]) => new Map(among.map((step) => [step.first.origin, step]))
@@ -48,7 +48,12 @@ function hostFinder(
       const [step, remains] = [offered.get(first.origin), remaining.get(first.origin)]
       if (!step) return []
       const overhead = remains ? 0 : counter.message(first.message) + EXCERPTS.resultTokens * step.exchanges.length
-      return { step, remains, overhead, result: result.origin }
+      const exchange = step.exchanges.find((each) => each.result?.origin === result.origin)
+      const effects = exchange ? outcomeOf(exchange).effects : []
+      const { subject } = text
+      const lodges =
+        subject.kind === 'file' && !effects.some((effect) => 'path' in effect && effect.path === subject.path)
+      return { step, remains, overhead, lodges, result: result.origin }
     })
     const least = Math.min(...hosts.map(({ overhead }) => overhead))
     return hosts.findLast(({ overhead }) => overhead <= least + EXCERPTS.resultTokens)
@@ -56,16 +61,16 @@ function hostFinder(
 }
 
 /** A text's best chunks pay for its title and its host together. Each of the others needs to pay only for itself. */
-function offersOf(chunks: readonly Chunk[], host: Host, isLodged = false): Offer[] {
+function offersOf(chunks: readonly Chunk[], host: Host): Offer[] {
   const ranked = chunks
     .map((chunk) => {
       const isInCall = chunk.lines.every(({ inCall, seenAt }) => inCall && seenAt === host.step.first.origin)
       const estimate = isInCall ? 1 : EXCERPTS.gapTokens + Buffer.byteLength(chunk.text) / EXCERPTS.bytesPerToken
       const worth = chanceOf(chunk.features, CHUNK_WEIGHTS) / estimate
-      return { host, chunks: isInCall ? [] : [chunk], opens: false, isLodged, estimate, worth }
+      return { host, chunks: isInCall ? [] : [chunk], opens: false, estimate, worth }
     })
     .sort((a, b) => b.worth - a.worth)
-  const frame = EXCERPTS.titleTokens + (isLodged ? 0 : host.overhead)
+  const frame = EXCERPTS.titleTokens + (host.lodges ? 0 : host.overhead)
   let [count, chance, estimate] = [0, 0, 0]
   for (const offer of ranked) {
     if (offer.worth < chance / (frame + estimate)) break
@@ -74,10 +79,7 @@ function offersOf(chunks: readonly Chunk[], host: Host, isLodged = false): Offer
     estimate += offer.estimate
   }
   const best = ranked.slice(0, count).flatMap((offer) => offer.chunks)
-  return [
-    { host, chunks: best, opens: true, isLodged, estimate, worth: chance / (frame + estimate) },
-    ...ranked.slice(count),
-  ]
+  return [{ host, chunks: best, opens: true, estimate, worth: chance / (frame + estimate) }, ...ranked.slice(count)]
 }
 
 /**
@@ -99,7 +101,7 @@ export function offersIn(view: KeepView, counter: Counter): Offer[] {
   return texts
     .flatMap(({ isFile, chunks, host, offers }) =>
       isFile && lodging && !isCheap(host) && host.step !== lodging.host.step
-        ? offersOf(chunks, lodging.host, true)
+        ? offersOf(chunks, { ...lodging.host, lodges: true })
         : offers,
     )
     .sort((a, b) => b.worth - a.worth)

@@ -146,7 +146,8 @@ function lineAround(name: string, text: string): string | undefined {
     .trim()
   const position = line.indexOf(name)
   if (position < 0 || /^[\w+/=]{60,}$/.test(line)) return undefined
-  const { before, after, path } = FACTS.aroundChars
+  const { before, after, path, wholeLine } = FACTS.aroundChars
+  if (line.length <= wholeLine) return line.toWellFormed()
   const [head, tail] = [line.slice(0, position), line.slice(position + name.length)]
   const wordStart = /[^\s"'`,]*$/.exec(head.slice(-path))?.[0] ?? ''
   const left =

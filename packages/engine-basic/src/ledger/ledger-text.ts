@@ -86,7 +86,10 @@ export function sectionsOf(ledger: Ledger, cwd: string | undefined): Section[] {
     ),
     section(
       'Open tasks',
-      tasks.map(({ id, title, status }) => `#${id} ${title}: ${status}`),
+      tasks.map(
+        ({ id, title, detail, status }, index) =>
+          `#${id} ${title}: ${status}${detail && (index === 0 || status === 'in_progress') ? ` ${quoted(detail)}` : ''}`,
+      ),
       ALL,
     ),
     section(

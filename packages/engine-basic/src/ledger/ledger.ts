@@ -43,7 +43,7 @@ function filesAfter(
 
 function tasksAfter({ tasks: prior = [] }: Ledger, fresh: readonly Step[]): Ledger['tasks'] {
   const tasks = new Map(prior.map((task) => [task.id, task]))
-  for (const { id, title, status } of fresh.flatMap(({ exchanges }) =>
+  for (const { id, title, detail, status } of fresh.flatMap(({ exchanges }) =>
     exchanges.flatMap((exchange) => taskChange(exchange) ?? []),
   )) {
     const known = tasks.get(id)
@@ -52,6 +52,7 @@ function tasksAfter({ tasks: prior = [] }: Ledger, fresh: readonly Step[]): Ledg
       tasks.set(id, {
         id,
         title: startOf(title ?? known?.title ?? '', LEDGER.chars.action),
+        detail: detail ? startOf(detail, LEDGER.chars.task) : known?.detail,
         status: status ?? known?.status ?? 'pending',
       })
   }
@@ -71,12 +72,10 @@ function turnsAfter({ turns: prior = [] }: Ledger, steps: readonly Step[]): Turn
     const before = [...turns.values()].filter((turn) => turn.origin < origin).sort((a, b) => a.origin - b.origin)
     const newest = before.pop()
     for (const turn of before) turns.set(turn.origin, { reply: '', ...turn })
-    if (newest)
-      turns.set(newest.origin, {
-        ...newest,
-        reply: startOf(textOf(message), LEDGER.chars.reply),
-        ref: refOf(step.first),
-      })
+    const reply = startOf(textOf(message), LEDGER.chars.reply)
+    // A short remark that follows, as on a job's notice, does not take the place of the answer.
+    if (newest && reply.length >= (newest.reply?.length ?? 0) - 1)
+      turns.set(newest.origin, { ...newest, reply, ref: refOf(step.first) })
   }
   return [...turns.values()].sort((a, b) => a.origin - b.origin)
 }

@@ -70,7 +70,9 @@ const ledgerSchema = z.object({
   instructions: z.array(quoteSchema.extend({ topic: z.string() })).optional(),
   turns: z.array(turnSchema).optional(),
   /** The open tasks of a list that is kept task by task. */
-  tasks: z.array(z.object({ id: z.string(), title: z.string(), status: z.string() })).optional(),
+  tasks: z
+    .array(z.object({ id: z.string(), title: z.string(), detail: z.string().optional(), status: z.string() }))
+    .optional(),
   /** The names that are most likely to be used again. */
   facts: z.array(factSchema).optional(),
   /** How many of the oldest entries of each list have been dropped, so that its total stays true. */

@@ -1,7 +1,7 @@
-import type { OutcomeOf, Step } from '#core'
+import { type OutcomeOf, type Step, textOf } from '#core'
 import { type Instruction, instructionIn, topicsIn } from '#effects'
 import { fileEffects } from './file-effects.js'
-import { oldestFirst } from './steps.js'
+import { isHuman, oldestFirst } from './steps.js'
 
 export interface Standing<S> extends Instruction {
   readonly step: S
@@ -13,10 +13,12 @@ export interface Standing<S> extends Instruction {
 export function standingIn<S extends Step>(steps: readonly S[], outcomeOf: OutcomeOf): Standing<S>[] {
   const newest = new Map<string, S>()
   const ordered = oldestFirst(steps)
+  const live = ordered.findLast(isHuman)
+  const request = live ? textOf(live.first.message) : ''
   const all = ordered.flatMap((step, index) => {
     // A file of instructions that the agent changes is its work, and the text that it read is out of date.
     for (const { kind, path } of fileEffects(step, outcomeOf)) if (kind !== 'read') newest.delete(path)
-    const instruction = instructionIn(step, ordered[index - 1], outcomeOf)
+    const instruction = instructionIn(step, ordered[index - 1], outcomeOf, request)
     if (!instruction) return []
     const parts = instruction.kind === 'rules' ? topicsIn(step.first.message) : []
     const topics = [instruction.topic, ...parts.flatMap((topic) => topic ?? [])]

@@ -141,7 +141,7 @@ export const FACTS = {
   recentEvents: 10,
   /** Characters: quoted of a source, quoted around a name, and searched around it for credentials. */
   sourceChars: 40,
-  aroundChars: { before: 24, after: 24, path: 100 },
+  aroundChars: { before: 24, after: 24, path: 100, wholeLine: 64 },
   searchChars: 400,
 }
 
@@ -182,6 +182,7 @@ export const LEDGER = {
     path: 200,
     error: 140,
     action: 120,
+    task: 300,
     userMessage: 80,
     reply: 200,
     receipt: 240,
@@ -202,6 +203,8 @@ export const SUMMARY = {
   minPartTokens: 200,
   /** How often the parts are halved after the summarizer's own request has overflowed. */
   maxOverflows: 4,
+  /** The most requests, and replies, that an extractive summary quotes if a ledger stands beside it. */
+  besideLedger: 4,
   /** Code points in one excerpt of an extractive summary, and in its quotation of the focus. */
   excerptChars: { least: 60, most: 400, focus: 80 },
 }

@@ -1,4 +1,4 @@
-import { CHECKPOINT_OPENING, INVITATION, type UserMessage, userMessage } from '#core'
+import { CHECKPOINT_END, CHECKPOINT_OPENING, INVITATION, type UserMessage, userMessage } from '#core'
 import { quoted } from '../shared/quoting.js'
 
 export interface CarrierParts {
@@ -19,9 +19,9 @@ export interface CarrierParts {
 
 function requestsNote({ open, answeredLater }: NonNullable<CarrierParts['requests']>): string {
   const answered =
-    "The user's earlier messages were already answered, in replies that were taken out. Rules in them still hold."
+    "The user's earlier messages were already answered, in replies that were taken out. Rules in them still hold, and so does work that a reply left unfinished."
   // The checkpoint outlasts the moment, so it speaks only of its own place in the conversation.
-  const state = answeredLater ? 'Answered below' : 'Not yet answered at this point, and being worked on'
+  const state = answeredLater ? 'Replied to below' : 'Not yet answered at this point, and being worked on'
   return [answered, ...open.map((start) => `${state}: ${quoted(start)}`)].join('\n')
 }
 
@@ -41,6 +41,7 @@ export function buildCarrier(given: CarrierParts): UserMessage {
     outdated.length > 0 &&
       `## Outdated views\nThese files changed after the views of them that are still shown:\n${outdated.map((file) => `- ${file}`).join('\n')}`,
     requests && `## Requests\n${requestsNote(requests)}`,
+    ref && CHECKPOINT_END.write(),
   ]
   return userMessage(parts.filter(Boolean).join('\n\n'), 'checkpoint')
 }

@@ -1,13 +1,23 @@
-import { type EffectReader, type Node, type Summarizer, type SummaryRequest, stepsOf, textOf, toolCalls } from '#core'
+import {
+  type EffectReader,
+  type Message,
+  type Node,
+  type Summarizer,
+  type SummaryRequest,
+  stepsOf,
+  textOf,
+  toolCalls,
+} from '#core'
 import { effectReader } from '#effects'
 import { summaryAim } from '../deciding/policy.js'
 import { ledgerOf } from '../ledger/ledger.js'
 import { writeLedger } from '../ledger/ledger-text.js'
 import { newestFirst, type Section, writeSections } from '../ledger/sections.js'
-import { quoted, startOf } from '../shared/quoting.js'
+import { endsOf, quoted, startOf } from '../shared/quoting.js'
 import { SUMMARY } from '../shared/tuning.js'
 
 const BANNER = '(Extractive summary: excerpts that code picked out. No model wrote it.)'
+const WORKING = 'The assistant said since, while working'
 const [EARLIER, ASKED, REPORTED, LAST] = ['Earlier summary', 'Asked', 'The assistant reported', 'Last state']
 
 /** The lines under one title of the summaries that this summarizer wrote. */
@@ -30,27 +40,27 @@ function firstThenNewest(title: string, texts: readonly string[]): Section {
   return { title, lines: [...lines.slice(-1), ...lines.slice(0, -1)] }
 }
 
-/** What the assistant said at the end of a turn, which is where it reports; failing that, all that it said. */
-function reports(nodes: readonly Node[]): string[] {
-  const said = nodes
-    .map(({ message }) => message)
-    .filter((message) => message.role === 'assistant' && textOf(message).trim())
-  const closing = said.filter((message) => toolCalls(message).length === 0)
-  return (closing.length > 0 ? closing : said).map(textOf)
+/**
+ * What the assistant said at the end of each turn, which is where it reports, and all that it has said since the user
+ * last spoke, which is where the findings of the open work are. `goesOn` if that work began before these nodes.
+ */
+function words(nodes: readonly Node[]): { closing: string[]; lately: string[]; goesOn: boolean } {
+  const messages = nodes.map(({ message }) => message)
+  const speaks = (message: Message): boolean => message.role === 'assistant' && textOf(message).trim() !== ''
+  const closes = (message: Message): boolean => speaks(message) && toolCalls(message).length === 0
+  const start = messages.findLastIndex((message) => message.source === 'human' || closes(message))
+  const lately = messages.slice(start + 1).filter(speaks)
+  return { closing: messages.filter(closes).map(textOf), lately: lately.map(textOf), goesOn: start < 0 }
 }
 
-function lastState(nodes: readonly Node[], length: number): Section {
-  const steps = stepsOf(nodes).filter(({ first }) => first.message.role === 'assistant')
-  const words = steps.map(({ first }) => textOf(first.message)).findLast((text) => text.trim())
-  const exchange = steps.at(-1)?.exchanges.at(-1)
-  const result = exchange?.result ? quoted(startOf(textOf(exchange.result.message), length / 2)) : 'no result'
-  const lines = [
-    ...(words ? [`The assistant last said: ${startOf(words, length)}`] : []),
-    ...(exchange
-      ? [`Its last call: ${exchange.call.name} ${startOf(exchange.call.arguments, length / 2)} -> ${result}`]
-      : []),
-  ]
-  return { title: LAST, lines: lines.map((text, position) => ({ text, position })) }
+function lastCall(nodes: readonly Node[], length: number): Section {
+  const exchange = stepsOf(nodes)
+    .findLast(({ first }) => first.message.role === 'assistant')
+    ?.exchanges.at(-1)
+  if (!exchange) return newestFirst(LAST, [])
+  const { call, result } = exchange
+  const answer = result ? quoted(endsOf(textOf(result.message), length / 2)) : 'no result'
+  return newestFirst(LAST, [`Its last call: ${call.name} ${startOf(call.arguments, length / 2)} -> ${answer}`])
 }
 
 function summarize(
@@ -65,12 +75,20 @@ function summarize(
     ...linesUnder(title, own),
     ...texts.map((text) => startOf(text, length)),
   ]
+  // The steps in front of a checkpoint were summarized for it, and are old however near they stand.
+  const fresh = nodes.slice(nodes.findLastIndex(({ message }) => message.source === 'checkpoint') + 1)
+  const { closing, lately, goesOn } = words(fresh)
+  const working = goesOn ? excerpts(WORKING, lately) : lately.map((text) => startOf(text, length))
+  // A ledger lists the user's messages that have gone, and the start of each reply, so a few of them are enough here.
+  const few = (section: Section): Section =>
+    index ? { ...section, lines: section.lines.slice(0, SUMMARY.besideLedger) } : section
   const sections = [
     earlier(prior, length),
-    firstThenNewest(ASKED, excerpts(ASKED, asked)),
-    newestFirst(REPORTED, [...new Set(excerpts(REPORTED, reports(nodes)))]),
+    few(firstThenNewest(ASKED, excerpts(ASKED, asked))),
+    few(newestFirst(REPORTED, [...new Set(excerpts(REPORTED, closing))])),
+    newestFirst(WORKING, [...new Set(working)]),
     ...(focus?.trim() ? [mentions(focus.trim(), nodes, length)] : []),
-    lastState(nodes, length),
+    lastCall(fresh, length),
   ]
   // Files and failures are listed here only if no ledger will stand beside the summary.
   const { cwd } = header
