@@ -1,14 +1,18 @@
 import { randomUUID } from 'node:crypto'
 import { setTimeout as sleep } from 'node:timers/promises'
+import postgres from 'postgres'
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest'
 import { Context, isEvent, type Session } from '#core'
 import { openaiChat } from '#formats'
 import { PostgresLog } from '#persistence-pg'
 import { history } from '../../packages/core/src/conformance/history.js'
 import { freshDb, noServer, skipIf } from '../support/postgres.js'
+import { query } from '../support/postgres-cluster.js'
+import { until } from '../support/postgres-log.js'
 import { HEADER, LEASE_MS, startAgent } from './agent.js'
 import { audit, eventsIn } from './audit.js'
 import { type Bundle, bundleWorker } from './bundle.js'
+import { auditFork } from './forks.js'
 import type { Orders } from './reports.js'
 import { WorkerProcess } from './worker-process.js'
 
@@ -72,6 +76,35 @@ describe('a worker that is killed', () => {
     if (ends[0] === 'committed') expect(JSON.stringify(request).length).toBeLessThan(JSON.stringify(old).length / 2)
     else expect(request).toEqual(old)
     expect(await audit(agent, session.id, worker.all('acknowledged'))).toEqual([])
+  })
+})
+
+describe('a worker that is killed while the server copies its fork', () => {
+  it.each([
+    { server: 'goes on', forks: 1 },
+    { server: 'gives up', forks: 0 },
+  ])('leaves $forks whole forks and nothing else if the server $server', async ({ forks }) => {
+    const session = await bare.sessions.open(randomUUID(), HEADER)
+    await session.append(NEEDS_SUMMARY)
+    const fork = { id: randomUUID(), at: session.state.head }
+    // An uncommitted row with the key of one of the copies stops the statement halfway.
+    const blocker = postgres(url, { max: 1 })
+    onTestFinished(() => blocker.end({ timeout: 0 }))
+    await blocker.unsafe(`begin; insert into foldback.events values ('${fork.id}', 9, 9, '', '', '')`)
+    const worker = new WorkerProcess(bundle, { log: { url }, sessions: [session.id], seed: 1, fork })
+    onTestFinished(async () => void (await worker.kill()))
+    const copying = `from pg_stat_activity where datname = current_database() and query like '%with source as%' and pid <> pg_backend_pid()`
+    await until(async () => (await query(url, `select ${copying} and wait_event_type = 'Lock'`)).length > 0)
+    await worker.kill()
+    expect(await bare.log.find(fork.id)).toBeUndefined()
+    if (forks === 0) await query(url, `select pg_terminate_backend(pid) ${copying}`)
+    else await blocker`rollback`
+    await until(async () => (await query(url, `select ${copying}`)).length === 0)
+
+    const { sessions } = await bare.sessions.page({ parent: session.id })
+    const rows = await query(url, `select from foldback.events where session = '${fork.id}'`)
+    expect([sessions.length, rows.length]).toEqual([forks, forks * (fork.at + 2)])
+    for (const info of sessions) expect(await auditFork(bare, info)).toEqual([])
   })
 })
 

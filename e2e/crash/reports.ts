@@ -9,6 +9,8 @@ export interface Orders {
   readonly log: PostgresLogOptions
   readonly sessions: readonly string[]
   readonly seed: number
+  /** It makes this one fork of its first session, and waits. */
+  readonly fork?: { readonly id: string; readonly at: number }
   readonly halt?: { readonly at: Boundary; readonly signal: 'SIGKILL' | 'SIGSTOP'; readonly trigger?: 'pressure' }
 }
 
@@ -29,6 +31,7 @@ export type Leak = ({ readonly kind: 'leaked' } | { readonly kind: 'redacted' })
 export type Report =
   | ({ readonly kind: 'acknowledged'; readonly lock?: 'take' | 'release' | undefined } & Acknowledgement)
   | Leak
+  | { readonly kind: 'forked'; readonly id: string }
   | { readonly kind: 'summarizing' }
   | { readonly kind: 'halting' }
   | { readonly kind: 'compacted'; readonly outcome: string; readonly code: string }

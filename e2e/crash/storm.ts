@@ -6,6 +6,7 @@ import { FaultyNetwork } from '../support/postgres-proxy.js'
 import { LEASE_MS, type Random, seeded, startAgent } from './agent.js'
 import { audit, eventsIn, halfRedacted } from './audit.js'
 import { type Bundle, bundleWorker, type Safeguard } from './bundle.js'
+import { FORK_PREFIX, ForkWatch } from './forks.js'
 import { type Acknowledgement, digestOf, type Leak } from './reports.js'
 import { WorkerProcess } from './worker-process.js'
 
@@ -55,14 +56,20 @@ class Storm {
       const { events$ } = await follower.sessions.open(id)
       followed.push({ id, seen, following: events$.subscribe((event) => seen.push(event)) })
     }
-    await Promise.all(Array.from({ length: WORKERS }, () => this.#keepOneWorker()))
+    const forks = new ForkWatch(auditor)
+    await Promise.all(Array.from({ length: WORKERS }, () => this.#keepOneWorker(forks)))
     await sleep(LEASE_MS)
+    this.#problems.push(...(await forks.sweep([])))
+    this.#count('forks', forks.seen.size)
     const dump = await this.cluster.dump('foldback')
+    const withoutForks = dump.replace(new RegExp(`^${FORK_PREFIX}.*`, 'gm'), '')
     for (const { id, seen, following } of followed) {
       this.#problems.push(...(await audit(auditor, id, this.#acknowledged)))
       const events = await eventsIn(auditor, id)
       const leaks = this.#leaks.filter(({ session }) => session === id)
-      this.#problems.push(...halfRedacted(events, dump, leaks))
+      // A redaction is atomic in each session, so one that was cut short may not have reached the forks.
+      const finished = leaks.filter(({ kind }) => kind === 'redacted')
+      this.#problems.push(...halfRedacted(events, withoutForks, leaks), ...halfRedacted(events, dump, finished))
       const deadline = Date.now() + CATCH_UP_MS
       while (seen.length < events.length && !following.closed && Date.now() < deadline) await sleep(20)
       if (digestOf(seen) !== digestOf(events)) this.#problems.push(`session ${id}: its follower saw other events`)
@@ -77,7 +84,7 @@ class Storm {
     return { problems: this.#problems, counts: this.#counts }
   }
 
-  async #keepOneWorker(): Promise<void> {
+  async #keepOneWorker(forks: ForkWatch): Promise<void> {
     const { kills, signal } = this.options
     while (this.#started < kills && !signal?.aborted && this.#problems.length === 0) {
       const number = ++this.#started
@@ -92,6 +99,7 @@ class Storm {
       }
       if (worker.inBracket) this.#count('workers killed inside a bracket')
       this.#acknowledged.push(...worker.all('acknowledged'))
+      this.#problems.push(...(await forks.sweep(worker.all('forked').map(({ id }) => id))))
       this.#leaks.push(...worker.all('leaked'), ...worker.all('redacted'))
     }
   }

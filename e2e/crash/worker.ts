@@ -2,9 +2,10 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { type Context, type EventLog, hasCode, lockChange, type Session, userMessage } from '#core'
 import { HEADER, newSecret, seeded, startAgent, takeTurn, togglePin } from './agent.js'
+import { forkSomewhere } from './forks.js'
 import { type Boundary, digestOf, type Orders, type Report } from './reports.js'
 
-const { log, sessions, seed, halt }: Orders = JSON.parse(process.env.ORDERS ?? '')
+const { log, sessions, seed, halt, fork }: Orders = JSON.parse(process.env.ORDERS ?? '')
 const random = seeded(seed)
 let halted = false
 
@@ -46,6 +47,11 @@ async function leakAndRedact(ctx: Context, session: Session): Promise<void> {
   await report({ kind: 'redacted', ...leak })
 }
 
+/** The harness may check a fork, and erase it, before its worker has opened it. */
+function erased(error: unknown): void {
+  if (!hasCode(error, 'not-found', 'session-deleted')) throw error
+}
+
 async function work(): Promise<void> {
   const ctx = await startAgent(log, async () => {
     await report({ kind: 'summarizing' })
@@ -54,6 +60,10 @@ async function work(): Promise<void> {
   })
   watchAppends(ctx.log)
   const anySession = () => ctx.sessions.open(sessions[Math.floor(random() * sessions.length)] ?? '', HEADER)
+  if (fork) {
+    await ctx.sessions.fork(sessions[0] ?? '', fork.id, { at: fork.at, labels: { at: `${fork.at}` } })
+    return void (await report({ kind: 'forked', id: fork.id }))
+  }
   if (halt) {
     const session = await anySession()
     const { outcome, code } = await (halt.trigger
@@ -66,6 +76,7 @@ async function work(): Promise<void> {
     const session = await anySession()
     const move = random()
     if (move < 0.03) await leakAndRedact(ctx, session)
+    else if (move < 0.08) await forkSomewhere(ctx, session, random).then((id) => report({ kind: 'forked', id }), erased)
     else if (move < 0.65) await takeTurn(session, random)
     else if (move < 0.82) await ctx.compaction.compactNow(session)
     else if (move < 0.97) await togglePin(session)
