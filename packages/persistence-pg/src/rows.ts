@@ -1,4 +1,4 @@
-import { type Event, FoldbackError } from '#core'
+import { type Event, FoldbackError, nameOfKey } from '#core'
 
 /** Readers rely on it to bound their search for the row that holds a seq, so it can never be lowered. */
 export const MAX_EVENTS_PER_ROW = 512
@@ -67,6 +67,6 @@ export function unpack({ first, last, body }: Row): Event[] | undefined {
 }
 
 export function damaged(session: string, seq: number): FoldbackError {
-  const what = `event ${seq} of session "${session}" is missing or damaged in the database`
+  const what = `event ${seq} of session "${nameOfKey(session).id}" is missing or damaged in the database`
   return new FoldbackError('invalid-event', `${what}; restore it from a backup`)
 }

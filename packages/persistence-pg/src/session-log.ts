@@ -6,6 +6,7 @@ import {
   FoldbackError,
   type Lease,
   lockChange,
+  nameOfKey,
   type ReadOptions,
   type Rewrite,
   type SessionLog,
@@ -238,6 +239,6 @@ export class PostgresSessionLog implements SessionLog {
   }
 
   #deleted(): FoldbackError {
-    return new FoldbackError('session-deleted', `session "${this.#id}" has been deleted`)
+    return new FoldbackError('session-deleted', `session "${nameOfKey(this.#id).id}" has been deleted`)
   }
 }
