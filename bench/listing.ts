@@ -51,7 +51,9 @@ try {
   for (const size of [FEW, MANY]) sides.push({ size, ctx: await populate(cluster.url, size) })
   await query(cluster.url, 'checkpoint')
   console.log(`Node ${process.version}, ${availableParallelism()} cores, load ${loadavg()[0]?.toFixed(1)}\n`)
-  console.log(`| Listing | Among ${whole(FEW)} | Among ${whole(MANY)} | Ratio, at most 2 | Of the fastest tenth |\n|---|---|---|---|---|`)
+  console.log(
+    `| Listing | Among ${whole(FEW)} | Among ${whole(MANY)} | Ratio, at most 2 | Of the fastest tenth |\n|---|---|---|---|---|`,
+  )
   for (const [what, list] of Object.entries(LISTINGS)) {
     const times = sides.map((): number[] => [])
     for (let round = 0; round < ROUNDS; round++) {

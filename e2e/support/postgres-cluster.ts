@@ -183,8 +183,8 @@ export class Cluster {
   }
 
   /** What `pg_dump` prints of a schema. */
-  async dump(schema: string): Promise<string> {
-    const args = ['--schema', schema, '--dbname', this.url]
+  async dump(schema: string, ...flags: string[]): Promise<string> {
+    const args = ['--schema', schema, '--dbname', this.url, ...flags]
     return (await promisify(execFile)(join(binaries ?? '', 'pg_dump'), args, { maxBuffer: 2 ** 30 })).stdout
   }
 

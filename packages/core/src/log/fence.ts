@@ -1,15 +1,15 @@
 // A log with a catalogue keeps 0.1.0 away by itself. One that was written for 0.1.0 knows nothing of later formats, so
-// there the fence is an event under `surface/`, which 0.1.0 refuses wherever it meets one that it does not know.
+// there the fence is an event, which 0.1.0 cannot fold.
 
-import { type Event, FORMAT_VERSION, type NewEvent, stamp } from '../model/events.js'
-import { isFormat1 } from '../model/format-1.js'
+import { type Event, type NewEvent, stamp } from '../model/events.js'
+import { FENCE, isFence, isFormat1 } from '../model/format-1.js'
 import { type Projection, projected, type SessionState } from '../surface/state.js'
 import { freeze } from './replay.js'
 
 type Standing = 'format-1' | 'unfenced' | 'fenced'
 
 function after(standing: Standing, event: NewEvent): Standing {
-  if (event.type === 'surface/format') return 'fenced'
+  if (isFence(event)) return 'fenced'
   return standing === 'format-1' && !isFormat1(event) ? 'unfenced' : standing
 }
 
@@ -19,6 +19,5 @@ export const fencing: Projection<Standing> = { name: 'core/fence', version: 1, i
 /** The batch, with the fence if that is now due. It goes last, so that it moves no seq that the batch names. */
 export function fenced(state: SessionState, events: readonly Event[]): readonly Event[] {
   if (events.reduce(after, projected(state, fencing)) !== 'unfenced') return events
-  const fence = { type: 'surface/format', data: { format: FORMAT_VERSION } }
-  return [...events, ...stamp([fence], state.head + events.length, Date.now()).map(freeze)]
+  return [...events, ...stamp([FENCE], state.head + events.length, Date.now()).map(freeze)]
 }

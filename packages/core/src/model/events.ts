@@ -125,8 +125,6 @@ const knownSchema = z.discriminatedUnion('type', [
       shadows: seqs.optional(),
     }),
   ),
-  /** Changes nothing. A release that knows only an earlier format refuses the log from here on. */
-  logOnly('surface/format', z.strictObject({ format: z.literal(FORMAT_VERSION) })),
   logOnly('surface/pin', z.strictObject({ origin: seq, pinned: z.boolean() })),
   logOnly(
     'surface/revert',

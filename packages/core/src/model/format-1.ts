@@ -1,7 +1,7 @@
 // What release 0.1.0 understands. It is written out, and never changed, so that whatever is added to an event later
 // counts as newer without anyone having to remember this file.
 
-import { type Fields, isFields } from '../base/json.js'
+import { isFields } from '../base/json.js'
 import type { NewEvent } from './events.js'
 
 /** Says whether a value is one that 0.1.0 knows. */
@@ -49,9 +49,24 @@ const message = only('role model stop basis estimate callId isError', {
 })
 const SUMMARY = 'id text summarizer model recipe draft covers shadows'
 
-/** Its own rewinds only ever went back along the current branch, and it would read any other as one of those. */
-const REWINDS = ['the host has changed its history from here', 'the transcript took another turn here']
-const isPlainRevert = ({ later, reason }: Fields): boolean => later === 'keep' || REWINDS.includes(reason as string)
+/** Its rewinds only ever went back along the current branch, and it would read these as such. */
+export const NEWER_REWINDS = {
+  returned: 'the host has returned to an earlier branch',
+  dropped: 'the host has changed which messages it keeps',
+}
+
+/**
+ * 0.1.0 skips any type of event that it does not know, but fails on a prune outside its compaction, and quotes the id.
+ * So this event, which changes nothing, makes it refuse a log from there on.
+ */
+export const FENCE = {
+  type: 'compaction/prune',
+  data: { id: 'of format 2 (upgrade foldback to use this session)', strategy: 'fence', nodes: [] },
+} satisfies NewEvent
+
+export function isFence({ type, data }: NewEvent): boolean {
+  return type === FENCE.type && isFields(data) && data.id === FENCE.data.id
+}
 
 const DATA = new Map<string, Shape>([
   ['user/message', message],
@@ -71,7 +86,10 @@ const DATA = new Map<string, Shape>([
   ['compaction/prune', only('id strategy nodes tokens')],
   ['compaction/end', only('id code reason tokens', { outcome: oneOf('committed skipped failed interrupted') })],
   ['surface/pin', only('origin pinned')],
-  ['surface/revert', (data) => only('to later reason surface')(data) && isPlainRevert(data as Fields)],
+  [
+    'surface/revert',
+    only('to later surface', { reason: (reason) => !Object.values<unknown>(NEWER_REWINDS).includes(reason) }),
+  ],
   ['surface/drop-reasoning', only('through reason')],
   ['engine-basic/summary-failed', anything],
 ])
@@ -81,5 +99,5 @@ const OURS = /^(user|assistant|tool|request|compaction|surface|session|summary|e
 
 /** Whether 0.1.0 reads the event as we do. Where it does not, it would skip what is new rather than refuse it. */
 export function isFormat1({ type, data }: NewEvent): boolean {
-  return DATA.get(type)?.(data) ?? !OURS.test(type)
+  return !isFence({ type, data }) && (DATA.get(type)?.(data) ?? !OURS.test(type))
 }

@@ -8,6 +8,7 @@ import type { Decide, Journal } from '../log/journal.js'
 import { foldOnto, stateAt } from '../log/replay.js'
 import { hasCode } from '../model/errors.js'
 import type { NewEvent } from '../model/events.js'
+import { NEWER_REWINDS } from '../model/format-1.js'
 import type { Node } from '../model/pairing.js'
 import type { Original } from '../reconcile/history-index.js'
 import { HistoryIndex } from '../reconcile/history-index.js'
@@ -91,12 +92,7 @@ export class HostLog {
   /** The event that returns to the history as of the seq `to`, with `nodes` of the state `base` as its surface. */
   rewind(now: SessionState, base: SessionState, to: number, nodes: readonly Node[]): NewEvent {
     this.#left.set(now.head, now)
-    const reason =
-      base !== now
-        ? 'the host has returned to an earlier branch'
-        : to < now.head
-          ? HOST_EDITED
-          : 'the host has changed which messages it keeps'
+    const reason = base !== now ? NEWER_REWINDS.returned : to < now.head ? HOST_EDITED : NEWER_REWINDS.dropped
     const event = revertEvent(to, 'drop', reason, nodes)
     const { reasoningDroppedThrough } = base
     return reasoningDroppedThrough === now.reasoningDroppedThrough

@@ -12,6 +12,7 @@ import {
   rewroteHistory,
   stamp,
 } from '../model/events.js'
+import { isFence } from '../model/format-1.js'
 import type { Header } from '../model/header.js'
 import type { Node } from '../model/pairing.js'
 import { type Draft, endsOn, type OpenBracket, type Projection, projected, type SessionState } from './state.js'
@@ -118,7 +119,7 @@ class Folding {
         break
       }
       case 'compaction/prune':
-        this.#bracket(event.data.id)
+        if (!isFence(event)) this.#bracket(event.data.id)
         break
       case 'compaction/end': {
         const { trigger, cause } = this.#bracket(event.data.id)
