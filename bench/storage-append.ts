@@ -56,7 +56,7 @@ export async function appending(url: string): Promise<Figure[]> {
     figures.push({ what: `Bare INSERT, ${who}`, value: `${whole(median(rounds.map(({ bare }) => bare)))} a second` })
     for (const level of ['log', 'session'] as const) {
       const ratio = median(rounds.map((each) => each[level] / each.bare))
-      figures.push({ what: `Append at the ${level} over that`, value: ratio.toFixed(2), target: atLeast(0.7, ratio) })
+      figures.push({ what: `Append at the ${level} over that`, value: ratio.toFixed(2), target: atLeast(0.8, ratio) })
     }
   }
   await Promise.all([ctx.dispose(), sql.end()])

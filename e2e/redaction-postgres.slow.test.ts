@@ -48,11 +48,15 @@ it.for(Array.from({ length: SEEDS }, (_, seed) => seed))(
     await ctx.compaction.compactNow(session)
     await leak(session, secret, random)
     await ctx.previews.create(session)
+    await ctx.sessions.fork('a', 'early', { at: 40 })
     const stored = await cluster.dump(schema)
     expect(stored).toContain('compaction/draft')
     expect(piecesIn(stored.slice(stored.indexOf('.snapshots (session')), secret)).not.toEqual([])
 
-    await (await workerOn({ url: cluster.url, schema })).sessions.redact(secret, { all: true })
+    await (await workerOn({ url: cluster.url, schema })).sessions.redact(
+      secret,
+      seed % 2 ? { all: true } : { sessions: ['a'] },
+    )
 
     const { body } = await session.prepare(openaiChat)
     const events = await eventsOf(session)

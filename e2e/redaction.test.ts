@@ -144,6 +144,19 @@ describe('a worker that is busy during a redaction', () => {
     expect(leftIn(await eventsOf(session))).toEqual([])
   })
 
+  it('does not send the summarizer what it had read before', async () => {
+    const { ctx, session, log, llm } = await rig({ messages: long(10), complete: () => 'A summary.' })
+    const stored = await log.open('a')
+    const append = stored.append.bind(stored)
+    stored.append = async (...given) => {
+      stored.append = append
+      await redactOn(log)
+      return append(...given)
+    }
+    await expect(ctx.previews.create(session)).rejects.toMatchObject({ code: 'history-changed' })
+    expect(llm).not.toHaveBeenCalled()
+  })
+
   it('stores the reply that was streaming without the text, and none of its chunks', async () => {
     const { session, log } = await rig({ messages: LEAKY.messages })
     await session.step(openaiChat, () => redactOn(log).then(() => streamSaying(KEY)))

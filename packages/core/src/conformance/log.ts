@@ -174,6 +174,23 @@ const CASES: Record<string, (subject: Subject) => Promise<void>> = {
     assert.deepEqual([await theirs.loadSnapshot('a'), await mine.loadSnapshot('b')], ['new', 'other'])
   },
 
+  async 'if it can rewrite, does so only at the head, and then keeps no snapshot from before'({ mine, theirs }) {
+    if (!mine.rewrite) return
+    await store(mine, batch(0, [note('old'), chunk(1), chunk(2), start('a')]))
+    await theirs.saveSnapshot('a', 3, 'old')
+    const events = [...batch(0, [note('new')]).events, ...batch(2, [chunk(0)]).events]
+    const [stale, current] = [batch(3, [note(3)]), batch(4, [end('a'), note(5)])]
+    assert.equal(await mine.rewrite({ events, labels: {}, batch: stale }), 'conflict')
+    assert.equal((await theirs.get([0]))[0]?.data, 'old')
+    for (const _ of ['first', 'again'])
+      assert.equal(await mine.rewrite({ events, labels: {}, batch: current }), 'appended')
+    await theirs.saveSnapshot('b', 3, 'late')
+    const { events: expected } = batch(0, [note('new'), chunk(1), chunk(0), start('a'), end('a'), note(5)])
+    assert.deepEqual((await all(theirs.read())).flat(), expected)
+    const left = [await theirs.lease(), await theirs.loadSnapshot('a'), await theirs.loadSnapshot('b')]
+    assert.deepEqual(left, [undefined, undefined, undefined])
+  },
+
   async 'tells a follower of every append, and of the deletion'({ log, id, mine, theirs }) {
     let signals = 0
     const subscription = theirs.changes$.subscribe(() => signals++)

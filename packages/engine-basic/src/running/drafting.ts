@@ -126,7 +126,7 @@ export class Drafting {
   }
 
   async #failed(session: Session, error: unknown): Promise<Outcome> {
-    if (hasCode(error, 'call-cap')) return 'failed'
+    if (hasCode(error, 'call-cap', 'history-changed')) return 'failed'
     const { logger } = Observer.of(session)
     const isDropped = this.#deps.scope.signal.aborted
     logger[isDropped ? 'info' : 'warn']({ error: errorType(error) }, isDropped ? 'draft dropped' : 'draft failed')

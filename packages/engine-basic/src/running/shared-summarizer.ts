@@ -19,7 +19,10 @@ export function sharedSummarizer(deps: Dependencies): Summarizer {
       if (backingOff(session.state))
         throw new FoldbackError('call-cap', 'the last summary failed, so the next waits some steps')
       try {
-        return await callSummarizer({ session, summarizer, purpose: 'prune', maxCalls: deps.options.maxCalls }, request)
+        return await callSummarizer(
+          { session, summarizer, purpose: 'prune', input: { state: session.state }, maxCalls: deps.options.maxCalls },
+          request,
+        )
       } catch (error) {
         // A pruner leaves a summary little room, so one that was refused says nothing against the summarizer.
         const isItsFault =

@@ -1,6 +1,7 @@
 import {
   byDeadline,
   callEvent,
+  checkUnredacted,
   deadlineOf,
   errorType,
   hasCode,
@@ -12,6 +13,7 @@ import {
   Observer,
   resultEvent,
   type Session,
+  type SessionState,
   type Summarizer,
   type SummaryRequest,
 } from '#core'
@@ -23,6 +25,8 @@ import { isModelSummarizer } from './model-summarizer.js'
 export interface Caller {
   readonly session: Session
   readonly summarizer: Summarizer
+  /** The state that the messages were taken from. They are not sent if a text has been redacted since. */
+  readonly input: { readonly state: SessionState }
   readonly purpose: 'pass' | 'draft' | 'preview' | 'prune'
   /** Without it, calls are counted and never refused. */
   readonly maxCalls?: Options['maxCalls'] | undefined
@@ -42,9 +46,10 @@ class Requests {
 
   /** The cap is checked at the very head that the event extends, so workers cannot pass it together. */
   async begin(signal: AbortSignal | undefined): Promise<void> {
-    const { session, maxCalls } = this.caller
+    const { session, maxCalls, input } = this.caller
     const [event] = await session.transact(
       (state) => {
+        checkUnredacted({ id: session.id, state }, input.state.head)
         if (maxCalls && capReached(state, maxCalls)) throw capError(maxCalls)
         return [callEvent(this.call)]
       },
