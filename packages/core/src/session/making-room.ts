@@ -2,7 +2,6 @@ import { classifyOverflow, refusesOrder, refusesThinking, turnRulesOf } from '#d
 import { sleep } from '../base/waiting.js'
 import { deadlineOf, isOverdue } from '../compaction/deadline.js'
 import { doesNotFit, fits } from '../compaction/fit.js'
-import type { Decide } from '../log/journal.js'
 import { FoldbackError } from '../model/errors.js'
 import type { NewEvent } from '../model/events.js'
 import { headerEvents } from '../model/events.js'
@@ -77,17 +76,20 @@ export async function readyState(
   const givesUpAt = Date.now() + lockWaitMs
   if (!options.isCaughtUp || session.state.bracket) await session.recover({ signal })
   const { head } = session.state
-  const settleOwn: Decide = (state) => {
+  const settleOwn = (state: SessionState): readonly NewEvent[] => {
     checkUnanswered(session.id, state, head)
     return settle(state)
   }
-  await session.transact(({ header }) => followPlugins(header, declareTools), { signal })
+  // Most steps have nothing to write here, and need not queue up behind other writers to learn that.
+  const write = (decide: typeof settleOwn): Promise<unknown> | undefined =>
+    decide(session.state).length > 0 ? session.transact(decide, { signal }) : undefined
+  await write(({ header }) => followPlugins(header, declareTools))
   for (let overdueTurns = 0; ; ) {
-    await session.transact(settleOwn, { signal })
+    await write(settleOwn)
     await registry.optional('tokenMeter')?.countAhead?.(session.state, { signal })
     const before = session.state
     await registry.runHooks('agent/pre-step', step)
-    await session.transact(settleOwn, { signal })
+    await write(settleOwn)
     const { state } = session
     const meter = registry.optional('tokenMeter')
     if (!meter || fits(meter, state)) return state

@@ -1,4 +1,5 @@
 import { bindsThinking } from '#dialects'
+import { memoize } from '../base/memoize.js'
 import { runningFold } from '../base/running-fold.js'
 import { messageEvent, type NewEvent } from '../model/events.js'
 import type { Conversation } from '../model/header.js'
@@ -50,9 +51,10 @@ function dropStaleThinking(state: SessionState): NewEvent[] {
 }
 
 /** The events that must be appended before a request can be derived: they close open calls and drop stale thinking. */
-export function settle(state: SessionState): NewEvent[] {
-  return [...closeOpenCalls(state), ...dropStaleThinking(state)]
-}
+export const settle = memoize((state: SessionState): readonly NewEvent[] => [
+  ...closeOpenCalls(state),
+  ...dropStaleThinking(state),
+])
 
 /** The state from which the next request will be derived, whether or not its settling has been logged. */
 export function settled(state: SessionState): SessionState {

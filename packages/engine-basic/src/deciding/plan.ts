@@ -220,6 +220,15 @@ export function prunesPayOff(input: PassInput, prunes: readonly Prune[]): boolea
 
 /** Decides one pass: prune if that is enough, and otherwise summarize too. */
 export function planPass(input: PassInput): Plan {
+  const stages = planInStages(input)
+  for (;;) {
+    const { done, value } = stages.next()
+    if (done) return value
+  }
+}
+
+/** The same, but it yields between its stages, where a caller may pause. */
+export function* planInStages(input: PassInput): Generator<undefined, Plan> {
   const { state, policy, reason, keepRules } = input
   const steps = consideredSteps(input, state)
   const checkpoint = steps.findLast(isCheckpoint)?.first.origin ?? -1
@@ -228,6 +237,7 @@ export function planPass(input: PassInput): Plan {
   const sparing = (rules: readonly KeepRule[]): Prune[] => runPruners(input, sparedSteps(input, steps, rules))
   // Excerpts are dear to rank, and a summary's are cut from whole results. Their steps are spared only if none is written.
   const prunes = sparing(keepRules.filter(({ name }) => name !== EXCERPTS_RULE))
+  yield
   const pruneOnly = (): PrunePlan => ({ kind: 'prune', prunes: prunes.length > 0 ? sparing(keepRules) : [] })
   const isEnough = (own: readonly Prune[]): boolean =>
     own.length > 0 && sizeAfter(input, { prunes: own }) <= policy.pruneTarget
@@ -236,8 +246,10 @@ export function planPass(input: PassInput): Plan {
 
   const size = sizeAfter(input, { prunes })
   const pruned = consideredSteps(input, withChange(state, { prunes }))
+  yield
   const propose = proposer(input, steps, pruned, size)
   const { range, after } = bestProposal(input, steps, propose, tailStart(input, pruned))
+  yield
   const trimmed = new Set(range.trims?.map(({ origin }) => origin))
   const leaving = range.steps.filter(
     (step) => !range.kept.includes(step) || step.nodes.some(({ origin }) => trimmed.has(origin)),

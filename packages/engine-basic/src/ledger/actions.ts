@@ -57,7 +57,7 @@ function actionOf(step: Step, exchange: Exchange, outcome: Outcome): Action {
 /** A cache, since a pass makes the ledger several times. An outcome stands for one result of one call. */
 const actions = new WeakMap<Outcome, Action>()
 
-function knownAction(step: Step, exchange: Exchange, outcome: Outcome): Action {
+export function knownAction(step: Step, exchange: Exchange, outcome: Outcome): Action {
   const known = actions.get(outcome)
   const action = known?.ref === refOf(exchange.result ?? step.first) ? known : actionOf(step, exchange, outcome)
   actions.set(outcome, action)

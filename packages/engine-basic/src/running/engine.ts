@@ -9,12 +9,9 @@ import {
   type Hooks,
   hasCode,
   messageOf,
-  pacer,
   plural,
-  refOf,
   type Session,
   stepsInSpan,
-  stepsOf,
   type Trigger,
   type WithLlm,
 } from '#core'
@@ -22,7 +19,7 @@ import type { Overflow } from '#dialects'
 import { type Bounds, boundsOf, refused } from '../deciding/learned-limits.js'
 import { amountOf, exceeded, loadOf } from '../deciding/load.js'
 import { consideredSteps, mustShrink, type PassInput, type PassReason } from '../deciding/pass-input.js'
-import { NOTHING_TO_COMPACT, type Plan, planPass, rangeOf } from '../deciding/plan.js'
+import { NOTHING_TO_COMPACT, type Plan, rangeOf } from '../deciding/plan.js'
 import { readRefusal } from '../deciding/read-refusal.js'
 import { shedMedia } from '../deciding/shed-media.js'
 import { MEDIA } from '../shared/tuning.js'
@@ -30,6 +27,7 @@ import { backingOff, capError, capReached } from '../summarizing/calls.js'
 import type { Dependencies } from './dependencies.js'
 import { Drafting } from './drafting.js'
 import { isHopeless, pruneDecision, runSummary } from './pass.js'
+import { planWithPauses } from './planning.js'
 
 function skipped(trigger: Trigger, { code, reason }: Explanation): CompactionResult {
   return { trigger, outcome: 'skipped', code, reason }
@@ -37,23 +35,6 @@ function skipped(trigger: Trigger, { code, reason }: Explanation): CompactionRes
 
 function requested({ cause }: CompactOptions): PassReason {
   return { trigger: cause === undefined ? 'manual' : 'agent' }
-}
-
-/** Plans a pass. What it needs of each step is read first, with pauses, since a whole history may have arrived at once. */
-async function planWithPauses(input: PassInput): Promise<Plan> {
-  const { state, meter, outcomeOf, options } = input
-  const pace = pacer(options.signal)
-  await meter.countAhead?.(state, options)
-  for (const { exchanges } of stepsOf(state.nodes)) {
-    for (const exchange of exchanges) {
-      outcomeOf(exchange)
-      if (exchange.result) refOf(exchange.result)
-    }
-    await pace()
-  }
-  const plan = planPass(input)
-  await pace()
-  return plan
 }
 
 /** Decides when a pass is due, has it planned, and runs the plan. */

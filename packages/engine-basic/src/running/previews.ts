@@ -1,7 +1,7 @@
 import type { Abortable, Checkpoint, CompactionResult, CompactOptions, Preview, Previews, Session } from '#core'
 import { FoldbackError, messageOf, nodesInSpan, refTo } from '#core'
 import { consideredSteps, sizeAfter, sizeNow } from '../deciding/pass-input.js'
-import { planPass, type Range, stepsCovered } from '../deciding/plan.js'
+import { type Range, stepsCovered } from '../deciding/plan.js'
 import { untrimmed } from '../keeping/serve-rules.js'
 import { originsOf } from '../shared/steps.js'
 import { summaryFailed } from '../summarizing/calls.js'
@@ -9,6 +9,7 @@ import { checkpointOf } from '../summarizing/checkpoint.js'
 import { logDraft, type SummaryJob, summarizeRange } from '../summarizing/summarize-range.js'
 import type { Dependencies } from './dependencies.js'
 import { summarized } from './pass.js'
+import { planWithPauses } from './planning.js'
 
 /** A preview has no bracket whose end would say why it failed, so it logs that itself. */
 async function writeCheckpoint(job: SummaryJob, range: Range): Promise<Checkpoint> {
@@ -35,7 +36,7 @@ export class DraftPreviews implements Previews {
     // Applying makes only the change that was shown, so nothing is pruned or trimmed.
     const now = this.#deps.passInput(session.state, { trigger: 'manual' }, { focus })
     const input = { ...now, pruners: [], keepRules: now.keepRules.map(untrimmed) }
-    const plan = planPass(input)
+    const plan = await planWithPauses(input)
     if (plan.kind !== 'summarize') return undefined
     const { range } = plan
     const { nodes } = input.state
