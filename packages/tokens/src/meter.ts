@@ -1,7 +1,18 @@
 import { LRUCache } from 'lru-cache'
 import { z } from 'zod'
 import type { Abortable, Counter, Header, Limits, Message, Node, Scope, SessionState, TokenMeter } from '#core'
-import { asLateResult, bytesOf, definePlugin, memoize, pacer, projected, runningFold, settled, toolCalls } from '#core'
+import {
+  asLateResult,
+  bytesOf,
+  definePlugin,
+  memoize,
+  NO_PAUSES,
+  paceFor,
+  projected,
+  runningFold,
+  settled,
+  toolCalls,
+} from '#core'
 import { lastAnchor, reasoningTokens, replyTokens } from './anchor.js'
 import { type Calibration, calibrated, calibrationProjection, isCredible, isSameModel, NO_FIT } from './calibration.js'
 import { FamilyCounter } from './counter.js'
@@ -89,10 +100,13 @@ class Meter implements TokenMeter {
   }
 
   async countAhead({ header, nodes }: SessionState, { signal }: Abortable = {}): Promise<void> {
-    const [counter, pace] = [this.#plainCounter(header), pacer(signal)]
+    const counter = this.#plainCounter(header)
     const isCounted = ({ message }: Node): boolean => this.#counted.get(message) === counter
-    for (const { message } of nodes.slice(nodes.findLastIndex(isCounted) + 1)) {
-      if (counter instanceof FamilyCounter && isLong(message)) await counter.countInSlices(message, pace)
+    const fresh = nodes.slice(nodes.findLastIndex(isCounted) + 1)
+    const pace = paceFor(fresh, signal)
+    for (const { message } of fresh) {
+      if (pace !== NO_PAUSES && counter instanceof FamilyCounter && isLong(message))
+        await counter.countInSlices(message, pace)
       else counter.message(message)
       this.#counted.set(message, counter)
       const pause = pace()

@@ -57,6 +57,9 @@ const TURN_MS = 8
 
 export type Pace = () => Promise<void> | undefined
 
+/** For work of the usual size. A pause depends on the clock, and the order of a step and a draft should not. */
+export const NO_PAUSES: Pace = () => undefined
+
 /**
  * For a long job that shares its thread with other sessions. Await the result between small pieces of the job: it gives
  * the event loop a turn whenever the job has run for a few milliseconds.
@@ -84,4 +87,22 @@ export async function mapPaced<Item, Result>(
     if (pause) await pause
   }
   return results
+}
+
+/** Work that yields between its stages, so that its caller chooses whether to pause there. */
+export type Stages<Result> = Generator<undefined, Result>
+
+export function atOnce<Result>(stages: Stages<Result>): Result {
+  for (;;) {
+    const { done, value } = stages.next()
+    if (done) return value
+  }
+}
+
+export async function withPauses<Result>(stages: Stages<Result>, pace: Pace): Promise<Result> {
+  for (;;) {
+    await pace()
+    const { done, value } = stages.next()
+    if (done) return value
+  }
 }

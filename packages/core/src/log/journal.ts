@@ -14,10 +14,11 @@ import {
 } from 'rxjs'
 import { GuardedObservable } from '../base/guarded-observable.js'
 import type { Abortable } from '../base/waiting.js'
-import { mapPaced, pacer, Queue } from '../base/waiting.js'
+import { mapPaced, Queue } from '../base/waiting.js'
 import { Eraser, type Filter } from '../erase/eraser.js'
 import { FoldbackError, hasCode, kindOf, messageOf } from '../model/errors.js'
 import { checkEvent, type Event, isMessageEvent, type NewEvent, rewroteHistory, stamp } from '../model/events.js'
+import { paceFor } from '../model/limits.js'
 import { emptyState, type Projection, type SessionState } from '../surface/state.js'
 import { Backlog } from './backlog.js'
 import { fenced, fencing } from './fence.js'
@@ -130,11 +131,12 @@ export class Journal {
     return this.#queue.run(async () => {
       for (;;) {
         const state = this.#state
-        const pace = pacer()
         const decided = await this.#decide(decide)
         if (this.#state !== state) continue
         if (decided.length === 0) return []
         const { eraser } = this
+        const pace = paceFor(decided)
+        await pace()
         const given = await mapPaced(stamp(decided, state.head, Date.now()), asStored, pace)
         const events = eraser.isIdle ? given : (await eraser.events(given, { signal })).map(freeze)
         const stored = !continues && this.#projections.includes(fencing) ? fenced(state, events) : events

@@ -1,4 +1,5 @@
 import { MAX_DEPTH } from '../base/json.js'
+import { NO_PAUSES, type Pace, pacer } from '../base/waiting.js'
 import { FoldbackError } from './errors.js'
 
 const MIB = 2 ** 20
@@ -63,4 +64,12 @@ export function checkLimits(value: unknown, subject: string, maxBytes: number = 
   const { characters, values } = weight
   if (characters * MOST_BYTES_PER_CHARACTER + values * MOST_BYTES_PER_VALUE <= maxBytes) return
   if (characters > maxBytes || Buffer.byteLength(JSON.stringify(value)) > maxBytes) throw tooLarge(subject, maxBytes)
+}
+
+const BULK = { items: 1000, characters: 1_000_000 }
+
+/** Pauses for the event loop if these messages or events are so many, or so long, that work on them would stall it. */
+export function paceFor(items: readonly unknown[], signal?: AbortSignal): Pace {
+  const isBulk = items.length > BULK.items || (weigh(items)?.characters ?? 0) > BULK.characters
+  return isBulk ? pacer(signal) : NO_PAUSES
 }

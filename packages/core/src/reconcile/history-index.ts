@@ -1,6 +1,6 @@
 import { z } from 'zod'
 import { countUpTo } from '../base/sorted.js'
-import { type Abortable, mapPaced, pacer } from '../base/waiting.js'
+import { type Abortable, mapPaced } from '../base/waiting.js'
 import { Backlog } from '../log/backlog.js'
 import type { Branch } from '../log/branches.js'
 import { Branches, rewoundTo } from '../log/branches.js'
@@ -8,6 +8,7 @@ import type { SessionLog } from '../log/log.js'
 import { readSealed, sealed } from '../log/snapshot.js'
 import type { Event, MessageEvent } from '../model/events.js'
 import { isEvent, isMessageEvent } from '../model/events.js'
+import { paceFor } from '../model/limits.js'
 import { type AssistantMessage, type ToolCall, toolCalls } from '../model/message.js'
 import { isOffloaded } from '../shorten/placeholder.js'
 import { uninviting } from '../surface/invitation.js'
@@ -176,17 +177,17 @@ export class HistoryIndex {
         for (const entry of saved.entries) this.#enter(entry)
       }
     }
-    const pace = pacer(signal)
     const applyNext = (event: Event): void => {
       if (event.seq === this.#contents.head + 1 && event.seq <= head) this.#apply(event)
     }
     const readUpTo = async (to: number): Promise<void> => {
       const from = this.#contents.head + 1
       if (from <= to)
-        for await (const page of this.#log.read({ from, to, signal })) await mapPaced(page, applyNext, pace)
+        for await (const page of this.#log.read({ from, to, signal }))
+          await mapPaced(page, applyNext, paceFor(page, signal))
     }
     await readUpTo(Math.min(head, first - 1))
-    await mapPaced(offered, applyNext, pace)
+    await mapPaced(offered, applyNext, paceFor(offered, signal))
     await readUpTo(head)
     const { length } = this.#contents.entries
     if (!this.#backlog.isLong(length) && !this.#backlog.isHeavy(length)) return

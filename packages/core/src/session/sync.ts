@@ -1,11 +1,11 @@
 import { z } from 'zod'
-import { type Abortable, pacer } from '../base/waiting.js'
+import type { Abortable } from '../base/waiting.js'
 import { surfaceUpTo } from '../compaction/revert.js'
 import { loadNodes } from '../log/replay.js'
 import { parse, sessionMismatch } from '../model/errors.js'
 import { headerEvents, messageEvent, type NewEvent } from '../model/events.js'
 import { type Header, headerSchema, updateHeader } from '../model/header.js'
-import { checkLimits } from '../model/limits.js'
+import { checkLimits, paceFor } from '../model/limits.js'
 import {
   assistantMessageSchema,
   type Message,
@@ -140,7 +140,10 @@ class Sync {
     const isHeld = ({ origins }: HostMessage['parts'][number]): boolean => origins.some(counts)
     const callIds = new Map(this.#array.callIds)
     const fresh: Message[][] = []
-    const pace = pacer(this.options.signal)
+    const pace = paceFor(
+      this.#array.messages.map(({ message }) => message),
+      this.options.signal,
+    )
     for (const { message, parts } of this.#array.messages) {
       if (parts.every(isHeld)) {
         fresh.push([])
@@ -204,13 +207,13 @@ export async function sync(
   messages: readonly Message[],
   { header, signal, isImmutable, mayBeBehind }: HostSyncOptions,
 ): Promise<Synced | undefined> {
-  const pace = pacer(signal)
   checkLimits(header, 'the header')
   const given = header && parse(headerSchema, header, 'bad-options', `the header of session "${session.id}"`)
   const host = HostLog.of(session)
   const unchecked = isImmutable ? messages.slice(countAgreed(host.index, messages)) : messages
   if (mayBeBehind && unchecked.length === messages.length) return undefined
   parse(messagesSchema, unchecked, 'bad-input', "sync takes Foldback's messages, which a codec's read() gives")
+  const pace = paceFor(unchecked, signal)
   await pace()
   let outcome: { synced: Synced; index: HistoryIndex; messages: readonly Message[] } | undefined
   await host.transact(

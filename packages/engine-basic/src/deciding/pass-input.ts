@@ -5,10 +5,13 @@ import {
   type Counter,
   heldSteps,
   type KeepRule,
+  NO_PAUSES,
   type Node,
   type OutcomeOf,
+  type Pace,
   type PricedStep,
   type Pruner,
+  pacer,
   type SessionState,
   settled,
   stepsOf,
@@ -89,4 +92,9 @@ export function shortenable(input: PassInput, state: SessionState): Node[] {
     .filter(({ first }) => !held.has(first.origin))
     .flatMap(({ nodes }) => nodes)
     .filter(({ origin }) => origin <= input.state.head)
+}
+
+/** Pauses for the event loop if far more has arrived at once than any request holds. */
+export function paceOf(input: PassInput): Pace {
+  return sizeNow(input) > Math.max(input.policy.window, PLAN.bulkTokens) ? pacer(input.options.signal) : NO_PAUSES
 }

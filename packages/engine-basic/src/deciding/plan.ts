@@ -1,5 +1,5 @@
 import type { Draft, Explanation, KeepRule, PricedStep, Prune, SessionState } from '#core'
-import { endsOn, heldSteps, withChange } from '#core'
+import { atOnce, endsOn, heldSteps, type Stages, withChange } from '#core'
 import { EXCERPTS_RULE } from '../keeping/excerpts.js'
 import { savedBy, serveKeepRules, type Trim, trimsOf, untrimmed } from '../keeping/serve-rules.js'
 import { withoutOutput } from '../keeping/shortening.js'
@@ -65,13 +65,13 @@ function tailStart(input: PassInput, steps: readonly PricedStep[]): number {
  * The steps from `from` up to `to`, with what the rules and pins keep of them. `cuts` has shorter forms of steps behind
  * the range. Those steps stay in any case, but are offered to the rules, which may keep more of them than the cut does.
  */
-export function rangeOf(
+export function* rangeOf(
   input: PassInput,
   all: readonly PricedStep[],
   from: number,
   to: number,
   cuts: ReadonlyMap<PricedStep, PricedStep> = new Map(),
-): Range {
+): Stages<Range> {
   const { state, outcomeOf, policy, keepRules, counter } = input
   const held = heldSteps(state)
   const steps = all.slice(from, to)
@@ -91,7 +91,7 @@ export function rangeOf(
   const { focus } = input.options
   const view = { steps: [...free, ...cuts.keys()], remains: [...cuts.values()], staying, outcomeOf, state, focus }
   const room = { window: policy.window, counter, firm: shares.firm, soft: (firm: number) => softRoom(shares, firm) }
-  const { chosen, trims, tokens } = serveKeepRules(keepRules, view, room)
+  const { chosen, trims, tokens } = yield* serveKeepRules(keepRules, view, room)
   for (const [step, cut] of cuts) if (!chosen.has(step.first.origin)) trims.push(...trimsOf('tail', cut, step, counter))
   const kept = steps.filter(({ first }) => chosen.has(first.origin) || held.has(first.origin))
   return { steps, trims, kept, setAside: Math.min(shares.receipts + shares.facts, shares.firm - tokens) }
@@ -122,7 +122,7 @@ function sparedSteps(input: PassInput, steps: readonly PricedStep[], rules: read
   const newest = steps.slice(-1).filter(({ tokens }) => tokens <= PLAN.giantStep * input.policy.threshold)
   const keepRules = rules.map(untrimmed)
   const near = withinHorizon(steps)
-  return [...rangeOf({ ...input, keepRules }, near, 0, near.length - 1).kept, ...newest]
+  return [...atOnce(rangeOf({ ...input, keepRules }, near, 0, near.length - 1)).kept, ...newest]
 }
 
 export function leavingTokens({ steps, kept, trims }: Range): number {
@@ -159,7 +159,7 @@ function proposer(input: PassInput, steps: readonly PricedStep[], pruned: readon
   const { state, outcomeOf, counter } = input
   const held = heldSteps(state)
   const recent = tailStart(input, pruned)
-  return (to: number): Proposal => {
+  return function* (to: number): Stages<Proposal> {
     const cuts = new Map<PricedStep, PricedStep>()
     const all = steps.map((step, index) => {
       if (index < to) return step
@@ -170,32 +170,32 @@ function proposer(input: PassInput, steps: readonly PricedStep[], pruned: readon
       cuts.set(step, cut)
       return step
     })
-    const range = rangeOf(input, all, 0, to, cuts)
+    const range = yield* rangeOf(input, all, 0, to, cuts)
     const before = size + tokensOf(all) - tokensOf(pruned)
     return { range, after: before - leavingTokens(range) + expectedCheckpoint(input) + (range.setAside ?? 0) }
   }
 }
 
 /** The proposal of the newest draft that frees enough, or nearly as much as a new summary would. Else that of a new one. */
-function bestProposal(
+function* bestProposal(
   input: PassInput,
   steps: readonly PricedStep[],
-  propose: (to: number) => Proposal,
+  propose: (to: number) => Stages<Proposal>,
   recent: number,
-): Proposal {
+): Stages<Proposal> {
   const { policy } = input
   let fresh: Proposal | undefined
   for (const draft of overflowOf(input) ? [] : usableDrafts(input).reverse()) {
     const to = stepsCovered(draft, steps)
     if (to <= 0) continue
-    const { range, after } = propose(to)
+    const { range, after } = yield* propose(to)
     const drafted = { after, range: { ...range, draft } }
     if (after <= maxSizeAfterPass(policy)) return drafted
-    fresh ??= propose(recent)
+    fresh ??= yield* propose(recent)
     if (after <= Math.min(fresh.after + PLAN.minGain * policy.threshold, (1 - PLAN.minGain) * policy.threshold))
       return drafted
   }
-  return fresh ?? propose(recent)
+  return fresh ?? (yield* propose(recent))
 }
 
 /** Freeing F tokens, at the price of caching S tokens anew, pays off after (write - read) * S / (read * F) requests. */
@@ -220,15 +220,10 @@ export function prunesPayOff(input: PassInput, prunes: readonly Prune[]): boolea
 
 /** Decides one pass: prune if that is enough, and otherwise summarize too. */
 export function planPass(input: PassInput): Plan {
-  const stages = planInStages(input)
-  for (;;) {
-    const { done, value } = stages.next()
-    if (done) return value
-  }
+  return atOnce(planInStages(input))
 }
 
-/** The same, but it yields between its stages, where a caller may pause. */
-export function* planInStages(input: PassInput): Generator<undefined, Plan> {
+export function* planInStages(input: PassInput): Stages<Plan> {
   const { state, policy, reason, keepRules } = input
   const steps = consideredSteps(input, state)
   const checkpoint = steps.findLast(isCheckpoint)?.first.origin ?? -1
@@ -248,7 +243,7 @@ export function* planInStages(input: PassInput): Generator<undefined, Plan> {
   const pruned = consideredSteps(input, withChange(state, { prunes }))
   yield
   const propose = proposer(input, steps, pruned, size)
-  const { range, after } = bestProposal(input, steps, propose, tailStart(input, pruned))
+  const { range, after } = yield* bestProposal(input, steps, propose, tailStart(input, pruned))
   yield
   const trimmed = new Set(range.trims?.map(({ origin }) => origin))
   const leaving = range.steps.filter(

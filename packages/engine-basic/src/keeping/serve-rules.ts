@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util'
-import type { Counter, KeepRule, KeepView, OutcomeOf, PricedStep, Prune, Step } from '#core'
+import type { Counter, KeepRule, KeepView, OutcomeOf, PricedStep, Prune, Stages, Step } from '#core'
 import { withinHorizon } from '../shared/horizon.js'
 import { withCopies } from '../shared/steps.js'
 
@@ -64,12 +64,18 @@ export interface Room {
   soft(firmTokens: number): number
 }
 
+interface Served {
+  readonly chosen: Set<number>
+  readonly trims: Trim[]
+  readonly tokens: number
+}
+
 /** Lets each rule in turn spend what is left of the room. Returns the origins of the kept steps, their trims and their size. */
-export function serveKeepRules(
+export function* serveKeepRules(
   rules: readonly KeepRule[],
   view: Omit<KeepView, 'budget'>,
   room: Room,
-): { chosen: Set<number>; trims: Trim[]; tokens: number } {
+): Stages<Served> {
   const { window, counter } = room
   const open = new Map(view.steps.map((step) => [step.first.origin, step]))
   const paid = new Map(view.remains?.map(({ first, tokens }) => [first.origin, tokens]))
@@ -77,6 +83,7 @@ export function serveKeepRules(
   const trims: Trim[] = []
   const spent = { firm: 0, soft: 0 }
   for (const rule of rules) {
+    yield
     const free = (rule.firm ? room.firm - spent.firm : room.soft(spent.firm)) - spent.soft
     let budget = Math.min(rule.budget(window), free)
     const offered = rule.firm ? [...open.values()] : withinHorizon([...open.values()])

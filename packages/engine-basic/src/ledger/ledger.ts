@@ -1,4 +1,4 @@
-import { type OutcomeOf, refOf, type Step, textOf } from '#core'
+import { atOnce, type OutcomeOf, refOf, type Stages, type Step, textOf } from '#core'
 import { purposeOf, taskChange } from '#effects'
 import { isExcerpt } from '../excerpts/excerpt-text.js'
 import { fileEffects } from '../shared/file-effects.js'
@@ -148,6 +148,10 @@ function capped<Entry>(
 
 /** The ledger for a checkpoint over `steps`, of which `kept` stay on the surface. */
 export function ledgerOf(steps: readonly Step[], kept: readonly Step[], outcomeOf: OutcomeOf): Ledger {
+  return atOnce(ledgerInStages(steps, kept, outcomeOf))
+}
+
+export function* ledgerInStages(steps: readonly Step[], kept: readonly Step[], outcomeOf: OutcomeOf): Stages<Ledger> {
   const prior = priorLedger(steps.map(({ first }) => first))
   const keptOrigins = new Set(kept.map(({ first }) => first.origin))
   const leaving = steps.filter(({ first }) => !keptOrigins.has(first.origin))
@@ -160,6 +164,7 @@ export function ledgerOf(steps: readonly Step[], kept: readonly Step[], outcomeO
     )
 
   const files = filesAfter(prior, fresh, leaving, outcomeOf)
+  yield
   const actions = new Actions(prior.actions)
   for (const step of fresh) actions.record(step, outcomeOf)
   // An excerpt has the later edits applied, so it is not outdated by them.
@@ -173,9 +178,11 @@ export function ledgerOf(steps: readonly Step[], kept: readonly Step[], outcomeO
       return file && kind !== 'edit' && (file.hiddenChange ?? -1) > step.first.origin ? [{ path, ref: file.ref }] : []
     }),
   )
+  yield
   const said = [...prior.said, ...saidIn(leaving, kept, outcomeOf)]
   const [stillShown, readSince] = [pathsRead(kept), pathsRead(fresh)]
   const dropped = { ...prior.dropped }
+  yield
   return {
     kept: [...keptOrigins],
     files: capped([...files.values()], listOf, dropped),

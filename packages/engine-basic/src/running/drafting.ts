@@ -1,4 +1,5 @@
 import {
+  atOnce,
   byDeadline,
   type Counter,
   errorType,
@@ -119,7 +120,7 @@ export class Drafting {
   async #write(job: SummaryJob, range: Range): Promise<Outcome> {
     const summary = await summarizeRange(job, range)
     // Throws if the summary is too long to be of use.
-    checkpointOf(job.input, range, summary, '')
+    atOnce(checkpointOf(job.input, range, summary, ''))
     await logDraft(job, { ...summary, purpose: 'ahead', covers: originsOf(range.steps) })
     Observer.of(job.session).logger.debug({ steps: range.steps.length }, 'draft written')
     return 'written'

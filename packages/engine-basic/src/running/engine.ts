@@ -14,11 +14,12 @@ import {
   stepsInSpan,
   type Trigger,
   type WithLlm,
+  withPauses,
 } from '#core'
 import type { Overflow } from '#dialects'
 import { type Bounds, boundsOf, refused } from '../deciding/learned-limits.js'
 import { amountOf, exceeded, loadOf } from '../deciding/load.js'
-import { consideredSteps, mustShrink, type PassInput, type PassReason } from '../deciding/pass-input.js'
+import { consideredSteps, mustShrink, type PassInput, type PassReason, paceOf } from '../deciding/pass-input.js'
 import { NOTHING_TO_COMPACT, type Plan, rangeOf } from '../deciding/plan.js'
 import { readRefusal } from '../deciding/read-refusal.js'
 import { shedMedia } from '../deciding/shed-media.js'
@@ -79,7 +80,8 @@ export class Engine implements CompactionEngine {
     const inRegion = steps.map(({ first }) => region.has(first.origin))
     // The caller chose these steps, so only pinned steps stay, and what the rules marked `inRegions` choose.
     const keepRules = input.keepRules.filter(({ inRegions }) => inRegions)
-    const range = rangeOf({ ...input, keepRules }, steps, inRegion.indexOf(true), inRegion.lastIndexOf(true) + 1)
+    const [from, to] = [inRegion.indexOf(true), inRegion.lastIndexOf(true) + 1]
+    const range = await withPauses(rangeOf({ ...input, keepRules }, steps, from, to), paceOf(input))
     const plan: Plan =
       range.kept.length < range.steps.length ? { kind: 'summarize', prunes: [], range } : NOTHING_TO_COMPACT
     return this.#run(session, input, plan)

@@ -8,18 +8,20 @@ import {
   FoldbackError,
   hasCode,
   isOverdue,
+  memoize,
   messageOf,
   type Prune,
-  pacer,
   plural,
   respectingHolds,
   type Summarizer,
+  withPauses,
 } from '#core'
 import {
   ceilingOf,
   mustShrink,
   overflowOf,
   type PassInput,
+  paceOf,
   shortenable,
   sizeAfter,
   sizeNow,
@@ -47,10 +49,9 @@ export async function summarized(
   prunes: readonly Prune[],
   ref: string,
 ): Promise<ExplainedChange> {
-  const pace = pacer()
+  const pace = paceOf(job.input)
   const summary = await summarizeRange(job, range)
-  await pace()
-  const { ledger, ...checkpoint } = checkpointOf(job.input, range, summary, ref)
+  const { ledger, ...checkpoint } = await withPauses(checkpointOf(job.input, range, summary, ref), pace)
   await pace()
   const kept = new Set(originsOf(range.kept))
   const change = { checkpoint, prunes: [...prunes.filter(({ origin }) => !kept.has(origin)), ...(range.trims ?? [])] }
@@ -70,25 +71,25 @@ function ensureFits(input: PassInput, planned: ExplainedChange): Decision {
   const { state, counter, policy } = input
   const overflow = overflowOf(input)
   const ceiling = ceilingOf(input)
+  const sizeWith = memoize((made: Change) => sizeAfter(input, made))
   let { change } = planned
   const add = (prunes: readonly Prune[]): void => {
     change = { ...change, prunes: [...(change.prunes ?? []), ...prunes] }
   }
-  if (sizeAfter(input, change) > ceiling) add(runPruners(input, []))
+  if (sizeWith(change) > ceiling) add(runPruners(input, []))
   const fixed = counter.header(state.header)
   const excess = (): { wanted: number; needed: number } => {
-    const size = sizeAfter(input, change)
+    const size = sizeWith(change)
     return { wanted: size - fixed - EMERGENCY_CUT.shareAfter * (ceiling - fixed), needed: size - policy.budget }
   }
-  if (sizeAfter(input, change) > ceiling) {
-    const needed = sizeAfter(input, change) - ceiling + MEDIA.markerTokens
+  if (sizeWith(change) > ceiling) {
+    const needed = sizeWith(change) - ceiling + MEDIA.markerTokens
     add(shedMediaTokens(input, afterChange(state, change), { ...excess(), needed, room: ceiling - fixed }))
   }
-  if (sizeAfter(input, change) > ceiling)
-    add(emergencyCut(shortenable(input, afterChange(state, change)), excess(), counter))
+  if (sizeWith(change) > ceiling) add(emergencyCut(shortenable(input, afterChange(state, change)), excess(), counter))
   if (change === planned.change && (change.checkpoint || change.prunes?.length)) return planned
 
-  const after = sizeAfter(input, change)
+  const after = sizeWith(change)
   const count = effectivePrunes(state, change).length
   if (after > policy.budget || (!change.checkpoint && count === 0) || (after >= sizeNow(input) && !overflow)) {
     return {
@@ -133,7 +134,9 @@ export async function runSummary(
   const wasOverdue = isOverdue(job)
   let failure: string
   try {
+    const pace = paceOf(job.input)
     const decision = ensureFits(input, await summarized({ ...job, signal }, range, prunes, ref))
+    await pace()
     if ('change' in decision) return decision
     throw new FoldbackError('bad-summary', 'the request does not fit with it')
   } catch (error) {

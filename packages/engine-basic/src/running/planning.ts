@@ -1,20 +1,19 @@
-import { pacer, stepsOf } from '#core'
-import type { PassInput } from '../deciding/pass-input.js'
-import { type Plan, planInStages } from '../deciding/plan.js'
+import { NO_PAUSES, stepsOf, withPauses } from '#core'
+import { type PassInput, paceOf } from '../deciding/pass-input.js'
+import { type Plan, planInStages, planPass } from '../deciding/plan.js'
 import { knownAction } from '../ledger/actions.js'
 
 /** Plans a pass with pauses for the event loop. A whole history may have arrived at once, so its steps are read first. */
 export async function planWithPauses(input: PassInput): Promise<Plan> {
   const { state, meter, outcomeOf, options } = input
-  const pace = pacer(options.signal)
   await meter.countAhead?.(state, options)
+  const pace = paceOf(input)
+  if (pace === NO_PAUSES) return planPass(input)
   for (const step of stepsOf(state.nodes)) {
     for (const exchange of step.exchanges) knownAction(step, exchange, outcomeOf(exchange))
     await pace()
   }
-  for (const stages = planInStages(input); ; ) {
-    const { done, value } = stages.next()
-    await pace()
-    if (done) return value
-  }
+  const plan = await withPauses(planInStages(input), pace)
+  await pace()
+  return plan
 }

@@ -1,5 +1,5 @@
 import type { Abortable, Checkpoint, CompactionResult, CompactOptions, Preview, Previews, Session } from '#core'
-import { FoldbackError, messageOf, nodesInSpan, refTo } from '#core'
+import { atOnce, FoldbackError, messageOf, nodesInSpan, refTo } from '#core'
 import { consideredSteps, sizeAfter, sizeNow } from '../deciding/pass-input.js'
 import { type Range, stepsCovered } from '../deciding/plan.js'
 import { untrimmed } from '../keeping/serve-rules.js'
@@ -16,7 +16,7 @@ async function writeCheckpoint(job: SummaryJob, range: Range): Promise<Checkpoin
   const { session, input, summarizer, signal } = job
   try {
     const summary = await summarizeRange(job, range)
-    return checkpointOf(input, range, summary, refTo(input.state.head, summary))
+    return atOnce(checkpointOf(input, range, summary, refTo(input.state.head, summary)))
   } catch (error) {
     if (!summarizer.free) await session.append(summaryFailed(messageOf(error)), { signal })
     throw error

@@ -19,6 +19,8 @@ export const DEFAULT_SIZES = {
 export const DEFAULT_CACHE = { readPrice: 0.1, writePrice: 1.25, paybackRequests: 50 }
 
 export const PLAN = {
+  /** A pass over more than this, and more than the window, pauses for the event loop as it goes. */
+  bulkTokens: 500_000,
   /** A pass that frees less than this share of the threshold would soon be followed by another. */
   minGain: 0.1,
   /** The newest step is shortened before the model has seen it only if it is above this share of the threshold. */

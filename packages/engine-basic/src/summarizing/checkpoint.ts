@@ -5,13 +5,14 @@ import {
   type PricedStep,
   RETRIEVE_TOOL,
   respectingHolds,
+  type Stages,
   type Summary,
 } from '#core'
 import { consideredSteps, type PassInput } from '../deciding/pass-input.js'
 import { leavingTokens, type Range } from '../deciding/plan.js'
 import { sharesOf } from '../deciding/room.js'
 import { factsOf, writeFacts } from '../ledger/facts.js'
-import { ledgerOf } from '../ledger/ledger.js'
+import { ledgerInStages } from '../ledger/ledger.js'
 import { shortPath } from '../ledger/ledger-text.js'
 import type { Ledger } from '../ledger/schema.js'
 import { endsTurn, isHuman, spanOf, textIn, tokensOf, withCopies } from '../shared/steps.js'
@@ -29,11 +30,12 @@ interface WrittenLedger {
 }
 
 /** The ledger of a range. It gets its usual size, what its receipts need, and what the keep rules left of the room. */
-function ledgerFor(input: PassInput, range: Range): WrittenLedger {
+function* ledgerFor(input: PassInput, range: Range): Stages<WrittenLedger> {
   const { outcomeOf, writeLedger, policy, counter, state } = input
   const trims = new Map(range.trims?.map(({ origin, message }) => [origin, message]))
   const kept = range.kept.map((step) => withCopies(step, trims, counter))
-  const ledger = ledgerOf(range.steps, kept, outcomeOf)
+  const ledger = yield* ledgerInStages(range.steps, kept, outcomeOf)
+  yield
 
   const all = consideredSteps(input, state)
   const inRange = new Set(range.steps.map(({ first }) => first.origin))
@@ -54,12 +56,16 @@ function ledgerFor(input: PassInput, range: Range): WrittenLedger {
 }
 
 /** What a summarizer is shown of the ledger. Its request pays for that in full, so it gets only the usual size. */
-export function indexFor({ outcomeOf, writeLedger, policy, counter, state }: PassInput, range: Range): string {
+export function* indexFor({ outcomeOf, writeLedger, policy, counter, state }: PassInput, range: Range): Stages<string> {
   const budget = Math.min(
     policy.ledger,
     LEDGER.maxShare * Math.min(policy.budget - counter.header(state.header), leavingTokens(range)),
   )
-  return writeLedger(ledgerOf(range.steps, range.kept, outcomeOf), { budget, counter, cwd: state.header.cwd })
+  return writeLedger(yield* ledgerInStages(range.steps, range.kept, outcomeOf), {
+    budget,
+    counter,
+    cwd: state.header.cwd,
+  })
 }
 
 function stepsAfter(input: PassInput, { steps }: Range): PricedStep[] {
@@ -86,14 +92,15 @@ function requestsIn({ turns = [] }: Ledger, { kept }: Range, later: readonly Pri
 }
 
 /** Makes a checkpoint of a summary. Throws if its whole message is no smaller than what it replaces. */
-export function checkpointOf(
+export function* checkpointOf(
   input: PassInput,
   range: Range,
   summary: Summary,
   ref: string,
-): Checkpoint & { ledger: Ledger } {
+): Stages<Checkpoint & { ledger: Ledger }> {
   const { state, counter, options, outcomeOf, policy } = input
-  const { index, beside, left, ...written } = ledgerFor(input, range)
+  const { index, beside, left, ...written } = yield* ledgerFor(input, range)
+  yield
   const later = stepsAfter(input, range)
   const facts = policy.ledgerGrows
     ? factsOf([...range.steps, ...cutAmong(later, range)], later, outcomeOf, state.head)
@@ -111,6 +118,7 @@ export function checkpointOf(
   })
   const message = { ...carrier, checkpoint: { ref, summary: summary.text, ledger } }
   const [size, leaving] = [counter.message(message), leavingTokens(range)]
+  yield
   const span = spanOf(range.steps, range.kept)
   if (!span || size >= leaving) {
     throw new FoldbackError(

@@ -1,8 +1,9 @@
 import { randomUUID } from 'node:crypto'
 import type { Draft, Patience, PricedStep, Summary, SummaryRequest } from '#core'
-import { checkUnredacted, FoldbackError, settled, withoutReasoningThrough } from '#core'
+import { checkUnredacted, FoldbackError, settled, withoutReasoningThrough, withPauses } from '#core'
 import { classifyOverflow } from '#dialects'
 import type { PassInput } from '../deciding/pass-input.js'
+import { paceOf } from '../deciding/pass-input.js'
 import { leavingTokens, type Range, stepsCovered } from '../deciding/plan.js'
 import { emergencyCut } from '../shared/emergency-cut.js'
 import { originsOf, tokensOf } from '../shared/steps.js'
@@ -84,7 +85,9 @@ export async function summarizeRange(job: SummaryJob, range: Range): Promise<Sum
   const { input, summarizer, signal, deadline } = job
   const { state, counter, policy, recipe, options } = input
   const { header } = state
-  const index = indexFor(input, range)
+  const pace = paceOf(input)
+  const index = await withPauses(indexFor(input, range), pace)
+  await pace()
   const free = policy.budget - counter.header(header)
   const maxTokens = Math.max(
     1,
