@@ -12,6 +12,7 @@ import { prose } from '../../packages/core/src/conformance/history.js'
 import { violations } from '../support/validate.js'
 
 export const LEASE_MS = 300
+export const MAX_WAIT_MS = 2000
 export const HEADER = { model: 'gpt-5', window: 4000 }
 /** Every message that the agent writes starts with one, so a double is plain to see. */
 export const MARK = /^mark-[\w-]{36}/
@@ -48,7 +49,7 @@ export async function startAgent(log: PostgresLogOptions, beforeSummary?: () => 
       return { text: `${nodes.length} messages went by (${randomUUID()}). ${echoOf(nodes)}`.trim() }
     },
   }
-  const ctx = new Context({ leaseMs: LEASE_MS, lockWaitMs: 60_000 })
+  const ctx = new Context({ leaseMs: LEASE_MS, maxWaitMs: MAX_WAIT_MS })
   await ctx.plugin(PostgresLog, { retryMs: 60_000, poolSize: 2, ...log })
   // Loading a tokenizer would take longer than most workers live.
   await ctx.plugin(TiktokenMeter, { counter: (text) => text.length / CHARACTERS_PER_TOKEN })
@@ -86,10 +87,10 @@ function model(body: OpenAiChatBody, random: Random): unknown {
 }
 
 /** A user's message, a step, and the results of its calls. */
-export async function takeTurn(session: Session, random: Random): Promise<void> {
+export async function takeTurn(session: Session, random: Random, signal?: AbortSignal): Promise<void> {
   await session.append(userMessage(marked(24)))
   try {
-    const reply = await session.step(openaiChat, (body) => sleep(random() * 5, model(body, random)))
+    const reply = await session.step(openaiChat, (body) => sleep(random() * 5, model(body, random)), { signal })
     for (const { id } of toolCalls(reply)) await session.append(toolResult(id, marked(random() < 0.05 ? 2000 : 200)))
   } catch (error) {
     // Another worker answered first.

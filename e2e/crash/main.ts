@@ -24,7 +24,7 @@ const start = performance.now()
 const { problems, counts } = await storm({
   ...options,
   signal: minutes ? AbortSignal.timeout(minutes * 60_000) : undefined,
-  every: { stall: 10, cut: 7, serverKill: 97 },
+  every: { stall: 10, cut: 7, serverKill: 97, fullDisk: 23 },
 })
 for (const what of Object.keys(counts).sort()) console.log(`${String(counts[what]).padStart(8)} ${what}`)
 console.log(`${problems.length} problems in ${Math.round((performance.now() - start) / 1000)} s`)

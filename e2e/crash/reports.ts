@@ -34,6 +34,7 @@ export type Report =
   | { readonly kind: 'forked'; readonly id: string }
   | { readonly kind: 'summarizing' }
   | { readonly kind: 'halting' }
+  | { readonly kind: 'mishap'; readonly what: string }
   | { readonly kind: 'compacted'; readonly outcome: string; readonly code: string }
   | { readonly kind: 'failed'; readonly error: string }
 

@@ -1,13 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { Subscription } from 'rxjs'
-import { type Context, type Event, isEvent } from '#core'
-import { Cluster } from '../support/postgres-cluster.js'
+import { type Context, type Event, isEvent, Queue, resultIn, unlessFailed } from '#core'
+import { Cluster, query } from '../support/postgres-cluster.js'
 import { FaultyNetwork } from '../support/postgres-proxy.js'
 import { LEASE_MS, type Random, seeded, startAgent } from './agent.js'
 import { audit, eventsIn, halfRedacted } from './audit.js'
 import { type Bundle, bundleWorker, type Safeguard } from './bundle.js'
 import { FORK_PREFIX, ForkWatch } from './forks.js'
 import { type Acknowledgement, digestOf, type Leak } from './reports.js'
+import { SmallDisk } from './small-disk.js'
 import { WorkerProcess } from './worker-process.js'
 
 export interface StormOptions {
@@ -18,7 +19,7 @@ export interface StormOptions {
   readonly signal?: AbortSignal | undefined
   readonly without?: Safeguard | undefined
   /** How many kills go to one of each other fault. */
-  readonly every: Readonly<Record<'stall' | 'cut' | 'serverKill', number>>
+  readonly every: Readonly<Record<'stall' | 'cut' | 'serverKill' | 'fullDisk', number>>
 }
 
 export interface StormResult {
@@ -33,6 +34,8 @@ const MOST_WRITES = 16
 const LONGEST_DELAY_MS = 25
 /** The share of kills that wait for the worker to open a bracket. */
 const AIMED_AT_BRACKETS = 0.2
+/** A full disk lasts until it has refused this worker, or has stopped the server, and at most this long. */
+const FULL_MS = 5000
 const CATCH_UP_MS = 20_000
 
 class Storm {
@@ -40,6 +43,8 @@ class Storm {
   readonly #counts: Record<string, number> = {}
   readonly #acknowledged: Acknowledgement[] = []
   readonly #leaks: Leak[] = []
+  /** One thing at a time is done to the server. */
+  readonly #onServer = new Queue()
   #started = 0
 
   constructor(
@@ -47,6 +52,7 @@ class Storm {
     readonly bundle: Bundle,
     readonly cluster: Cluster,
     readonly network: FaultyNetwork,
+    readonly disk: SmallDisk | undefined,
   ) {}
 
   async run(follower: Context, auditor: Context): Promise<StormResult> {
@@ -76,6 +82,7 @@ class Storm {
       this.#count('events', events.length)
       for (const event of events) {
         if (isEvent(event, 'surface/redact')) this.#count('redactions')
+        if (resultIn(event)?.error === 'model-timeout') this.#count('summary calls given up at their deadline')
         if (isEvent(event, 'compaction/end')) this.#count(`compactions ${event.data.outcome} (${event.data.code})`)
       }
     }
@@ -94,9 +101,10 @@ class Storm {
         await this.#harass(worker, number, seeded(-seed))
       } finally {
         const ending = await worker.kill()
-        if (ending === 'SIGKILL') this.#count('workers killed')
+        if (ending === 'SIGKILL' && worker.all('failed').length === 0) this.#count('workers killed')
         else this.#problems.push(`worker ${number} failed: ${worker.all('failed')[0]?.error ?? ending}`)
       }
+      for (const { what } of worker.all('mishap')) this.#count(what)
       if (worker.inBracket) this.#count('workers killed inside a bracket')
       this.#acknowledged.push(...worker.all('acknowledged'))
       this.#problems.push(...(await forks.sweep(worker.all('forked').map(({ id }) => id))))
@@ -130,12 +138,31 @@ class Storm {
     }
     if (number % every.serverKill === 0) {
       await aWhile()
-      await this.cluster.kill()
-      await this.cluster.start()
+      await this.#onServer.run(() => this.cluster.kill().then(() => this.cluster.start()))
       this.#count('times Postgres was killed')
+    }
+    if (number % every.fullDisk === 0) {
+      await aWhile()
+      await this.#onServer.run(() => this.#fillDisk(worker))
     }
     if (random() >= AIMED_AT_BRACKETS) return aWhile()
     await inBracket()
+  }
+
+  async #fillDisk(worker: WorkerProcess): Promise<void> {
+    const { disk, cluster } = this
+    if (!disk) return this.#count('full disks left out, as this user may not mount one')
+    const refusals = (): number => worker.all('mishap').filter(({ what }) => what.includes('disk')).length
+    const [before, until] = [refusals(), Date.now() + FULL_MS]
+    disk.fill()
+    while (refusals() === before && cluster.isRunning && Date.now() < until) await sleep(20)
+    disk.makeRoom()
+    this.#count('times the disk was full')
+    // A server that could not write its WAL stops, perhaps only after there is room again.
+    while (cluster.isRunning && !(await unlessFailed(query(cluster.url, 'select')))) await sleep(20)
+    if (cluster.isRunning) return
+    await cluster.start()
+    this.#count('times a full disk stopped Postgres')
   }
 
   #count(what: string, more = 1): void {
@@ -146,15 +173,17 @@ class Storm {
 /** Kills workers at random moments while they share sessions on a cluster of its own, then audits the logs. */
 export async function storm(options: StormOptions): Promise<StormResult> {
   const bundle = await bundleWorker(options.without)
-  const cluster = await Cluster.create()
+  const disk = SmallDisk.mount()
+  const cluster = await Cluster.create({}, disk?.path)
   const network = await FaultyNetwork.before(cluster.url)
   const [follower, auditor] = [await startAgent({ url: network.url }), await startAgent({ url: cluster.url })]
   try {
-    return await new Storm(options, bundle, cluster, network).run(follower, auditor)
+    return await new Storm(options, bundle, cluster, network, disk).run(follower, auditor)
   } finally {
     await Promise.all([follower.dispose(), auditor.dispose()])
     await network.close()
     await cluster.destroy()
+    disk?.remove()
     bundle.remove()
   }
 }

@@ -1,12 +1,14 @@
 // The process that gets killed. It reports each write that the log acknowledged, before it does anything else.
 import { setTimeout as sleep } from 'node:timers/promises'
 import { type Context, type EventLog, hasCode, lockChange, type Session, userMessage } from '#core'
-import { HEADER, newSecret, seeded, startAgent, takeTurn, togglePin } from './agent.js'
+import { HEADER, MAX_WAIT_MS, newSecret, seeded, startAgent, takeTurn, togglePin } from './agent.js'
 import { forkSomewhere } from './forks.js'
+import { Mishaps } from './mishaps.js'
 import { type Boundary, digestOf, type Orders, type Report } from './reports.js'
 
 const { log, sessions, seed, halt, fork }: Orders = JSON.parse(process.env.ORDERS ?? '')
 const random = seeded(seed)
+const mishaps = new Mishaps(seeded(seed + 1), report)
 let halted = false
 
 function report(line: Report): Promise<unknown> {
@@ -28,7 +30,7 @@ function watchAppends(eventLog: EventLog): void {
     opened.append = async (batch, options) => {
       const { events } = batch
       for (const { type } of events) await pass(`before ${type}` as Boundary)
-      if ((await append(batch, options)) === 'conflict') return 'conflict'
+      if ((await mishaps.watch(events, () => append(batch, options))) === 'conflict') return 'conflict'
       const written = { first: events[0]?.seq ?? -1, count: events.length, digest: digestOf(events) }
       await report({ kind: 'acknowledged', session, lock: lockChange(events)?.kind, ...written })
       for (const { type } of events) await pass(`after ${type}` as Boundary)
@@ -54,7 +56,7 @@ function erased(error: unknown): void {
 
 async function work(): Promise<void> {
   const ctx = await startAgent(log, async () => {
-    await report({ kind: 'summarizing' })
+    await Promise.all([report({ kind: 'summarizing' }), mishaps.inSummarizer(!halt)])
     await pass('in the summarizer')
     await sleep(random() * 60)
   })
@@ -72,16 +74,18 @@ async function work(): Promise<void> {
     await report({ kind: 'compacted', outcome, code })
     process.exit()
   }
-  for (;;) {
+  const makeMove = async (): Promise<void> => {
     const session = await anySession()
     const move = random()
     if (move < 0.03) await leakAndRedact(ctx, session)
     else if (move < 0.08) await forkSomewhere(ctx, session, random).then((id) => report({ kind: 'forked', id }), erased)
+    else if (move < 0.22) await mishaps.abortOne(ctx, session)
     else if (move < 0.65) await takeTurn(session, random)
-    else if (move < 0.82) await ctx.compaction.compactNow(session)
+    else if (move < 0.82) await ctx.compaction.compactNow(session, { deadline: Date.now() + MAX_WAIT_MS })
     else if (move < 0.97) await togglePin(session)
     else await session.undo().catch((error) => hasCode(error, 'not-found', 'compaction-busy') || Promise.reject(error))
   }
+  for (;;) await mishaps.despiteFullDisk(makeMove())
 }
 
 // A worker does not outlive the harness.

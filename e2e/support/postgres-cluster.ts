@@ -66,8 +66,8 @@ export async function query(url: string, text: string): Promise<Row[]> {
   }
 }
 
-function ownFolder(): string {
-  const folder = mkdtempSync(join(tmpdir(), 'foldback-postgres-'))
+function ownFolder(within = tmpdir()): string {
+  const folder = mkdtempSync(join(within, 'foldback-postgres-'))
   if (owner) chownSync(folder, owner.uid, owner.gid)
   return folder
 }
@@ -102,15 +102,18 @@ function run(program: string, ...args: string[]): Promise<unknown> {
 }
 
 export class Cluster {
-  readonly #folder = ownFolder()
-  readonly #data = join(this.#folder, 'data')
+  readonly #folder: string
+  readonly #data: string
   readonly #settings: Record<string, string>
   #server: ChildProcess | undefined
 
   private constructor(
     readonly url: string,
     settings: Record<string, string>,
+    within?: string,
   ) {
+    this.#folder = ownFolder(within)
+    this.#data = join(this.#folder, 'data')
     this.#settings = {
       listen_addresses: '127.0.0.1',
       port: new URL(url).port,
@@ -119,9 +122,13 @@ export class Cluster {
     }
   }
 
-  static async create(settings: Record<string, string> = {}): Promise<Cluster> {
+  static async create(settings: Record<string, string> = {}, within?: string): Promise<Cluster> {
     const password = randomUUID()
-    const cluster = new Cluster(`postgres://postgres:${password}@127.0.0.1:${await freePort()}/postgres`, settings)
+    const cluster = new Cluster(
+      `postgres://postgres:${password}@127.0.0.1:${await freePort()}/postgres`,
+      settings,
+      within,
+    )
     const passwordFile = join(cluster.#folder, 'password')
     writeFileSync(passwordFile, password)
     const access = ['-U', 'postgres', '-A', 'scram-sha-256', '--pwfile', passwordFile]
@@ -162,6 +169,10 @@ export class Cluster {
   async start(): Promise<void> {
     const settings = Object.entries(this.#settings).flatMap(([name, value]) => ['-c', `${name}=${value}`])
     this.#server = await serve(this.url, join(binaries ?? '', 'postgres'), ['-D', this.#data, ...settings])
+  }
+
+  get isRunning(): boolean {
+    return isRunning(this.#server)
   }
 
   /** An orderly shutdown, which cuts its clients off. */
