@@ -147,6 +147,18 @@ describe('sumUsage', () => {
     expect((await sumUsage(ctx)).total.agent).toMatchObject({ calls: 2, input: 120 })
   })
 
+  it('does not count what a fork inherited', async () => {
+    const { ctx, session } = await rig({ messages: reading(24).messages, complete: () => paid(500) })
+    await session.step(plainCodec, () => paid(100))
+    const fork = await ctx.sessions.fork('a', 'b')
+    await fork.append(userMessage('hi'))
+    await fork.step(plainCodec, () => paid(20))
+    expect((await sumUsage(ctx)).rows).toMatchObject([
+      { key: 'a', agent: { input: 100 }, foldback: { input: 500 } },
+      { key: 'b', agent: { input: 20 }, foldback: { calls: 0 } },
+    ])
+  })
+
   it('groups by tenant and by label, and shows a tenant only its own', async () => {
     const { ctx } = await rig({})
     await answered(ctx.forTenant('acme'), 's', 1, { user: 'ann' })
