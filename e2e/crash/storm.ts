@@ -107,7 +107,9 @@ class Storm {
       for (const { what } of worker.all('mishap')) this.#count(what)
       if (worker.inBracket) this.#count('workers killed inside a bracket')
       this.#acknowledged.push(...worker.all('acknowledged'))
-      this.#problems.push(...(await forks.sweep(worker.all('forked').map(({ id }) => id))))
+      // A sweep erases forks, which a full disk would refuse.
+      const forked = worker.all('forked').map(({ id }) => id)
+      this.#problems.push(...(await this.#onServer.run(() => forks.sweep(forked))))
       this.#leaks.push(...worker.all('leaked'), ...worker.all('redacted'))
     }
   }
