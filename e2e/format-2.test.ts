@@ -178,6 +178,13 @@ describe('the fixtures of format 2', () => {
     const ctx = await workerOn({ url })
     const { sessions } = await ctx.sessions.page({ everyTenant: true, labels: { user: 'ann' } })
     expect(sessions.map(({ parent }) => parent?.relation)).toEqual(['fork', 'sub-agent', 'link', undefined])
+    expect((await query(url, 'select from foldback.events where bases is not null')).length).toBeGreaterThan(0)
+    expect(await textsOf(await ctx.forTenant('globex').sessions.get('proxied'))).toEqual([
+      'Go.',
+      'Looking.',
+      expect.any(String),
+      'Found it.',
+    ])
     for await (const { id } of ctx.log.list())
       expect(await verifyLog(await ctx.log.open(id))).toMatchObject({ ok: true })
   })
