@@ -1,3 +1,4 @@
+import { sumUsage } from 'foldback'
 import { describe, expect, it, vi } from 'vitest'
 import { assistantMessage, isEvent, MemoryEventLog, prepareHosted, refOf, textOf, userMessage, verifyLog } from '#core'
 import { anthropic, openaiChat } from '#formats'
@@ -87,6 +88,19 @@ describe('a fork', () => {
       if (type === 'compaction/end') expect(ours.body).toEqual(theirs.body)
     },
   )
+
+  it.each(['compaction/start', 'compaction/end'])('at %s is billed only for its own calls', async (type) => {
+    const usage = { input: 900, output: 40 }
+    const paid = (text) => ({ ...assistantMessage(text), usage })
+    const { ctx, session, pressure } = await rig({ messages: LONG, complete: async () => paid('Looked into.') })
+    await pressure()
+    const before = (await sumUsage(ctx)).total
+    await ctx.sessions.fork('a', 'b', { at: await seqOf(session, type) })
+    await (await ctx.sessions.fork('b', 'c')).step(plainCodec, () => paid('Done.'))
+    const { total } = await sumUsage(ctx)
+    expect([total.foldback, total.agent.input]).toEqual([before.foldback, usage.input])
+    expect(before.foldback.input).toBeGreaterThan(0)
+  })
 
   it('has the drafts of its parent', async () => {
     const { ctx, session, llm } = await rig({ messages: LONG, complete })

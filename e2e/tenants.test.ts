@@ -1,9 +1,16 @@
-import { beforeAll, describe, expect, it, onTestFinished } from 'vitest'
-import { Context, type EventLog, MemoryLog, prepareHosted, type SessionInfo, userMessage } from '#core'
+import { withFoldback } from 'foldback/hosts/openai'
+import OpenAI from 'openai'
+import { beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest'
+import { Context, type EventLog, MemoryLog, prepareHosted, type SessionInfo, textOf, userMessage } from '#core'
 import { createFoldback } from '#foldback'
 import { anthropic } from '#formats'
+import { history } from '../packages/core/src/conformance/history.js'
+import { plainCodec } from '../packages/core/src/conformance/plain-codec.js'
+import { rig } from './support/engine-rig.js'
+import { ModelServer } from './support/model-server.js'
 import { freshDb, noServer } from './support/postgres.js'
 import { textsOf } from './support/postgres-log.js'
+import { gate, worker } from './support/workers.js'
 
 let url: string
 let schemas = 0
@@ -108,6 +115,36 @@ describe.each(['memory', 'postgres'])('tenants and labels, in %s', (kind) => {
       { id: link.id, tenant: 't', labels: { user: 'anne' }, parent: { id: 'chat', relation: 'link' } },
     ])
   })
+})
+
+it('two tenants draft at once under one id, and each gets its own summary', async () => {
+  const [asked, answering] = [[], gate()]
+  const summarize = async ({ nodes }) => {
+    const text = `gist of ${textOf(nodes[0].message)}`
+    asked.push(text)
+    await answering.opened
+    return { text }
+  }
+  const { ctx } = await rig({ options: { draftAhead: true, summarizer: { name: 'slow', summarize } } })
+  const sessions = []
+  for (const tenant of ['a', 'b']) {
+    const session = await ctx.forTenant(tenant).sessions.open('chat', { window: 10_000 })
+    for (const message of history().user(tenant).reads(23, 280).messages)
+      await (message.role === 'assistant' ? session.step(plainCodec, () => message) : session.append(message))
+    sessions.push(session)
+  }
+  await vi.waitFor(() => expect(asked).toEqual(['gist of a', 'gist of b']))
+  answering.open()
+  await vi.waitFor(() => expect(sessions.map(({ state }) => state.drafts[0]?.text)).toEqual(asked))
+})
+
+it('an adapter takes a scope and labels', async () => {
+  await using server = await ModelServer.start({ reply: () => 'Hello.' })
+  const ctx = (await worker()).forTenant('t')
+  const client = new OpenAI({ baseURL: server.url, apiKey: 'dummy' })
+  const { chat } = withFoldback(ctx, { session: 'a', client, labels: { user: 'ann' } })
+  await chat.completions.create({ model: 'gpt-5', messages: [{ role: 'user', content: 'Hi.' }] })
+  expect(await idsOf(ctx.sessions.list({ labels: { user: 'ann' } }))).toEqual(['t/a'])
 })
 
 describe('a log with no catalogue', () => {
