@@ -53,7 +53,7 @@ export function sharesOf(
   const firm = beside(tokensOf(tail) - lent, roomUnder(input, all, maxSizeAfterPass(policy)))
   if (!policy.ledgerGrows) return { aimed, firm, receipts: 0, facts: 0 }
   const receipts = Math.max(0, assuredTokens(sectionsOf(ledger, state.header.cwd), counter) - policy.ledger)
-  return { aimed, firm, receipts: Math.min(receipts, firm), facts: ROOM.factShare * aimed }
+  return { aimed, firm, receipts: Math.min(receipts, firm), facts: ROOM.facts(aimed) }
 }
 
 /** What the rules that are not firm may spend, once the firm ones have kept so many tokens. */

@@ -3,12 +3,12 @@
 /** The default sizes, in tokens. Options overrule them. */
 export const DEFAULT_SIZES = {
   /** Every step pays for the whole request, so the larger a window is, the smaller the share that is worth filling. */
-  threshold: (window: number) => Math.min(0.82 * window, 0.5 * window + 28_000),
+  threshold: (window: number) => Math.min(0.82 * window, 0.45 * window + 23_500),
   /** The recent tail: a few steps, since excerpts make better use of the room than a long tail does. */
   retain: (window: number, threshold: number) =>
-    Math.min(Math.max(0.04 * window, Math.min(0.16 * window, 2500)), threshold / 2),
+    Math.min(Math.max(0.024 * window, Math.min(0.16 * window, 2500)), threshold / 2),
   /** How much of the `gap` between tail and threshold stays filled. A summary has a fixed price, so it must free a lot. */
-  kept: (gap: number) => Math.max(0.25 * gap, 0.72 * gap - 19_000),
+  kept: (gap: number) => Math.max(0.38 * gap, 0.75 * gap - 16_500),
   /** Pruning alone costs no summary, so it may stop above the target. */
   pruneTarget: (target: number, threshold: number) => target + 0.3 * (threshold - target),
   ledger: (window: number) => Math.min(0.05 * window, Math.max(600, 0.008 * window), 2000),
@@ -64,8 +64,8 @@ export const EMERGENCY_CUT = {
 }
 
 export const ROOM = {
-  /** The share of the room under the target that is set aside for facts. */
-  factShare: 0.18,
+  /** What is set aside for facts of the `room` under the target. The first of them are worth more than any excerpt. */
+  facts: (room: number) => Math.max(0.18 * room, Math.min(0.3 * room, 2000)),
   /** The share of that room which the rules that are not firm get, however much the firm ones have kept. */
   leastSoftShare: 0.25,
 }
@@ -109,7 +109,7 @@ export const EXCERPTS = {
   /** The default budget, as a share of the window. */
   ratio: 0.33,
   /** Each kept token is paid for at every step, so a chunk must have this chance of being needed for each of its own. */
-  leastWorth: 4e-5,
+  leastWorth: 3.5e-5,
   /** The lines of a chunk, and its most characters. */
   chunk: { least: 8, most: 16, chars: 1200 },
   /** A line of so many characters is telling, and so many of them in a row show that two views overlap. */
