@@ -55,19 +55,14 @@ async function withPicture(session: Session): Promise<void> {
   for (let turn = 0; turn < 40; turn++) await session.append(userMessage([picture]))
 }
 
+async function long(session: Session): Promise<void> {
+  await session.import({ format: 'foldback', events: await played(LONG, 128_000), warnings: [] })
+}
+
 export async function sizes(url: string): Promise<Figure[]> {
-  const figures = [
+  return [
     ...(await sizeOf(url, 'clock', `${SHORT} steps with a clock in a prompt of 26 KB`, withClock)),
     ...(await sizeOf(url, 'picture', 'One picture, 40 times', withPicture)),
+    ...(await sizeOf(url, 'long', '20,000 steps in a window of 128k', long)),
   ]
-  for (const window of [128_000, 32_000]) {
-    const events = await played(LONG, window)
-    const what = `20,000 steps in a window of ${window / 1000}k`
-    figures.push(
-      ...(await sizeOf(url, `long_${window}`, what, (session) =>
-        session.import({ format: 'foldback', events, warnings: [] }),
-      )),
-    )
-  }
-  return figures
 }
