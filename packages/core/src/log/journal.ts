@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto'
+import { setImmediate } from 'node:timers/promises'
 import type { Logger } from 'pino'
 import {
   auditTime,
@@ -28,6 +29,9 @@ import { loadSnapshot, saveSnapshot, snapshotKey } from './snapshot.js'
 
 /** The most events from the opening of a session that are kept for a second reader. */
 const MAX_OPENING = 1024
+
+/** In nodes. To decide on a change to such a surface is a long turn of the event loop, and to fold it is another. */
+const HUGE_SURFACE = 10_000
 
 /** Chooses the events to append at a state. It runs again if another writer got there first, so it has no effects. */
 export type Decide = (state: SessionState) => readonly NewEvent[] | Promise<readonly NewEvent[]>
@@ -135,9 +139,9 @@ export class Journal {
         if (this.#state !== state) continue
         if (decided.length === 0) return []
         const { eraser } = this
-        const pace = paceFor(decided)
+        const pace = state.nodes.length > HUGE_SURFACE ? () => setImmediate() : paceFor(decided)
         await pace()
-        const given = await mapPaced(stamp(decided, state.head, Date.now()), asStored, pace)
+        const given = await mapPaced(stamp(decided, state.head, Date.now()), asStored, paceFor(decided))
         const events = eraser.isIdle ? given : (await eraser.events(given, { signal })).map(freeze)
         const stored = !continues && this.#projections.includes(fencing) ? fenced(state, events) : events
         const next = await advance(this.log, state, stored, { projections: this.#projections, signal })
