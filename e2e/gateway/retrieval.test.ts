@@ -1,18 +1,17 @@
 import { gateway } from 'foldback/gateway'
 import { describe, expect, it } from 'vitest'
 import { prose } from '../../packages/core/src/conformance/history.js'
-import { Agent, EVERY_WAY, gatewayRig, historyOf, isSummary } from '../support/gateway-rig.js'
+import {
+  Agent,
+  EVERY_WAY,
+  expectEachToExtend,
+  gatewayRig,
+  historyOf,
+  isSummary,
+  READ,
+  scripted,
+} from '../support/gateway-rig.js'
 import { LOOK_UP } from '../support/host-rig.js'
-
-const READ = ['read', { path: 'a.txt' }]
-const scripted = (...replies) => ({ reply: (_, turn) => replies[turn] ?? 'Done.' })
-
-function expectEachToExtend(requests) {
-  for (const [at, request] of requests.slice(1).entries()) {
-    const before = historyOf(requests[at])
-    expect(historyOf(request).slice(0, before.length)).toEqual(before)
-  }
-}
 
 describe.each(EVERY_WAY)('retrieval in $format, streamed: $stream', ({ format, stream }) => {
   it('gives the client one reply, and the model its own rounds back', async () => {

@@ -1,62 +1,14 @@
 import { once } from 'node:events'
-import { createServer } from 'node:http'
-import { buffer } from 'node:stream/consumers'
 import { gzipSync } from 'node:zlib'
-import { createFoldback, definePlugin } from 'foldback'
-import { gateway } from 'foldback/gateway'
+import { definePlugin } from 'foldback'
 import { describe, expect, it, onTestFinished, vi } from 'vitest'
 import { z } from 'zod'
+import { answers, bodyFor, event, eventsOf, opens, rawRig, SAID } from '../support/gateway-raw-rig.js'
 import { FORMATS, gatewayRig, historyOf, isSummary, PATHS } from '../support/gateway-rig.js'
 import { hi, LOOK_UP, long } from '../support/host-rig.js'
 import { APIS } from '../support/model-server-apis.js'
 import { freshDb, noServer, skipIf } from '../support/postgres.js'
 import { FaultyNetwork } from '../support/postgres-proxy.js'
-
-const usage = { input: 10, cached: 0, output: 2, reasoning: 0 }
-const SAID = { id: '1', model: 'm', text: 'Hello there.', calls: [], cutOff: false, usage }
-const event = (chunk) => `${chunk.type ? `event: ${chunk.type}\n` : ''}data: ${JSON.stringify(chunk)}\n\n`
-const eventsOf = (format) => APIS[format].chunks(SAID, {}).map(event)
-const bodyFor = (format, history = hi, more = {}) => ({
-  model: 'gpt-5',
-  ...(format === 'anthropic' && { model: 'claude-opus-5-5', max_tokens: 500 }),
-  [APIS[format].history]: history,
-  ...more,
-})
-
-/** An upstream that the test drives byte by byte, behind a gateway. */
-async function rawRig(handle, options = {}) {
-  const seen = []
-  const server = createServer(async (request, response) => {
-    seen.push({
-      url: request.url,
-      method: request.method,
-      headers: request.headers,
-      bytes: await buffer(request),
-      response,
-    })
-    handle(response, seen.at(-1))
-  })
-  await once(server.listen(0, '127.0.0.1'), 'listening')
-  const origin = `http://127.0.0.1:${server.address().port}`
-  const ctx = await createFoldback({ db: 'memory' })
-  onTestFinished(() => {
-    server.close().closeAllConnections()
-    return ctx.dispose()
-  })
-  const send = gateway(ctx, { upstream: origin, ...options })
-  const post = (path, body, init = {}) =>
-    send(origin + path, {
-      method: 'POST',
-      body: ArrayBuffer.isView(body) || typeof body === 'string' ? body : JSON.stringify(body),
-      ...init,
-    })
-  return { ctx, seen, server, origin, send, post }
-}
-
-const answers = (format) => (response) =>
-  response.writeHead(200, { 'content-type': 'application/json' }).end(JSON.stringify(APIS[format].whole(SAID), null, 1))
-const opens = (response) =>
-  response.writeHead(200, { 'content-type': 'text/event-stream', 'x-turn': 'seven' }).flushHeaders()
 
 describe.each(FORMATS)('%s', (format) => {
   const path = PATHS[format]
@@ -287,5 +239,18 @@ describe('while the database is down', () => {
     network.down = false
     await vi.waitFor(() => client.step(), 30_000)
     expect(await (await ctx.forTenant('t').sessions.get('a')).originals()).toHaveLength(client.history.length)
+  })
+
+  it('a request whose thinking holds only beside our tool is to be retried', async () => {
+    const network = await FaultyNetwork.before(await freshDb())
+    onTestFinished(() => network.close())
+    const reply = () => ({ thinking: 'Hm.', text: 'Done.' })
+    const { agent } = await gatewayRig({ reply }, {}, { db: { url: network.url, retryMs: 50 } })
+    const client = agent('anthropic', true).say('One.')
+    await client.step()
+    network.down = true
+    network.cut()
+    await expect(client.say('Two.').step()).rejects.toMatchObject({ status: 503 })
+    network.down = false
   })
 })

@@ -2,7 +2,7 @@ import Anthropic from '@anthropic-ai/sdk'
 import { createFoldback } from 'foldback'
 import { gateway } from 'foldback/gateway'
 import OpenAI from 'openai'
-import { onTestFinished } from 'vitest'
+import { expect, onTestFinished } from 'vitest'
 import { ModelServer } from './model-server.js'
 
 const schema = { type: 'object', properties: { path: { type: 'string' } } }
@@ -92,6 +92,16 @@ export const PATHS = {
 
 export const historyOf = ({ body }) => body.messages ?? body.input
 export const isSummary = ({ lastText }) => lastText.includes('about to leave your context')
+
+export const READ = ['read', { path: 'a.txt' }]
+export const scripted = (...replies) => ({ reply: (_, turn) => replies[turn] ?? 'Done.' })
+
+export function expectEachToExtend(requests) {
+  for (const [at, request] of requests.slice(1).entries()) {
+    const before = historyOf(requests[at])
+    expect(historyOf(request).slice(0, before.length)).toEqual(before)
+  }
+}
 
 /** An unmodified SDK in a tool loop of its own. */
 export class Agent {

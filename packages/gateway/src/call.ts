@@ -70,6 +70,8 @@ export class Call {
   readonly relayed: RelayedBody
   readonly #scope: RelayContext
   readonly #ctx: Context
+  /** Taken at the start, so that a reply still ends well if the context is disposed of under it. */
+  readonly #meter: Context['tokenMeter']
   readonly #options: Options
   readonly #who: Identity & { readonly tenant: string }
 
@@ -94,6 +96,7 @@ export class Call {
     const { api, body } = request
     const { outputReserve, retrieval, shadow, summarizer } = options
     this.#ctx = ctx
+    this.#meter = ctx.tokenMeter
     this.#options = options
     this.#who = who
     this.#scope = { sessions: ctx.sessions, tools: toolsOf(ctx, who), logger: ctx.logger }
@@ -148,7 +151,7 @@ export class Call {
 
   /** Reports a reply, and gives the event that keeps its figures in the log. */
   answered(attempt: Attempt, figures: CallFigures): NewEvent {
-    const data = { ...figures, ...compare(this.#ctx.tokenMeter, this.relayed, attempt) }
+    const data = { ...figures, ...compare(this.#meter, this.relayed, attempt) }
     this.report(data, 200, attempt.session.id)
     return { type: CALL_EVENT, data }
   }
@@ -156,17 +159,8 @@ export class Call {
   report(figures: CallFigures, status: number, session: string = this.#who.session): void {
     const { api, body } = this.request
     const { tenant } = this.#who
-    try {
-      this.#options.onCall?.({
-        ...figures,
-        tenant,
-        session,
-        api: api.endpoint.codec.name,
-        model: asText(body.model),
-        status,
-      })
-    } catch (error) {
-      this.#ctx.logger.warn({ error: kindOf(error) }, 'onCall failed')
-    }
+    const told = { ...figures, tenant, session, api: api.endpoint.codec.name, model: asText(body.model), status }
+    const tell = async (): Promise<void> => this.#options.onCall?.(told)
+    tell().catch((error) => this.#ctx.logger.warn({ error: kindOf(error) }, 'onCall failed'))
   }
 }

@@ -14,6 +14,7 @@ import { tryReading } from '#hosts'
 import type { Api, Fault, IsOurs, Splicer } from './apis/api.js'
 import { errorIn, faultResponse } from './errors.js'
 import { COMMENT, eventFor, type Frame, framesOf, isStream } from './events.js'
+import { withDigitsOf } from './integers.js'
 import type { Outlet } from './outlet.js'
 import { UpstreamError } from './summaries.js'
 import { responseWith } from './upstream.js'
@@ -53,7 +54,7 @@ export class Delivery {
 
   async receive(response: Response, asked: Fields): Promise<Round> {
     if (!response.ok) return this.#refused(response)
-    return isStream(response, asked) ? this.#streamed(response) : this.#whole(response)
+    return isStream(response, asked) ? this.#streamed(response) : this.#whole(response, asked)
   }
 
   ownCallsIn(reply: AssistantMessage): ToolCall[] {
@@ -89,9 +90,10 @@ export class Delivery {
     return { status, refusal: { error }, end, goOn: () => undefined }
   }
 
-  async #whole(response: Response): Promise<Round> {
+  async #whole(response: Response, asked: Fields): Promise<Round> {
     const bytes = await response.arrayBuffer()
-    const fields = asFields(parseJson(new TextDecoder().decode(bytes)))
+    const text = new TextDecoder().decode(bytes)
+    const fields = asFields(parseJson(text))
     const read = tryReading(() => this.#api.endpoint.codec.reply(fields))
     const reply = read instanceof FoldbackError ? undefined : read
     const isSpliced = reply && (this.#earlier.length > 0 || this.ownCallsIn(reply).length > 0)
@@ -101,11 +103,14 @@ export class Delivery {
       reply,
       refusal: reply ? undefined : { error: read },
       end: () => {
-        const body = isSpliced ? JSON.stringify(this.#api.join([...this.#earlier, fields], this.#isOurs)) : bytes
+        const joined = isSpliced && this.#api.join([...this.#earlier, fields], this.#isOurs)
+        const body = joined ? withDigitsOf(text, JSON.stringify(joined)) : bytes
         const error = isFields(fields.error) ? fields.error : errorIn(this.#api.maker, unstreamed)
         return this.#failWith(responseWith(response, bytes.byteLength > 0 ? body : null), error)
       },
-      goOn: () => reply && this.#earlier.push(fields),
+      goOn: () => {
+        if (reply && !this.#api.isStructured(asked)) this.#earlier.push(fields)
+      },
     }
   }
 
@@ -140,12 +145,12 @@ export class Delivery {
       end: async () => {
         await this.#send(this.#splicer.end())
         if (held) await this.#outlet.write(held.text)
-        for await (const { text } of frames) await this.#outlet.write(text)
+        await drain(frames, ({ text }) => this.#outlet.write(text))
         await this.#outlet.close()
       },
       goOn: () => {
         this.#splicer.goOn()
-        drain(frames).catch(() => undefined)
+        void drain(frames)
       },
     }
   }
@@ -161,7 +166,9 @@ export class Delivery {
   }
 }
 
-/** A response that is read to its end leaves its connection free for the next. */
-async function drain(frames: AsyncIterator<Frame>): Promise<void> {
-  while (!(await frames.next()).done);
+/** A response that is read to its end leaves its connection free for the next. The reply is over, so a break is no loss. */
+async function drain(frames: AsyncIterable<Frame>, use?: (frame: Frame) => Promise<void>): Promise<void> {
+  try {
+    for await (const frame of frames) await use?.(frame)
+  } catch {}
 }

@@ -26,7 +26,9 @@ export function eventFor(chunk: Fields): string {
 /** A request for a stream may be answered with JSON, and some upstreams name no type for their streams. */
 export function isStream(response: Response, asked: Fields): boolean {
   const type = response.headers.get('content-type') ?? ''
-  return type.includes('text/event-stream') || (Boolean(asked.stream) && !type.includes('json'))
+  return (
+    response.body !== null && (type.includes('text/event-stream') || (Boolean(asked.stream) && !/json|html/.test(type)))
+  )
 }
 
 export async function* framesOf(body: ReadableStream<Uint8Array> | null): AsyncGenerator<Frame, void> {
@@ -41,9 +43,13 @@ export async function* framesOf(body: ReadableStream<Uint8Array> | null): AsyncG
       })
     },
     onComment: (comment) => frames.push({ text: `: ${comment}\n\n` }),
+    onRetry: (ms) => frames.push({ text: `retry: ${ms}\n\n` }),
   })
   for await (const text of body?.pipeThrough(new TextDecoderStream()) ?? []) {
     parser.feed(text)
     yield* frames.splice(0)
   }
+  // Some servers leave out the last blank line. An event that was cut in the middle stays unsent.
+  parser.feed('\n\n')
+  yield* frames.filter(({ chunk, isDone }) => chunk || isDone)
 }

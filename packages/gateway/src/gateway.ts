@@ -1,5 +1,5 @@
 import { type Context, hasCode, kindOf, LimitError, parse } from '#core'
-import { classifyOverflow } from '#dialects'
+import { classifyOverflow, refusesThinking } from '#dialects'
 import { apiOf, routeOf } from './apis/routes.js'
 import { bytesOf, fieldsIn, textOf } from './body.js'
 import { Call, type ClientRequest, fitsAlone } from './call.js'
@@ -17,10 +17,8 @@ function waitsForHeaders({ headers }: Request): boolean {
   return headers.has('thread-id')
 }
 
-/** The stream of the upstream broke off, and so must the client's. */
-function isBrokenConnection(error: unknown): boolean {
-  return error instanceof TypeError && error.cause !== undefined
-}
+/** A request's signal stops following its source once the request is collected, so a response holds on to it. */
+const requests = new WeakMap<object, Request>()
 
 class Gateway {
   readonly #ctx: Context
@@ -35,7 +33,6 @@ class Gateway {
 
   async answer(request: Request): Promise<Response> {
     const { maxBodyBytes } = this.#options
-    const outlet = new Outlet(request)
     try {
       const upstream = new Upstream(request, this.#options)
       const api = routeOf(request)
@@ -44,34 +41,40 @@ class Gateway {
       const body = api && fieldsIn(text, api.endpoint.codec.historyKey)
       if (!api || !bytes || !body || api.endpoint.serverSide.some((field) => body[field])) {
         const response = await upstream.forward(bytes, request.signal)
+        if (response.body) requests.set(response.body, request)
         return responseWith(response, response.body)
       }
-      this.#converse({ api, upstream, bytes, text, body, original: request }, outlet).catch((error) =>
-        outlet.cut(error),
-      )
+      request.signal.throwIfAborted()
+      const outlet = new Outlet(request.signal)
+      const conversed = this.#converse({ api, upstream, bytes, text, body, original: request }, outlet)
+      conversed.catch((error) => outlet.cut(error))
+      return outlet.response
     } catch (error) {
       request.signal.throwIfAborted()
       this.#warn('a request was refused', error)
       return faultResponse(apiOf(request), faultOf(error))
     }
-    return outlet.response
   }
 
   async #converse(request: ClientRequest, outlet: Outlet): Promise<void> {
     const { shadow, keepAliveMs } = this.#options
     const delivery = new Delivery(request.api, outlet)
-    const rounds = new Rounds(delivery, outlet.signal)
+    // The count starts again at each answer, so that a refusal which goes straight to the client keeps its status.
+    const rounds = new Rounds(delivery, outlet.signal, () => timer.refresh())
     const timer = setInterval(() => {
-      const isDue = outlet.isOpen ? !rounds.isReceiving : !rounds.hasBegun && !waitsForHeaders(request.original)
+      // While the upstream has the word, a silence is its own, unless we have opened the stream and it has not.
+      const { waitsFor } = rounds
+      const isDue = outlet.isOpen ? waitsFor !== 'body' : waitsFor === 'us' && !waitsForHeaders(request.original)
       if (isDue && request.body.stream && !shadow) delivery.keepAlive().catch(() => undefined)
-    }, keepAliveMs)
+    }, keepAliveMs).unref()
     try {
       if (shadow) {
         const bind = () => Call.bind(this.#ctx, this.#options, request)
         await runShadow(request, outlet, bind, (error) => this.#warn('a shadow was not recorded', error))
       } else await this.#compact(request, rounds, outlet.signal)
     } catch (error) {
-      if (outlet.signal.aborted || isBrokenConnection(error)) throw error
+      // Where the upstream's response broke off, so must the client's.
+      if (outlet.signal.aborted || (shadow ? outlet.isOpen : rounds.waitsFor === 'body')) throw error
       this.#warn('a call failed', error)
       await delivery.fail(faultOf(error))
     } finally {
@@ -96,7 +99,9 @@ class Gateway {
     }
     this.#warn('a request was passed through', error)
     const round = await rounds.receive(request.upstream.forward(request.bytes, signal), request.body)
-    if (isOutage(error) && classifyOverflow(round.refusal?.error)) throw error
+    // With the log, neither refusal would have come, so the client should try again.
+    const refusal = round.refusal?.error
+    if (isOutage(error) && (classifyOverflow(refusal) || refusesThinking(refusal))) throw error
     await round.end()
   }
 

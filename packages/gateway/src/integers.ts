@@ -1,5 +1,5 @@
-// JSON.parse rounds an integer past 2^53, such as a seed or a database's id in a call's arguments. A request that we
-// write again gets their digits back from the client's text.
+// JSON.parse rounds an integer past 2^53, such as a seed or a database's id in a call's arguments. A body that we
+// write again gets their digits back from its sender's text.
 
 /** Written out, since V8 then skips through a long text several times faster than for `\d{16}`. */
 const MAY_HOLD_ONE = new RegExp('\\d'.repeat(16))

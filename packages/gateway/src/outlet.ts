@@ -13,14 +13,15 @@ export class Outlet {
   #resolve!: (response: Response) => void
   #reject!: (error: unknown) => void
   #writer: WritableStreamDefaultWriter<Uint8Array> | undefined
+  #stream: TransformStreamDefaultController<Uint8Array> | undefined
 
-  /** It holds the request, since a request's signal stops following its source once the request is collected. */
-  constructor(readonly request: Request) {
-    this.signal = AbortSignal.any([request.signal, this.#hungUp.signal])
+  constructor(client: AbortSignal) {
+    this.signal = this.#hungUp.signal
     this.response = new Promise((resolve, reject) => {
       this.#resolve = resolve
       this.#reject = reject
     })
+    client.addEventListener('abort', () => this.cut(client.reason), { once: true })
   }
 
   /** Once it is, the status has gone out, and all that follows must be events. */
@@ -35,7 +36,10 @@ export class Outlet {
   /** Begins the stream, with the upstream's status and headers if they have come. */
   open(upstream: Response = new Response(null, OPENING)): void {
     if (this.#writer) return
-    const { readable, writable } = new TransformStream<Uint8Array, Uint8Array>({}, undefined, BUFFERED)
+    const start = (stream: TransformStreamDefaultController<Uint8Array>): void => {
+      this.#stream = stream
+    }
+    const { readable, writable } = new TransformStream<Uint8Array, Uint8Array>({ start }, undefined, BUFFERED)
     this.#writer = writable.getWriter()
     this.#writer.closed.catch((reason) => this.#hungUp.abort(reason))
     this.give(responseWith(upstream, readable))
@@ -49,9 +53,10 @@ export class Outlet {
     await this.#writer?.close()
   }
 
-  /** Ends the call as a broken connection does, after all that was written. */
+  /** Ends the call as a broken connection does. A write that waits for the client to read fails too. */
   cut(reason: unknown): void {
     this.#reject(reason)
-    this.#writer?.abort(reason).catch(() => undefined)
+    this.#stream?.error(reason)
+    this.#hungUp.abort(reason)
   }
 }

@@ -1,25 +1,33 @@
 // Runs a client's call: one round, or more while the model calls nothing but our tools.
 import { type Answer, type AssistantMessage, type Fields, type Message, type RecordReply, toolCalls } from '#core'
+import { asFields, asList } from '#formats'
 import type { Attempt } from '#hosts'
 import type { Call } from './call.js'
 import type { Delivery, Round } from './delivery.js'
 
-/** After this many rounds of our tools in one call, the model has to answer without any. */
+/** After this many rounds of our tools in one call, the model has to do without them. */
 const MAX_OWN_ROUNDS = 8
 
 /** What a round adds to the next. Nothing, if it ended the client's reply. */
 type Outcome = readonly Message[] | undefined
 
+/** The last request of a call. A client that demands a call keeps its choice, and our tools, which stand last, go. */
+function withoutOwnCalls(body: Fields, { request: { api }, relayed: { added } }: Call): Fields {
+  return { ...body, ...(api.demandsCall(body) ? { tools: asList(body.tools).slice(0, -added.length) } : api.noCalls) }
+}
+
 export class Rounds {
   /** Whether the upstream has been asked anything on the client's behalf. */
   hasBegun = false
-  /** Whether the upstream is answering. A silence is then its own, and we do not cover it. */
-  isReceiving = false
+  /** What the call is waiting for. After an error, what it was waiting for then. */
+  waitsFor: 'us' | 'headers' | 'body' = 'us'
   readonly #delivery: Delivery
   readonly #signal: AbortSignal
+  readonly #onAnswer: () => void
   #count = 0
 
-  constructor(delivery: Delivery, signal: AbortSignal) {
+  constructor(delivery: Delivery, signal: AbortSignal, onAnswer: () => void) {
+    this.#onAnswer = onAnswer
     this.#delivery = delivery
     this.#signal = signal
   }
@@ -36,17 +44,19 @@ export class Rounds {
   async receive(coming: Promise<Response>, body: Fields): Promise<Round> {
     this.hasBegun = true
     this.#delivery.chunks = []
+    this.waitsFor = 'headers'
     const response = await coming
-    this.isReceiving = true
+    this.waitsFor = 'body'
     const round = await this.#delivery.receive(response, body)
-    this.isReceiving = false
+    this.waitsFor = 'us'
+    this.#onAnswer()
     return round
   }
 
   async #exchange(call: Call, attempt: Attempt): Promise<Answer<Outcome>> {
     if (!this.hasBegun) await call.enter(attempt, this.#signal)
     const written = call.relayed.bodyWith(attempt.history)
-    const body = this.#count < MAX_OWN_ROUNDS ? written : { ...written, ...call.request.api.noCalls }
+    const body = this.#count < MAX_OWN_ROUNDS ? written : withoutOwnCalls(written, call)
     const cutOff = () => call.relayed.relay.cutOff(attempt, this.#delivery.chunks)
     const { reply, refusal, status, goOn, end } = await this.receive(call.send(body, this.#signal), body).catch(
       (error) => cutOff().then(() => Promise.reject(error)),
@@ -72,10 +82,15 @@ export class Rounds {
   async #record(call: Call, reply: AssistantMessage, attempt: Attempt, record: RecordReply): Promise<Outcome> {
     const ours = this.#delivery.ownCallsIn(reply)
     const mayGoOn = this.#count < MAX_OWN_ROUNDS && (reply.stop === 'tool-call' || reply.stop === 'end')
-    const goesOn = mayGoOn && ours.length > 0 && ours.length === toolCalls(reply).length
+    const asksClient =
+      ours.length < toolCalls(reply).length ||
+      reply.blocks.some((block) => block.type === 'opaque' && call.request.api.asksClient?.(asFields(block.value)))
+    const goesOn = mayGoOn && ours.length > 0 && !asksClient
     const withheld = { calls: ours.map(({ id }) => id), ...(goesOn && { goesOn }) }
     const marked = ours.length > 0 || this.#count > 0 ? { ...reply, withheld } : reply
-    await record(marked, [call.answered(attempt, { purpose: this.#purpose, usage: reply.usage })])
+    await record(marked, [
+      call.answered(attempt, { purpose: this.#purpose, usage: reply.usage, ...(goesOn && { goesOn }) }),
+    ])
     const added: Message[] = [marked]
     for (const each of ours) added.push(await call.runTool(each, attempt.session.id, this.#signal))
     return goesOn ? added : undefined

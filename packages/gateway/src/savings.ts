@@ -14,6 +14,8 @@ export interface CallFigures {
   readonly purpose: 'reply' | 'retrieval' | 'summary'
   /** As the provider reported it. In a shadow, that is for the client's own request. */
   readonly usage?: Usage | undefined
+  /** Set if the model called only our tools, so that the client's answer comes in a later round. */
+  readonly goesOn?: boolean | undefined
   /** By how many tokens our request was smaller than the client's. It is negative while we only add our tools. */
   readonly spared?: number | undefined
   /** Set if we rewrote the history since the last reply: the tokens that the client had added since then. */
@@ -70,13 +72,16 @@ export function savingsOf(calls: Iterable<CallFigures>): Savings {
     cost[side] += Math.round(costOf(usage))
   }
   for (const call of calls) {
-    const { purpose, usage, fresh, shadow } = call
+    const { purpose, usage, fresh, shadow, goesOn } = call
     if (!usage) continue
     counts[({ reply: 'calls', retrieval: 'retrievals', summary: 'summaries' } as const)[purpose]]++
     if (fresh !== undefined) counts.passes++
     charge(shadow ? 'without' : 'with', usage)
+    // Left alone, the client would have paid for the first round's input and the last round's output.
+    const output = goesOn ? 0 : usage.output
+    if (purpose === 'retrieval') charge('without', { input: 0, output })
     if (purpose !== 'reply') continue
-    const other = otherUsage(usage, call)
+    const other = otherUsage({ ...usage, output }, call)
     charge(shadow ? 'with' : 'without', other)
     if (shadow && fresh !== undefined)
       charge('with', { input: other.input, cacheRead: other.input, output: SHADOW_SUMMARY_TOKENS })

@@ -16,7 +16,7 @@ import { asShown, callFingerprint, EMPTY_REPLY, echoOf, formsOf, partsOf, saidBy
 import type { Logged } from './walk.js'
 
 /** Raise the number when a fingerprint or the shape of `Contents` changes. */
-const SNAPSHOT_KEY = 'sync@5'
+const SNAPSHOT_KEY = 'sync@6'
 const MAX_OFFERED = 256
 
 /** One of the host's messages, as the log holds it. */
@@ -24,6 +24,8 @@ export interface Original extends Logged {
   readonly forms: string[][]
   /** The fingerprints of a reply's calls, in the order of their ids. */
   readonly asks?: readonly string[] | undefined
+  /** Of a reply: the calls that the host does not see, and, if another round follows, what the rounds have said so far. */
+  readonly round?: { readonly withheld: readonly string[]; readonly said: string } | undefined
 }
 
 /** A rewind, with what the fold needs beside the event to go on from there. */
@@ -69,11 +71,7 @@ interface Contents {
   shadows: readonly number[]
   reasoningDroppedThrough: number
   revertedAt: number
-  /** Of the rounds that the host gets as one reply: what they have said so far, and the calls that it does not see. */
-  rounds: { readonly said: string; readonly withheld: readonly string[] }
 }
-
-const NO_ROUNDS: Contents['rounds'] = { said: '', withheld: [] }
 
 /**
  * The fingerprints of all that a host may hand back. It reads the log only when asked, so a session that never syncs
@@ -91,7 +89,6 @@ export class HistoryIndex {
     shadows: [],
     reasoningDroppedThrough: -1,
     revertedAt: -1,
-    rounds: NO_ROUNDS,
   }
   /** The originals of all branches, oldest first, by the first fingerprint of each form in which they arrived. */
   readonly #byFingerprint = new Map<string, Original[]>()
@@ -212,7 +209,6 @@ export class HistoryIndex {
       contents.reasoningDroppedThrough = reasoningDroppedThrough
       contents.revertedAt = event.seq
       if (to === undefined) return
-      contents.rounds = NO_ROUNDS
       this.#enter({ seq: event.seq, to, reasoningDroppedThrough })
     }
   }
@@ -231,19 +227,26 @@ export class HistoryIndex {
     }
   }
 
+  /** It is looked up on the branch, since another call may take the session away between two rounds. */
+  get #lastRound(): Original['round'] {
+    return this.originals.findLast(({ isReply, round }) => isReply || round)?.round
+  }
+
   #addReply(origin: number, reply: AssistantMessage, own: string[][]): void {
-    const { said } = this.#contents.rounds
-    const { calls: withheld = [], goesOn } = reply.withheld ?? {}
-    this.#contents.rounds = { said: goesOn ? said + saidBy(reply) : '', withheld }
-    const shown = reply.withheld && !goesOn ? asShown(reply, said) : reply
+    const { calls: withheld, goesOn } = reply.withheld ?? {}
+    const said = (withheld && this.#lastRound?.said) ?? ''
+    const round = withheld && { withheld, said: goesOn ? said + saidBy(reply) : '' }
+    // A host that asked for structured output gets the last round alone.
+    const shown = withheld && !goesOn ? [...new Set([said, ''])].map((before) => asShown(reply, before)) : []
+    const [echoed = reply] = shown
     // Only a reply that we received ourselves has ids that the provider chose.
-    const echo = reply.basis !== undefined && echoOf(shown)
-    const forms = [...(shown === reply ? [] : formsOf(shown)), ...own, ...(echo ? [[echo]] : [])]
+    const echo = reply.basis !== undefined && echoOf(echoed)
+    const forms = [...shown.flatMap(formsOf), ...own, ...(echo ? [[echo]] : [])]
     // Calls pair up with the host's by their order, so those that it lacks go last.
-    const calls = [...new Set([...toolCalls(shown), ...toolCalls(reply)])]
+    const calls = [...new Set([...toolCalls(echoed), ...toolCalls(reply)])]
     const isReply = forms[0]?.[0] !== EMPTY_REPLY
     const asked = isReply && { calls: calls.map(({ id }) => id), asks: calls.map(callFingerprint) }
-    this.#enter({ origin, isReply, forms, ...asked, isUnseen: goesOn })
+    this.#enter({ origin, isReply, forms, ...asked, isUnseen: goesOn, round })
   }
 
   #add({ seq, data: message, surfaceOp }: MessageEvent): void {
@@ -256,7 +259,7 @@ export class HistoryIndex {
       if (message.role === 'assistant') this.#addReply(seq, message, forms)
       else {
         const answers = message.role === 'tool' ? message.callId : undefined
-        const isUnseen = (answers !== undefined && this.#contents.rounds.withheld.includes(answers)) || undefined
+        const isUnseen = (answers !== undefined && this.#lastRound?.withheld.includes(answers)) || undefined
         this.#enter({ origin: seq, forms, answers, isUnseen })
       }
     } else if (surfaceOp.origin === undefined) {

@@ -42,10 +42,20 @@ export interface Api {
   failure(error: Fields): Fields[]
   /** Whether the gateway can go on from the reply to this request. */
   canGoOn(body: Fields): boolean
+  /** Whether the request asks for JSON, which the texts of two rounds together would not be. */
+  isStructured(body: Fields): boolean
+  /** Whether the request leaves the model the choice of a tool, but not that of calling none. */
+  demandsCall(body: Fields): boolean
+  /** Whether a part of a reply, other than a call, needs the client's answer before the model can go on. */
+  asksClient?(part: Fields): boolean
   /** The fields that forbid any call of a tool. */
   readonly noCalls: Fields
   /** Turns a copy of the client's request, which already ends with our instruction, into one for a summary. */
   forSummary(body: Fields, cap: number): Fields
+}
+
+export function isJsonFormat(format: unknown): boolean {
+  return String(asFields(format).type).startsWith('json')
 }
 
 export function without(fields: unknown, ...keys: string[]): Fields {

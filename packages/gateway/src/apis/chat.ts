@@ -2,7 +2,7 @@
 import type { Fields } from '#core'
 import { asFields, asList, asText, defined } from '#formats'
 import { CHAT } from '#hosts'
-import { type Api, type IsOurs, type Splicer, without } from './api.js'
+import { type Api, type IsOurs, isJsonFormat, type Splicer, without } from './api.js'
 
 /** A message has one text, so this stands between what two rounds said. */
 const PARAGRAPH = '\n\n'
@@ -20,14 +20,35 @@ function finishReason(given: unknown, shownCalls: number): unknown {
   return given === 'tool_calls' && shownCalls === 0 ? 'stop' : given
 }
 
+interface StreamedCall {
+  id: unknown
+  /** Its pieces so far as one, until its name tells whose it is. */
+  waiting: Fields | undefined
+  /** The client's index for it. Ours have none. */
+  place?: number
+}
+
+/** Pieces of one call share an index. Some servers give none, or the same to all, and then an id or a type starts a call. */
+function startsAnother({ id: known }: StreamedCall, { index, id, type }: Fields): boolean {
+  return id ? Boolean(known) && id !== known : index === undefined && Boolean(type)
+}
+
+function joinedPieces(before: Fields, piece: Fields): Fields {
+  if (!before.function) return { ...before, ...piece, id: before.id || piece.id }
+  const [first, next] = [asFields(before.function), asFields(piece.function)]
+  const written = (asText(first.arguments) ?? '') + (asText(next.arguments) ?? '')
+  return { ...piece, ...before, id: before.id || piece.id, function: { ...next, arguments: written } }
+}
+
 class ChatSplicer implements Splicer {
   readonly #isOurs: IsOurs
-  /** The call that each index of this round stands for, and the client's index for it. Ours have none. */
-  #calls = new Map<unknown, { id: unknown; place: number | undefined }>()
+  /** The call that each index of this round stands for. */
+  #calls = new Map<unknown, StreamedCall>()
   #shownCalls = 0
   #held: Fields[] = []
   #id: unknown
-  #isLaterRound = false
+  /** Whether the client's stream has begun to differ from the upstream's. */
+  #differs = false
   #hasOwnCall = false
   #hasRole = false
   #spoke: 'never' | 'earlier' | 'in this round' = 'never'
@@ -40,7 +61,7 @@ class ChatSplicer implements Splicer {
     this.#id ||= given.id
     const choice = choiceOf(given)
     const delta = this.#shownOf(asFields(choice.delta))
-    if (given.error || (!this.#isLaterRound && !this.#hasOwnCall)) return [given]
+    if (given.error || !this.#differs) return [given]
     const chunk = { ...given, id: this.#id }
     if (asList(given.choices).length === 0) {
       if (this.#hasOwnCall) this.#held.push(chunk)
@@ -68,22 +89,25 @@ class ChatSplicer implements Splicer {
     })
   }
 
-  /** The pieces of one call share an index. Some servers give all calls the same, and then a new id starts a call. */
-  #shownPiece(piece: Fields): Fields[] {
-    let call = this.#calls.get(piece.index)
-    if (!call || (piece.id && piece.id !== call.id)) {
-      const isOwn = isOwnCall(piece, this.#isOurs)
-      this.#hasOwnCall ||= isOwn
-      call = { id: piece.id, place: isOwn ? undefined : this.#shownCalls++ }
-      this.#calls.set(piece.index, call)
+  #shownPiece(given: Fields): Fields[] {
+    const known = this.#calls.get(given.index)
+    const call: StreamedCall = known && !startsAnother(known, given) ? known : { id: given.id, waiting: {} }
+    this.#calls.set(given.index, call)
+    call.id ||= given.id
+    const piece = call.waiting ? joinedPieces(call.waiting, given) : given
+    if (call.waiting) {
+      call.waiting = asFields(piece.function ?? piece.custom).name ? undefined : piece
+      if (isOwnCall(piece, this.#isOurs)) this.#hasOwnCall = true
+      else if (!call.waiting) call.place = this.#shownCalls++
     }
+    this.#differs ||= call.place === undefined
     return call.place === undefined ? [] : [{ ...piece, index: call.place }]
   }
 
   goOn(): void {
     this.#calls = new Map()
     this.#held = []
-    this.#isLaterRound = true
+    this.#differs = true
     this.#hasOwnCall = false
     if (this.#spoke !== 'never') this.#spoke = 'earlier'
   }
@@ -98,6 +122,10 @@ class ChatSplicer implements Splicer {
   }
 
   heartbeat(): undefined {}
+}
+
+function isStructured({ response_format }: Fields): boolean {
+  return isJsonFormat(response_format)
 }
 
 export const chat: Api = {
@@ -123,7 +151,10 @@ export const chat: Api = {
   },
   failure: (error) => [{ error }],
   // Of several choices, each would need rounds of its own. The older `functions` cannot stand beside `tools`.
-  canGoOn: ({ n, functions }) => (n ?? 1) === 1 && !functions,
+  // A stream cannot take back the text of a round.
+  canGoOn: (body) => (body.n ?? 1) === 1 && !body.functions && !(body.stream && isStructured(body)),
+  isStructured,
+  demandsCall: ({ tool_choice }) => tool_choice === 'required',
   noCalls: { tool_choice: 'none' },
   forSummary(body, cap) {
     return defined({

@@ -2,7 +2,7 @@
 import type { Fields } from '#core'
 import { asCount, asFields, asList, defined, markBreakpoint } from '#formats'
 import { MESSAGES } from '#hosts'
-import { type Api, type IsOurs, type Splicer, without } from './api.js'
+import { type Api, type IsOurs, isJsonFormat, type Splicer, without } from './api.js'
 
 function isOwnCall(block: unknown, isOurs: IsOurs): boolean {
   const { type, name } = asFields(block)
@@ -73,6 +73,10 @@ class MessagesSplicer implements Splicer {
   }
 }
 
+function isStructured({ output_config, output_format }: Fields): boolean {
+  return isJsonFormat(asFields(output_config).format ?? output_format)
+}
+
 export const messages: Api = {
   endpoint: MESSAGES,
   maker: 'anthropic',
@@ -86,7 +90,10 @@ export const messages: Api = {
     return { ...last, content, stop_reason: stopReason(last.stop_reason, content) }
   },
   failure: (error) => [{ type: 'error', error }],
-  canGoOn: () => true,
+  // A stream cannot take back the text of a round.
+  canGoOn: (body) => !(body.stream && isStructured(body)),
+  isStructured,
+  demandsCall: ({ tool_choice }) => asFields(tool_choice).type === 'any',
   noCalls: { tool_choice: { type: 'none' } },
   // Another `thinking` or `tool_choice` would miss the cache, so they stay unless the choice forces a call.
   forSummary({ tool_choice, output_config, ...rest }, cap) {

@@ -2,7 +2,7 @@
 import type { Fields } from '#core'
 import { asCount, asFields, asList, defined } from '#formats'
 import { RESPONSES } from '#hosts'
-import { type Api, type IsOurs, type Splicer, without } from './api.js'
+import { type Api, type IsOurs, isJsonFormat, type Splicer, without } from './api.js'
 
 function isLast({ type }: Fields): boolean {
   return /^response\.(?:completed|incomplete|failed)$/.test(String(type))
@@ -81,7 +81,8 @@ class ResponsesSplicer implements Splicer {
     const own = listed.filter((item) => !isOwnCall(item, this.#isOurs))
     if (!this.#differs && own.length === listed.length) return [this.#last]
     const output = listed.length > 0 ? [...this.#items.slice(0, this.#earlier), ...own] : this.#items
-    return [this.#numbered({ ...this.#last, response: { ...response, id: this.#opening?.id ?? response.id, output } })]
+    // The id stays this round's: from an earlier one, `previous_response_id` would go on with our call unanswered.
+    return [this.#numbered({ ...this.#last, response: { ...response, output } })]
   }
 
   heartbeat(): Fields | undefined {
@@ -108,6 +109,9 @@ export const responses: Api = {
     { type: 'response.failed', response: { object: 'response', status: 'failed', output: [], error } },
   ],
   canGoOn: ({ background }) => !background,
+  isStructured: ({ text }) => isJsonFormat(asFields(text).format),
+  demandsCall: ({ tool_choice }) => tool_choice === 'required',
+  asksClient: ({ type, execution }) => type === 'mcp_approval_request' || execution === 'client',
   noCalls: { tool_choice: 'none' },
   forSummary(body, cap) {
     return defined({
