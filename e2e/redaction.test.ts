@@ -45,6 +45,12 @@ describe('a redaction', () => {
     expect(leftIn((await session.prepare(plainCodec)).body)).toEqual([])
   })
 
+  it("erases what would be a piece together with JSON's own quotation marks", async () => {
+    const { ctx, session } = await rig({ messages: [userMessage('UJ0YTPz and Q4x8Lm2')] })
+    await ctx.sessions.redact('Q4x8Lm2"UJ0YTPz', { sessions: ['a'] })
+    expect((await session.originals()).map(textOf)).toEqual(['[redacted] and [redacted]'])
+  })
+
   it('writes nothing in a dry run, or a second time', async () => {
     const { ctx, session } = await rig({ messages: LEAKY.messages })
     const report = [{ session: 'a', places: 3, events: 3 }]

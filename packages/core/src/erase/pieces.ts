@@ -85,6 +85,20 @@ export class Pieces {
     })
   }
 
+  /** The ends of a string that make a piece together with the quotation marks in which JSON stores it. */
+  atEnds(text: string): TextRange[] {
+    const length = this.#length - 1
+    if (text.length < length) return []
+    const [start, end]: [TextRange, TextRange] = [
+      [0, length],
+      [text.length - length, text.length],
+    ]
+    return [
+      ...(this.#pieces.has(`"${text.slice(...start)}`) ? [start] : []),
+      ...(this.#pieces.has(`${text.slice(...end)}"`) ? [end] : []),
+    ]
+  }
+
   isWholeIn(text: string): boolean {
     return this.forms.some((form) => text.includes(form))
   }

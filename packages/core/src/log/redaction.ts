@@ -1,9 +1,11 @@
 import { randomUUID } from 'node:crypto'
 import type { Abortable } from '../base/waiting.js'
 import { keepingRef } from '../erase/eraser.js'
+import type { Field } from '../erase/fields.js'
 import type { Pieces } from '../erase/pieces.js'
-import { replaced } from '../erase/ranges.js'
+import { merged, replaced } from '../erase/ranges.js'
 import { Recognizer } from '../erase/recognizer.js'
+import { widened } from '../erase/spelling.js'
 import { type Finds, type Texts, textsOf } from '../erase/texts.js'
 import { FoldbackError, hasCode } from '../model/errors.js'
 import {
@@ -179,7 +181,14 @@ export class Redaction {
     const { pieces } = this.#order
     const found = texts.runs.map(({ text, isWord }) => (isWord && !pieces.isWholeIn(text) ? [] : pieces.find(text)))
     this.#found.isTelling ||= texts.runs.some(({ text }, run) => this.#tell(text, found[run] ?? []))
-    return { finds: texts.inFields(found), places: found.flat().length }
+    let places = found.flat().length
+    const finds = texts.inFields(found).map((ranges, at) => {
+      const { text, isWord } = texts.fields[at] as Field
+      const all = merged([...ranges, ...widened(text, isWord ? [] : pieces.atEnds(text))])
+      places += Math.max(0, all.length - ranges.length)
+      return all
+    })
+    return { finds, places }
   }
 
   #tell(text: string, ranges: Finds[number]): boolean {
