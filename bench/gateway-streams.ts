@@ -9,6 +9,8 @@ import { atMost, type Figure, median, whole } from './storage-figures.js'
 const CALLERS = 200
 const [CHUNKS, PAUSE_MS] = [40, 500]
 const SAMPLES = 20
+/** A worker keeps a conversation in memory for a minute after its last call. */
+const SETTLE_MS = 70_000
 
 export async function streams(db: string, minutes: number): Promise<Figure[]> {
   const upstream = await startUpstream()
@@ -51,6 +53,8 @@ export async function streams(db: string, minutes: number): Promise<Figure[]> {
     }
   }
   await Promise.all([watch(), ...Array.from({ length: CALLERS }, (_, index) => converse(index))])
+  await sleep(SETTLE_MS)
+  const settled = await gateway.memory()
 
   const [{ passes }] = await query(
     db,
@@ -82,5 +86,9 @@ export async function streams(db: string, minutes: number): Promise<Figure[]> {
       'Resident memory',
       quarters(({ rss }) => rss),
     ),
+    {
+      what: 'Heap and buffers once the conversations have been idle for a minute',
+      value: `${whole((settled.heapUsed + settled.external) / 2 ** 20)} MB`,
+    },
   ]
 }
