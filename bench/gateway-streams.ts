@@ -1,4 +1,5 @@
-// Many callers, each of which always has a stream open, in conversations that are compacted as they go.
+// Many callers, each of which always has a stream open, in conversations that are compacted as they go. A conversation
+// ends after `turns`, so that the load is steady: a client whose history only grows sends more with every request.
 import { text } from 'node:stream/consumers'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { query } from '../e2e/support/postgres-cluster.js'
@@ -12,7 +13,7 @@ const SAMPLES = 20
 /** A worker keeps a conversation in memory for a minute after its last call. */
 const SETTLE_MS = 70_000
 
-export async function streams(db: string, minutes: number): Promise<Figure[]> {
+export async function streams(db: string, minutes: number, turns: number): Promise<Figure[]> {
   const upstream = await startUpstream()
   const gateway = await startGateway(upstream.url, db, '--window', '4000')
   const until = Date.now() + minutes * 60_000
@@ -22,10 +23,11 @@ export async function streams(db: string, minutes: number): Promise<Figure[]> {
     const name = `caller${index}x`
     // All give the same session id, so only their credentials keep them apart.
     const headers = { authorization: `Bearer dummy-${name}`, 'x-session-id': 'same', 'x-pace': `${CHUNKS} ${PAUSE_MS}` }
-    const messages: object[] = []
+    let messages: object[] = []
     await sleep((index / CALLERS) * CHUNKS * PAUSE_MS)
-    while (Date.now() < until) {
-      messages.push({ role: 'user', content: `I am ${name}.\n${prose(300, `turn${messages.length}`)}` })
+    for (let turn = index; Date.now() < until; turn++) {
+      if (turn % turns === 0) messages = []
+      messages.push({ role: 'user', content: `I am ${name}.\n${prose(300, `turn${turn}`)}` })
       const response = await post(
         `${gateway.url}/v1/chat/completions`,
         headers,

@@ -1,4 +1,4 @@
-// npm run bench:gateway [-- latency streams] [--minutes N]: the built `foldback serve`, with its log on a temporary
+// npm run bench:gateway [-- latency streams] [--minutes N] [--turns N]: the built `foldback serve`, with its log on a temporary
 // Postgres cluster of default settings.
 import { availableParallelism, loadavg } from 'node:os'
 import { parseArgs } from 'node:util'
@@ -10,11 +10,11 @@ import type { Figure } from './storage-figures.js'
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
-  options: { minutes: { type: 'string', default: '10' } },
+  options: { minutes: { type: 'string', default: '10' }, turns: { type: 'string', default: '8' } },
 })
 const BENCHMARKS: Record<string, (db: string) => Promise<Figure[]>> = {
   latency,
-  streams: (db) => streams(db, Number(values.minutes)),
+  streams: (db) => streams(db, Number(values.minutes), Number(values.turns)),
 }
 const names = positionals.length > 0 ? positionals : Object.keys(BENCHMARKS)
 if (!names.every((name) => Object.hasOwn(BENCHMARKS, name)))

@@ -26,7 +26,9 @@ export class Queue {
       signal?.throwIfAborted()
       return job()
     })
-    this.#last = result.catch(() => undefined)
+    // Not the result itself, which may hold a whole request and its credential.
+    const forget = (): void => undefined
+    this.#last = result.then(forget, forget)
     return abortable(result, signal)
   }
 }

@@ -155,7 +155,8 @@ export async function dropsRefusedThinking(
 ): Promise<boolean> {
   const { header, nodes, editedAt, redactions } = session.state
   const isOurDoing = Boolean(header.pluginTools?.length || redactions) || editedAt >= 0
-  if (!isOurDoing || !refusesThinking(error) || !nodes.some(hasReasoning)) return false
+  if (!isOurDoing || header.boundThinking === false || !refusesThinking(error) || !nodes.some(hasReasoning))
+    return false
   await session.transact((state) => dropThinking(state, 'the provider refused it'), { signal })
   return true
 }
