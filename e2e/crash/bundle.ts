@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { build } from 'esbuild'
+import { embeddedFromSource } from '../support/embedded-from-source.js'
 
 const ROOT = fileURLToPath(new URL('../..', import.meta.url))
 
@@ -55,14 +56,7 @@ export async function bundleWorker(without?: Safeguard): Promise<Bundle> {
     supported: { 'dynamic-import': false },
     logLevel: 'error',
     plugins: [
-      {
-        name: 'embedded-from-source',
-        setup: ({ onResolve }) =>
-          onResolve({ filter: /\/embedded\.cjs$/ }, (file) => ({
-            path: join(file.resolveDir, file.path),
-            external: true,
-          })),
-      },
+      embeddedFromSource,
       {
         name: 'sabotage',
         setup: ({ onLoad }) =>

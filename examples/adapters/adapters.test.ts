@@ -7,6 +7,7 @@ import { verifyLog } from '#core'
 import { createFoldback } from '#foldback'
 import { auditor, CODE, PAGES } from '../../e2e/support/auditor.js'
 import { outcomeOf, ROOT, scratchFolder } from '../../e2e/support/cli.js'
+import { embeddedFromSource } from '../../e2e/support/embedded-from-source.js'
 import { ModelServer } from '../../e2e/support/model-server.js'
 import { freshDb } from '../../e2e/support/postgres.js'
 
@@ -30,7 +31,8 @@ beforeAll(async () => {
     platform: 'node',
     format: 'esm',
     tsconfig: join(ROOT, 'tsconfig.json'),
-    external: ['@electric-sql/pglite', 'js-tiktoken', '@anthropic-ai/tokenizer'],
+    external: ['@electric-sql/pglite'],
+    plugins: [embeddedFromSource],
     banner: { js: "const require = process.getBuiltinModule('module').createRequire(import.meta.url)" },
     logLevel: 'error',
   })
