@@ -16,6 +16,7 @@ import {
   revertEvent,
   type SessionState,
 } from '#core'
+import { packEvent, unpackEvent } from './packed-ledger.js'
 
 const count = z.int().nonnegative()
 
@@ -31,7 +32,7 @@ const stateSchema = z.strictObject({
   written: z.array(z.unknown()),
 })
 
-/** What `compactMessages` needs to go on where it stopped. It is plain JSON, and no larger than one request. */
+/** What `compactMessages` needs to go on where it stopped. It is plain JSON: what it wrote into the result, and the ledger. */
 export type CompactionState = z.infer<typeof stateSchema>
 
 /** What a state still holds for the host's array as it is now. */
@@ -79,7 +80,7 @@ export function resume(state: unknown, key: string, messages: readonly Message[]
   }))
   return {
     saved,
-    events: [...originals, ...written.map((event) => checkEvent(structuredClone(event), 'the state'))],
+    events: [...originals, ...written.map((event) => checkEvent(unpackEvent(event), 'the state'))],
     indexes: new Map(shown.map(({ origin, index }) => [origin, index])),
     held: past.count + shared - 1,
     edited: recent[shared - 1]?.origin,
@@ -110,5 +111,5 @@ export function tie(
   const isShown = new Set(shown.map(({ index }) => index))
   const past = messages.slice(0, messages.findLastIndex((_, index) => !isShown.has(index)) + 1)
   const written = events.filter((event) => isMessageEvent(event) && !indexes.has(event.seq))
-  return { past: { count: past.length, digest: fingerprintOf(past) }, shown, written: structuredClone(written) }
+  return { past: { count: past.length, digest: fingerprintOf(past) }, shown, written: written.map(packEvent) }
 }
