@@ -1,3 +1,4 @@
+import { setTimeout } from 'node:timers/promises'
 import { describe, expect, it, onTestFinished } from 'vitest'
 import { verifyLog } from '#core'
 import { createFoldback } from '#foldback'
@@ -19,6 +20,13 @@ describe('playback', () => {
   it('is not held to the cap on summary calls, which goes by the clock', async () => {
     const { score } = await played(140, { summaryTokens: 100 })
     expect(score.summaryCalls).toBeGreaterThan(60)
+  })
+
+  it('gives the same score whether or not the event loop turns between steps', async () => {
+    const options = { summaryTokens: 100, limits: { window: 12_000 } }
+    const [hurried, slow] = [await played(20, options), await played(20, { ...options, onStep: () => setTimeout(1) })]
+    expect(slow.score.summaryCalls).toBeGreaterThan(1)
+    expect(hurried.score).toEqual(slow.score)
   })
 
   it('leaves a sound log of the whole transcript, and pays nothing for extractive summaries', async () => {

@@ -1,6 +1,6 @@
-import { setImmediate } from 'node:timers/promises'
 import { z } from 'zod'
 import { assistantMessage, definePlugin } from '#core'
+import { draftsFinished } from '#engine-basic'
 import { openaiChat } from '#formats'
 import { countTokens } from '#tokens'
 import type { ChatMessage } from './chat-text.js'
@@ -24,11 +24,11 @@ export type OnSummary = (request: readonly ChatMessage[], summary: string) => vo
 /** Provides `ctx.llm` with a model that answers at once, and always at the same length unless its cap is lower. */
 export const StandInModel = definePlugin({
   name: 'StandInModel',
+  needs: ['compaction'],
   provides: ['llm'],
   options: z.strictObject({ tokens: z.int().positive(), onSummary: z.custom<OnSummary>() }),
   start(scope, { tokens, onSummary }) {
     let calls = 0
-    let awaited = 0
     scope.provide('llm', {
       async complete(request) {
         const summary = standInSummary(++calls, Math.min(tokens, request.maxOutputTokens))
@@ -37,17 +37,6 @@ export const StandInModel = definePlugin({
       },
     })
     // Each step waits until its background draft is stored, so that the log does not depend on the database's speed.
-    scope.on(
-      'agent/pre-step',
-      async ({ session, signal }) => {
-        while (awaited < calls) {
-          awaited = calls
-          await setImmediate()
-          await session.refresh({ signal })
-          await setImmediate()
-        }
-      },
-      { order: LAST_HOOK },
-    )
+    scope.on('agent/pre-step', () => draftsFinished(scope.get('compaction')), { order: LAST_HOOK })
   },
 })

@@ -224,3 +224,8 @@ function regionOf({ id, state }: Session, start: number, end: number): number[] 
     )
   }
 }
+
+/** Waits until no draft is being written. Playback needs that, to be the same in every run. */
+export async function draftsFinished(engine: CompactionEngine): Promise<void> {
+  if (engine instanceof Engine) await engine.drafting.allFinished()
+}
