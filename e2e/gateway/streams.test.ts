@@ -158,3 +158,17 @@ it('finishes a reply whose context is disposed of under it', async () => {
   seen[0].response.end(eventsOf('anthropic').join(''))
   expect(await response.text()).toBe(eventsOf('anthropic').join(''))
 })
+
+it.each([true, false])('leaves our tool out of the tools that a response repeats, streamed: %s', async (stream) => {
+  const format = 'openai-responses'
+  const { post } = await rawRig((response, { bytes }) => {
+    const { tools } = JSON.parse(bytes)
+    const repeating = (chunk) => (chunk.response ? { ...chunk, response: { ...chunk.response, tools } } : chunk)
+    const events = APIS[format].chunks(SAID, {}).map(repeating).map(event)
+    response.end(stream ? events.join('') : JSON.stringify({ ...APIS[format].whole(SAID), tools }))
+  })
+  const tools = [{ type: 'function', name: 'read', parameters: { type: 'object' } }]
+  const text = await (await post(PATHS[format], bodyFor(format, hi, { stream, tools }))).text()
+  expect(text).toContain(`"tools":${JSON.stringify(tools)}`)
+  expect(text).not.toContain('retrieve_context')
+})

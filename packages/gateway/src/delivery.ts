@@ -9,7 +9,7 @@ import {
   type ToolSpec,
   toolCalls,
 } from '#core'
-import { asFields } from '#formats'
+import { asFields, asList } from '#formats'
 import { tryReading } from '#hosts'
 import type { Api, Fault, IsOurs, Splicer } from './apis/api.js'
 import { errorIn, faultResponse } from './errors.js'
@@ -96,7 +96,8 @@ export class Delivery {
     const fields = asFields(parseJson(text))
     const read = tryReading(() => this.#api.endpoint.codec.reply(fields))
     const reply = read instanceof FoldbackError ? undefined : read
-    const isSpliced = reply && (this.#earlier.length > 0 || this.ownCallsIn(reply).length > 0)
+    const repeatsOurs = asList(fields.tools).some((tool) => this.#isOurs(asFields(tool).name))
+    const isSpliced = reply && (repeatsOurs || this.#earlier.length > 0 || this.ownCallsIn(reply).length > 0)
     const unstreamed = { status: 502, code: 'upstream', message: 'the upstream did not stream its reply' }
     return {
       status: response.status,

@@ -14,6 +14,13 @@ function isOwnCall(item: unknown, isOurs: IsOurs): boolean {
   return type === 'function_call' && (namespace ?? 'functions') === 'functions' && isOurs(name)
 }
 
+/** A response repeats the tools of its request. It is the very object unless ours are among them. */
+function withoutOwnTools(response: Fields, isOurs: IsOurs): Fields {
+  const given = asList(response.tools)
+  const tools = given.filter((tool) => !isOurs(asFields(tool).name))
+  return tools.length === given.length ? response : { ...response, tools }
+}
+
 class ResponsesSplicer implements Splicer {
   readonly #isOurs: IsOurs
   /** The response as the client was first told of it. */
@@ -34,7 +41,9 @@ class ResponsesSplicer implements Splicer {
     this.#isOurs = isOurs
   }
 
-  take(chunk: Fields): Fields[] {
+  take(given: Fields): Fields[] {
+    const response = given.response && withoutOwnTools(asFields(given.response), this.#isOurs)
+    const chunk = response === given.response ? given : { ...given, response }
     const { type, item, output_index: index } = chunk
     if (isLast(chunk)) {
       this.#last = chunk
@@ -100,7 +109,7 @@ export const responses: Api = {
   isLast,
   splicer: (isOurs) => new ResponsesSplicer(isOurs),
   join: (rounds, isOurs) => ({
-    ...rounds.at(-1),
+    ...withoutOwnTools(asFields(rounds.at(-1)), isOurs),
     output: rounds.flatMap((each) => asList(each.output)).filter((item) => !isOwnCall(item, isOurs)),
   }),
   // The SDKs raise the first of these, and Codex reads only the second.
