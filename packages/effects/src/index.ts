@@ -1,9 +1,12 @@
 // What tool calls do and mean, and which results later calls have outdated.
 export { patchesInScript } from './code-mode.js'
 export * from './instructions.js'
+export * from './notices.js'
 export * from './open-work.js'
+export { isWithin } from './paths.js'
 export * from './purpose.js'
 export * from './reader.js'
+export { pathsShownToExist } from './remade.js'
 export { directoriesProjection, outcomesIn } from './superseded/completed-calls.js'
 export * from './superseded/find.js'
 export * from './text-changes.js'

@@ -1,5 +1,6 @@
 // Which steps of a history are standing instructions.
 import { digest, type Exchange, type Message, type OutcomeOf, originalText, type Step, textOf } from '#core'
+import { isNotice } from './notices.js'
 import { purposeOf } from './purpose.js'
 
 export interface Instruction {
@@ -56,6 +57,7 @@ function fromHarness(message: Message, before: Step | undefined): Instruction | 
     const topic = pattern.exec(opening)?.[1]
     if (topic) return { kind, topic }
   }
+  if (isNotice(message)) return undefined
   const role = message.native?.sent?.role
   const items = message.blocks.flatMap((block) => (block.type === 'opaque' ? [Object(block.value)] : []))
   // One with no text says what it has to in its other fields. The newest to set the same fields holds.

@@ -1,5 +1,5 @@
 // Work that outlasts the call which began it: jobs and sub-agents that run, and tasks that are tracked one by one.
-import { type Exchange, isFields, type Message, parseJson, type ToolCall, textOf } from '#core'
+import { type Exchange, isFields, parseJson, type ToolCall, textOf } from '#core'
 import { bareToolName } from './reader.js'
 
 /** How a result says that its work goes on. The group is the handle by which later calls name it. */
@@ -39,17 +39,6 @@ export function asksAfter(call: ToolCall, handle: string): boolean {
   if (!call.arguments.includes(handle)) return false
   const ids = call.arguments.matchAll(/(?:id|handle|job|task|run)["']?\s*:\s*["']?([\w@.:/-]+)/gi)
   return [...ids].some(([, value]) => value === handle)
-}
-
-/** The work whose end a harness's message announces, with what it says of it. */
-export function endedIn(message: Message): { handle: string; report: string }[] {
-  const text = textOf(message)
-  if (!/^\s*<(?:task-notification|subagent_notification)>/.test(text)) return []
-  const report = /<summary>(.*)<\/summary>/.exec(text)?.[1] ?? text
-  return Array.from(text.matchAll(/(?:<task-id>|"agent_(?:id|path)":")([\w/-]+)/g), ([, handle = '']) => ({
-    handle,
-    report,
-  }))
 }
 
 export interface TaskChange {

@@ -1,13 +1,16 @@
 import { type Command, parse, type Statement, type Word } from 'unbash'
 import type { Effect, FileEffect } from '#core'
+import { madeBy } from './makers.js'
 import { patchEffects } from './patch.js'
-import { resolvePath } from './paths.js'
+import { isWithin, resolvePath } from './paths.js'
 import { type View, viewsOf } from './viewers.js'
 
 /** What a shell script does, as far as its text tells. */
 export interface Script {
   readonly views: View[]
   readonly changes: FileEffect[]
+  /** What it makes, changes or works in, and does not delete afterwards. */
+  present: string[]
   /** Set if it does more than show and patch files. A leading `cd` is left out of its command, and sets its `cwd`. */
   run?: Extract<Effect, { kind: 'run' }>
   /** The directory in which it ends. */
@@ -121,7 +124,7 @@ function parsePipelines(source: string): Pipeline[] | undefined {
 }
 
 export function readScript(source: string, cwd: string | undefined): Script {
-  const script: Script = { views: [], changes: [], cwd }
+  const script: Script = { views: [], changes: [], present: [], cwd }
   const pipelines = parsePipelines(source)
   if (!pipelines) return { ...script, run: { kind: 'run', command: source.trim(), cwd } }
   const resolved = <Item extends { path: string }>(items: readonly Item[]): Item[] =>
@@ -142,7 +145,13 @@ export function readScript(source: string, cwd: string | undefined): Script {
     const views = commands.some(redirectOf) ? [] : (viewsOf(pipeline) ?? [])
     const known = resolved(views)
     script.views.push(...known)
-    script.changes.push(...resolved(commands.flatMap(changesOf)))
+    const changes = resolved(commands.flatMap(changesOf))
+    script.changes.push(...changes)
+    const made = resolved(['.', ...pipeline.flatMap(madeBy)].map((path) => ({ kind: 'made', path })))
+    for (const { kind, path } of [...made, ...changes]) {
+      if (kind === 'delete') script.present = script.present.filter((known) => !isWithin(known, path))
+      else script.present.push(path)
+    }
     const onlyViews = known.length > 0 && known.length === views.length
     if (!onlyViews && program !== 'apply_patch') script.run = wholeRun
   }

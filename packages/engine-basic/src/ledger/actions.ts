@@ -65,8 +65,8 @@ export function knownAction(step: Step, exchange: Exchange, outcome: Outcome): A
 }
 
 /** A retry takes the place of the earlier try. A second receipt with another answer is a second event, and both stay. */
-function keyOf({ what, receipt, answer, running }: Action): string {
-  return receipt && (answer || running) ? `${what}\n${answer}` : bareCommand(what)
+function keyOf({ what, receipt, answer, running, fromAgent }: Action): string {
+  return fromAgent || (receipt && (answer || running)) ? `${what}\n${answer}` : bareCommand(what)
 }
 
 export class Actions {
@@ -85,12 +85,11 @@ export class Actions {
 
   record(step: Step, outcomeOf: OutcomeOf): void {
     const ended = step.first.message.source === 'harness' ? endedIn(step.first.message) : []
-    if (ended.length > 0) {
-      const notice = {
-        answer: endsOf(ended.map(({ report }) => report).join(' '), LEDGER.chars.answer),
-        ref: refOf(step.first),
-      }
-      this.#update((handle) => ended.some((end) => end.handle === handle), notice)
+    for (const { handle, report, isAnswer } of ended) {
+      const notice = { answer: endsOf(report, LEDGER.chars.answer), ref: refOf(step.first) }
+      if (this.#update((running) => running === handle, notice) || !isAnswer) continue
+      const action = { what: startOf(handle, LEDGER.chars.action), status: 'ok', fromAgent: true, ...notice } as const
+      this.#byKey.set(keyOf(action), action)
     }
     for (const exchange of step.exchanges) this.#recordCall(step, exchange, outcomeOf(exchange))
   }

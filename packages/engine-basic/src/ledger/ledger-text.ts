@@ -97,6 +97,12 @@ export function sectionsOf(ledger: Ledger, cwd: string | undefined): Section[] {
       actionsIn('running').map(({ what, running, ref }) => `${what}: id ${running} (ref ${ref})`),
       assured.running,
     ),
+    section(
+      'Answers of sub-agents',
+      actionsIn('answers').map(({ what, answer = '', ref }) => `${what}: ${quoted(answer)} (ref ${ref})`),
+      assured.running,
+      'answers',
+    ),
     { ...receiptsOf(receipts), total: receipts.length + (dropped.receipts ?? 0) },
     section(
       'Files changed',

@@ -1,5 +1,5 @@
 import { atOnce, type OutcomeOf, refOf, type Stages, type Step, textOf } from '#core'
-import { purposeOf, taskChange } from '#effects'
+import { isWithin, pathsShownToExist, purposeOf, taskChange } from '#effects'
 import { isExcerpt } from '../excerpts/excerpt-text.js'
 import { fileEffects } from '../shared/file-effects.js'
 import { endsOf, startOf } from '../shared/quoting.js'
@@ -16,18 +16,29 @@ function filesAfter(
   outcomeOf: OutcomeOf,
 ): Map<string, FileEntry> {
   const files = new Map(prior.files.map((file) => [file.path, file]))
+  const deleted = new Set(prior.files.flatMap(({ path, did }) => (did === 'delete' ? path : [])))
   for (const step of fresh) {
     for (const exchange of step.exchanges) {
-      const { effects, status } = outcomeOf(exchange)
+      const outcome = outcomeOf(exchange)
+      const { effects, status } = outcome
       for (const { kind, path } of status === 'ok' ? effects.filter((effect) => effect.kind !== 'run') : []) {
         const known = files.get(path)
         files.delete(path)
+        if (kind === 'delete') deleted.add(path)
+        else if (kind !== 'read') deleted.delete(path)
         if (kind !== 'read') files.set(path, { ...known, path, did: kind, ref: refOf(step.first) })
         else
           files.set(
             path,
             known && known.did !== 'read' ? known : { path, did: kind, ref: refOf(exchange.result ?? step.first) },
           )
+      }
+      const present = status === 'ok' && deleted.size > 0 ? pathsShownToExist(outcome) : []
+      // What was deleted and is there again has been written anew.
+      for (const path of present.length > 0 ? deleted : []) {
+        if (!present.some((each) => isWithin(each, path))) continue
+        files.set(path, { ...files.get(path), path, did: 'write', ref: refOf(step.first) })
+        deleted.delete(path)
       }
     }
   }
@@ -110,19 +121,22 @@ function instructionsLost(
   for (const { topic, kind, step } of standingIn(steps, outcomeOf)) {
     lost.delete(topic)
     const node = step.nodes.length === 2 ? (step.nodes[1] ?? step.first) : step.first
-    const start =
-      kind === 'skill'
-        ? endsOf(topic, LEDGER.chars.action)
-        : startOf(textOf(node.message), LEDGER.chars.userMessage) || kind
+    const text = startOf(textOf(node.message), LEDGER.chars.userMessage)
+    // Rules with no text are settings for the provider, and the model has nothing to look up in them.
+    if (kind === 'rules' && !text) continue
+    const start = kind === 'skill' ? endsOf(topic, LEDGER.chars.action) : text || kind
     if (leaving.has(step)) lost.set(topic, { topic, start, ref: refOf(node) })
   }
   return [...lost.values()]
 }
 
 /** The lists into which a ledger's files and actions fall. Each has its own cap, so that searches push out no receipt. */
-export function listOf(entry: FileEntry | Action): 'changed' | 'read' | 'running' | 'receipts' | 'failed' | 'routine' {
+export function listOf(
+  entry: FileEntry | Action,
+): 'changed' | 'read' | 'running' | 'answers' | 'receipts' | 'failed' | 'routine' {
   if ('did' in entry) return entry.did === 'read' ? 'read' : 'changed'
   if (entry.running) return 'running'
+  if (entry.fromAgent) return 'answers'
   return entry.receipt ? 'receipts' : entry.status === 'failed' ? 'failed' : 'routine'
 }
 
@@ -151,7 +165,13 @@ export function ledgerOf(steps: readonly Step[], kept: readonly Step[], outcomeO
   return atOnce(ledgerInStages(steps, kept, outcomeOf))
 }
 
-export function* ledgerInStages(steps: readonly Step[], kept: readonly Step[], outcomeOf: OutcomeOf): Stages<Ledger> {
+/** `others` are the steps outside the range. An instruction that one of them has replaced is not lost. */
+export function* ledgerInStages(
+  steps: readonly Step[],
+  kept: readonly Step[],
+  outcomeOf: OutcomeOf,
+  others: readonly Step[] = [],
+): Stages<Ledger> {
   const prior = priorLedger(steps.map(({ first }) => first))
   const keptOrigins = new Set(kept.map(({ first }) => first.origin))
   const leaving = steps.filter(({ first }) => !keptOrigins.has(first.origin))
@@ -191,7 +211,9 @@ export function* ledgerInStages(steps: readonly Step[], kept: readonly Step[], o
     removed: [...pathsRead(leaving)].filter((path) => !stillShown.has(path)).slice(-LEDGER.maxEntries),
     reread: prior.removed.filter((path) => readSince.has(path)),
     outdated: [...new Map(outdated.map((view) => [view.path, view])).values()],
-    instructions: instructionsLost(prior, steps, new Set(leaving), outcomeOf)?.slice(-LEDGER.maxEntries),
+    instructions: instructionsLost(prior, [...steps, ...others], new Set(leaving), outcomeOf)?.slice(
+      -LEDGER.maxEntries,
+    ),
     turns: turnsAfter(prior, steps).slice(-LEDGER.maxEntries),
     tasks: tasksAfter(prior, fresh),
     dropped,

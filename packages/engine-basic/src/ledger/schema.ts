@@ -26,6 +26,8 @@ const actionSchema = z.object({
   times: z.number().optional(),
   /** The handle of its work, while that still runs. */
   running: z.string().optional(),
+  /** It is no call, but the answer of a sub-agent that no running call stands for. */
+  fromAgent: z.boolean().optional(),
 })
 
 const quoteSchema = z.object({ start: z.string(), ref: z.string() })

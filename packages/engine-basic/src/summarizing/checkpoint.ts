@@ -34,12 +34,12 @@ function* ledgerFor(input: PassInput, range: Range): Stages<WrittenLedger> {
   const { outcomeOf, writeLedger, policy, counter, state } = input
   const trims = new Map(range.trims?.map(({ origin, message }) => [origin, message]))
   const kept = range.kept.map((step) => withCopies(step, trims, counter))
-  const ledger = yield* ledgerInStages(range.steps, kept, outcomeOf)
-  yield
-
   const all = consideredSteps(input, state)
   const inRange = new Set(range.steps.map(({ first }) => first.origin))
   const tail = all.filter(({ first }) => !inRange.has(first.origin)).map((step) => withCopies(step, trims, counter))
+  const ledger = yield* ledgerInStages(range.steps, kept, outcomeOf, tail)
+  yield
+
   const shares = sharesOf(input, all, tail, ledger)
   const held = heldSteps(state)
   const spent = tokensOf(kept.filter(({ first }) => !held.has(first.origin)))

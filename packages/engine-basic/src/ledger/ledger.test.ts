@@ -1,0 +1,88 @@
+import { describe, expect, it } from 'vitest'
+import { anthropic, openaiResponses } from '#formats'
+import { rig } from '../../../../e2e/support/engine-rig.js'
+import { history, prose } from '../../../core/src/conformance/history.js'
+
+const system = (content, fields = {}) =>
+  anthropic
+    .read({
+      messages: [
+        { role: 'user', content: 'go' },
+        { role: 'system', content, ...fields },
+      ],
+    })
+    .messages.at(-1)
+
+/** `last` stands in the tail. */
+async function compacted(built, { last = undefined, options = {} } = {}) {
+  for (let step = 0; step < 16; step++) built.calls(['search_help', { query: `topic ${step}` }]).results(prose(300))
+  if (last) built.add(last).says('Noted.')
+  const { ctx, session, checkpoint } = await rig({ messages: built.messages, options })
+  await ctx.compaction.compactNow(session)
+  return { text: checkpoint(), request: JSON.stringify(session.state.nodes.map(({ message }) => message.blocks)) }
+}
+
+describe('lost instructions', () => {
+  it('do not include a system message that holds only settings', async () => {
+    const built = history().user('go').add(system('Use tabs.')).says('Yes.').user('on')
+    built.add(system([], { output_config: { effort: 'low' } }))
+    const { text } = await compacted(built, { options: { keep: [] } })
+    expect(text).toMatch(/no longer shown:\n- «Use tabs.»/)
+    expect(text).not.toContain('«rules»')
+  })
+
+  it('do not include one that the tail repeats', async () => {
+    const { text } = await compacted(history().user('go').add(system('Use tabs.')), { last: system('Use tabs.') })
+    expect(text).not.toContain('Instructions and skills')
+  })
+})
+
+describe('a sub-agent', () => {
+  it('ends with a notice in the system role, which does not stay as an instruction', async () => {
+    const notice =
+      '[SYSTEM NOTIFICATION]\nNobody typed this.\n\n<task-notification>\n<task-id>a7</task-id>\n<summary>Finished</summary>\n<result>Nine owls.</result>\n</task-notification>'
+    const built = history()
+      .user('go')
+      .calls(['Agent', { prompt: 'Count.' }])
+    const { text, request } = await compacted(built.results('Async agent launched.\nagentId: a7').add(system(notice)))
+    expect(text).toMatch(/- Agent .*«Finished: Nine owls.»/)
+    expect(text).not.toMatch(/not seen to end|Instructions and skills/)
+    expect(request).not.toContain('Nobody typed this.')
+  })
+
+  it('has each of its final answers quoted', async () => {
+    const built = history().user('go')
+    for (const said of [
+      'FINAL_ANSWER\nPayload:\nNine owls.',
+      'MESSAGE\nPayload:\nBusy.',
+      'FINAL_ANSWER\nPayload:\nNo bats.',
+    ]) {
+      const content = [{ type: 'input_text', text: `Message Type: ${said}` }]
+      const input = [{ type: 'agent_message', author: '/root/counter', recipient: '/root', content }]
+      built.add(openaiResponses.read({ input }).messages[0]).says('Noted.')
+    }
+    expect((await compacted(built)).text).toMatch(
+      /Answers of sub-agents:\n- \/root\/counter: «Nine owls.» \(ref \S+\n- \/root\/counter: «No bats.» \(ref \S+\n/,
+    )
+  })
+})
+
+describe('a path that was removed', () => {
+  it.each([
+    ['written', ['rm -rf /w/lib && git clone --depth 1 ../origin /w/lib']],
+    ['written', ['cd /w && rm -rf lib', 'cd /w && git clone -b main ../lib.git']],
+    ['written', ['rm -rf /w/lib', 'mkdir -p /w/lib/src']],
+    ['written', ['rm -rf /w/lib', './setup', 'cat /w/lib/a.txt']],
+    ['written', ['rm -rf /w/lib', './setup', 'cd /w/lib && make']],
+    ['written', ['rm -rf /w/lib', 'echo a > /w/lib/a.txt']],
+    ['deleted', ['mkdir /w/lib && cd /w/lib && make && cd .. && rm -rf lib']],
+    ['deleted', ['cat /w/lib/a.txt && rm -rf /w/lib']],
+    ['deleted', ['rm -rf /w/lib', 'mkdir /w/library']],
+    ['deleted', ['rm -rf /w/lib', 'cat /w/lib/a.txt 2>/dev/null || echo gone']],
+    ['deleted', ['rm -rf /w/lib', 'cat /w/lib/a.txt | head'], 'cat: /w/lib/a.txt: No such file or directory'],
+  ])('is listed as %s after %j', async (verb, commands, output = 'ok') => {
+    const built = history().user('go')
+    for (const command of commands) built.calls(['Bash', { command }]).results(output)
+    expect((await compacted(built)).text).toContain(`- /w/lib: ${verb} (`)
+  })
+})
