@@ -1,5 +1,14 @@
 // Which steps of a history are standing instructions.
-import { digest, type Exchange, type Message, type OutcomeOf, originalText, type Step, textOf } from '#core'
+import {
+  digest,
+  type Exchange,
+  type Fields,
+  type Message,
+  type OutcomeOf,
+  originalText,
+  type Step,
+  textOf,
+} from '#core'
 import { isNotice } from './notices.js'
 import { purposeOf } from './purpose.js'
 
@@ -51,6 +60,13 @@ function loadsSkill({ first, exchanges }: Step): boolean {
   )
 }
 
+/** Codex gives a sub-agent its task in an item whose text is encrypted, so nothing could quote it once it had left. */
+function givesTask({ type, content }: Fields): boolean {
+  return (
+    type === 'agent_message' && Array.isArray(content) && `${content[0]?.text}`.startsWith('Message Type: NEW_TASK')
+  )
+}
+
 function fromHarness(message: Message, before: Step | undefined): Instruction | undefined {
   const opening = openingOf(message)
   for (const [pattern, kind] of OPENINGS) {
@@ -64,6 +80,7 @@ function fromHarness(message: Message, before: Step | undefined): Instruction | 
   const fields = [message.native?.sent, ...items].flatMap((each) =>
     Object.keys(each ?? {}).filter((key) => key !== 'id'),
   )
+  if (items.some(givesTask)) return { kind: 'rules', topic: 'The task of this sub-agent' }
   if (role === 'system' || role === 'developer' || items[0]?.type === 'configuration_update') {
     return { kind: 'rules', topic: digest(textOf(message) || fields) }
   }

@@ -50,6 +50,18 @@ describe('a sub-agent', () => {
     expect(request).not.toContain('Nobody typed this.')
   })
 
+  it('keeps the newest task that it was given in an encrypted item', async () => {
+    const built = history().user('go')
+    for (const encrypted_content of ['first-task', 'second-task']) {
+      const content = [
+        { type: 'input_text', text: 'Message Type: NEW_TASK\nPayload:\n' },
+        { type: 'encrypted_content', encrypted_content },
+      ]
+      built.add(openaiResponses.read({ input: [{ type: 'agent_message', content }] }).messages[0]).says('Noted.')
+    }
+    expect((await compacted(built)).request.match(/\w+-task/g)).toEqual(['second-task'])
+  })
+
   it('has each of its final answers quoted', async () => {
     const built = history().user('go')
     for (const said of [
