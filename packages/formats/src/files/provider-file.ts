@@ -1,8 +1,9 @@
 import type { FoldbackError, Transcript, TranscriptEntry } from '#core'
 import { type Fields, isFields } from '#core'
 import { type CodecName, codecs } from '../codecs.js'
-import { badInput } from '../content.js'
+import { badInput, quoted } from '../content.js'
 import { asFields, asList, typeOf } from '../json.js'
+import { itemIn } from '../native.js'
 import type { Tally } from '../tally.js'
 import { FOREIGN_MARKS, isPlainConverse } from './foreign.js'
 
@@ -136,6 +137,10 @@ export function readProviderFile(values: readonly unknown[], from: CodecName | u
   }
   const format = from ?? detect(given)
   const { header, messages } = codecs[format].read(withoutExit(given, tally), { recorded: !isRequest(given) })
+  for (const message of messages) {
+    const { type = 'message', role } = itemIn(message) ?? {}
+    if (type === 'message' && role !== undefined) tally.add(`messages of the unknown role ${quoted(role)}, kept unread`)
+  }
   const entries = messages.map((message): TranscriptEntry => ({ kind: 'message', message }))
   const opening = Object.keys(header).length > 0 ? [{ kind: 'header', header } as const] : []
   return { format, entries: [...opening, ...entries], warnings: tally.lines() }

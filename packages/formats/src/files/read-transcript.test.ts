@@ -244,3 +244,10 @@ describe.each(ALL)('%s', (name) => {
     await fc.assert(property, { seed: 6, numRuns: 60 })
   })
 })
+
+test('a request with a role that we do not know is kept, with a warning that names it', async () => {
+  const messages = [hi, { role: 'Assistant', content: 'Hello' }, hi]
+  const { entries, warnings } = await readTranscript(JSON.stringify({ model: 'gpt-5', messages }))
+  expect(entries.filter(({ kind }) => kind === 'message')).toHaveLength(3)
+  expect(warnings).toEqual(['messages of the unknown role "Assistant", kept unread: 1'])
+})
