@@ -5,7 +5,6 @@ import { openaiChat } from '#formats'
 // The peers are in a package of their own, where our `#` names mean nothing.
 export type { ChatMessage, Cue } from '#cli'
 export { isFields, type Message, textOf, toolCalls } from '#core'
-export { tryJson } from '#formats'
 
 export interface Setup {
   readonly header: Header

@@ -1,5 +1,6 @@
 import { AIMessage, type BaseMessage, HumanMessage, RemoveMessage, ToolMessage } from '@langchain/core/messages'
 import { summarizationMiddleware } from 'langchain'
+import { parseJson } from '#core'
 import {
   type Agent,
   type ChatMessage,
@@ -9,7 +10,6 @@ import {
   systemOf,
   textOf,
   toolCalls,
-  tryJson,
 } from '../compare/agent.js'
 
 const KEEP = 0.16
@@ -19,7 +19,7 @@ function fromOurs(message: Message): BaseMessage {
   if (message.role === 'user') return new HumanMessage(content)
   if (message.role === 'tool') return new ToolMessage({ content, tool_call_id: message.callId })
   const calls = toolCalls(message).map(({ id, name, arguments: input }) => {
-    const parsed = tryJson(input)
+    const parsed = parseJson(input)
     return { id, name, args: isFields(parsed) ? parsed : { input } }
   })
   return new AIMessage({ content, tool_calls: calls })

@@ -3,8 +3,8 @@ export type { Bracket, BracketOptions, Decision } from './compaction/bracket.js'
 export { afterChange, type Change, type Checkpoint } from './compaction/change.js'
 export type { Recovery } from './compaction/recovery.js'
 export type { Filter } from './erase/eraser.js'
-export type { Catalogue, CatalogueQuery, Parent, SessionPage } from './log/catalogue.js'
-export type { HistoryEntry, HistoryPage } from './log/history.js'
+export type { Catalogue, CatalogueQuery, SessionPage } from './log/catalogue.js'
+export type { HistoryEntry } from './log/history.js'
 export {
   type Batch,
   type EventLog,
@@ -44,7 +44,7 @@ export { definePlugin, type Extensions, type Hooks, type Plugin, type Scope, typ
 export { defineTool } from './plugins/tools.js'
 export type { Codec } from './seams/codec.js'
 export type { CompactionEngine, CompactionResult, CompactOptions, Preview, Previews, Trigger } from './seams/engine.js'
-export type { Llm, LlmRequest, WithLlm } from './seams/llm.js'
+export type { Llm, LlmRequest } from './seams/llm.js'
 export type { Counter, Limits, TokenMeter } from './seams/meter.js'
 export type { Prune, Pruner, PruneView } from './seams/pruner.js'
 export type { Summarizer, SummaryRequest } from './seams/summarizer.js'

@@ -1,6 +1,6 @@
 // `foldback/kit`: what our own codecs, adapters and keep rules are written with, beyond `foldback/core`.
 
-export { type Fields, isFields, isTextBlock, type Native, originalText, parse, parseJson, unreadableNote } from '#core'
+export { type Fields, isFields, isTextBlock, originalText, parse, parseJson, unreadableNote } from '#core'
 export { instructionIn, purposeOf } from '#effects'
 export { fileEffects } from '#engine-basic'
 export {
@@ -26,7 +26,6 @@ export {
   replyError,
   sentOf,
   text,
-  tryJson,
   unknownItem,
   unlessEmpty,
   withHints,

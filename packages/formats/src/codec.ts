@@ -26,6 +26,12 @@ import { settingsOf } from './settings.js'
 import { Tally } from './tally.js'
 import { translate, translateHeader } from './translate.js'
 
+interface ReadOptions {
+  recorded?: boolean
+  /** @internal Items that are the very objects of this earlier read are taken to be unchanged, and are not read again. */
+  earlier?: Conversation | undefined
+}
+
 /** A codec that also reads a history in its provider's format, and writes it back. */
 export interface ProviderCodec<Body = unknown> extends Codec<Body> {
   /** The field of a body that holds the history. */
@@ -33,9 +39,8 @@ export interface ProviderCodec<Body = unknown> extends Codec<Body> {
   /**
    * Reads a request body, or its bare list of messages. The system prompt and the tools go to the header, and credentials
    * nowhere. A request in this format keeps all of it, unless it is `recorded`: a harness's file, which needs repair.
-   * With `earlier`, items that are the very objects of that read are taken to be unchanged, and are not read again.
    */
-  read(bodyOrMessages: unknown, options?: { recorded?: boolean; earlier?: Conversation | undefined }): Conversation
+  read(bodyOrMessages: unknown, options?: ReadOptions): Conversation
   /**
    * That field of a request alone, for a host that writes the rest. System messages stand as they were read. For the
    * very message objects that `read` gave, it holds the host's own items, with no repair.

@@ -6,12 +6,13 @@ import {
   isFields,
   LimitError,
   type Message,
+  parseJson,
   type TextBlock,
   type ToolResult,
   tooDeep,
 } from '#core'
 import type { MarkItem } from './host-items.js'
-import { asFields, tryJson, typeOf } from './json.js'
+import { asFields, typeOf } from './json.js'
 import { type Hints, hintsOf } from './native.js'
 
 export function text(value: string): TextBlock {
@@ -120,7 +121,7 @@ export function readOutput(
 export function writeOutput(result: ToolResult, writePart: (block: ContentBlock) => unknown): unknown {
   const { blocks } = result
   const { as, form } = hintsOf(result)
-  const value = as === 'value' ? tryJson(soleText(blocks) ?? '') : undefined
+  const value = as === 'value' ? parseJson(soleText(blocks) ?? '') : undefined
   return value ?? (blocks.length > 0 ? writeContent(blocks, form, writePart) : undefined)
 }
 

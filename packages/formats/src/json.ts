@@ -1,5 +1,5 @@
 import type { Fields } from '#core'
-import { isFields, parseJson } from '#core'
+import { isFields } from '#core'
 
 export function asFields(value: unknown): Fields {
   return isFields(value) ? value : {}
@@ -21,9 +21,6 @@ export function typeOf(value: unknown): string {
 export function asCount(value: unknown): number | undefined {
   return typeof value === 'number' && Number.isSafeInteger(value) && value >= 0 ? value : undefined
 }
-
-/** The name under which `foldback/kit` offers it to codecs. */
-export const tryJson = parseJson
 
 /** The object without its undefined fields, which JSON would not keep. */
 export function defined<T extends object>(fields: T): T {

@@ -5,9 +5,9 @@ import { asFields, copy } from './json.js'
 
 /** What `native.unsent` holds: how a provider's object differed from the one that we would write. */
 export type Hints = {
-  /** Fields that we would not write, or would write otherwise. */
+  /** @internal Fields that we would not write, or would write otherwise. */
   keys?: Fields
-  /** The paths of fields that we would write and it lacked. */
+  /** @internal The paths of fields that we would write and it lacked. */
   absent?: string[][]
   /** The form of its content, where a string and a list of one text would both do. */
   form?: 'string' | 'parts'
@@ -15,18 +15,19 @@ export type Hints = {
   joins?: boolean
   /** Which of several spellings it had. */
   as?: string
-  /** Set on what came in a provider's own request or reply. A request's message that we have changed is `edited`. */
+  /** @internal Set on what came in a provider's own request or reply. A request's message that we have changed is `edited`. */
   given?: 'request' | 'reply' | 'edited'
-  /** Whether such a message had reasoning. */
+  /** @internal Whether such a message had reasoning. */
   reasoned?: boolean
   /** Whether the message answers something in the reply before it, and so belongs to that step. */
   attached?: boolean
   /** On a call or a result: whether the provider takes a result of that call later, wherever it arrives. */
   later?: boolean
-  /** On a tool: whether it works only with something of the host's request that no log holds, such as a credential. */
+  /** @internal On a tool: whether it works only with something of the host's request that no log holds, such as a credential. */
   needsHost?: boolean
-  /** The hints of the provider's object around it and for the one inside it. */
+  /** @internal The hints of the provider's object around it. */
   outer?: Native
+  /** @internal The same for the one inside it. */
   inner?: Native
 }
 

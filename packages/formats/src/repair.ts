@@ -6,6 +6,7 @@ import {
   isOffloaded,
   type MediaBlock,
   type Message,
+  parseJson,
   type TextBlock,
   type ToolCall,
   type ToolSpec,
@@ -14,7 +15,7 @@ import {
 } from '#core'
 import { text } from './content.js'
 import type { Rules } from './definition.js'
-import { defined, tryJson, wellFormed } from './json.js'
+import { defined, wellFormed } from './json.js'
 import { isBase64, isImage, sniff } from './media.js'
 import { legalName } from './names.js'
 import { type HasNative, hintsOf, sentOf, withHints } from './native.js'
@@ -38,7 +39,7 @@ function sentOnly<T extends HasNative>(item: T): T {
 
 function objectArguments(written: string, tally: Tally | undefined): string {
   if (isBlank(written)) return '{}'
-  const value = tryJson(written)
+  const value = parseJson(written)
   if (isFields(value)) {
     if (!ESCAPED_SURROGATE.test(written)) return written
     const mended = JSON.stringify(wellFormed(value))

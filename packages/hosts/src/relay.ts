@@ -141,20 +141,20 @@ export class Relay {
     })
   }
 
-  /** Logs what a stream gave before it was cancelled or broke. What the host keeps of it comes with its next call. */
+  /** @internal Logs what a stream gave before it was cancelled or broke. What the host keeps of it comes with its next call. */
   async cutOff(attempt: Attempt | undefined, chunks: readonly unknown[]): Promise<void> {
     if (attempt && chunks.length > 0)
       await logCutOff(attempt.session, { codec: this.#call.codec, basis: attempt.state.head }, chunks)
   }
 
-  /** The same call, after a round of which the host knows nothing: a reply with `withheld` calls, and their results. */
+  /** @internal The same call, after a round of which the host knows nothing: a reply with `withheld` calls, and their results. */
   after(round: readonly Message[]): Relay {
     const { header, messages } = this.#call.conversation
     const conversation = { header, messages: [...messages, ...round] }
     return new Relay(this.#ctx, this.#options, { ...this.#call, conversation })
   }
 
-  /** For a transport that neither `whole` nor `streamed` suits. */
+  /** @internal For a transport that neither `whole` nor `streamed` suits. */
   async run<Result>(exchange: Exchange<Result>): Promise<Result> {
     const { codec, conversation, signal, llm, addsTools = true } = this.#call
     const { session: id, window, outputReserve, whenDatabaseDown, onMismatch = 'link', labels, parent } = this.#options

@@ -1,4 +1,5 @@
-import { type OpenAiChatBody, tryJson } from '#formats'
+import { parseJson } from '#core'
+import type { OpenAiChatBody } from '#formats'
 
 export type ChatMessage = OpenAiChatBody['messages'][number]
 
@@ -17,5 +18,5 @@ function stringsIn(value: unknown): string[] {
 
 /** The strings in a call's arguments, without JSON's escapes. */
 export function argumentTexts(written: string): string[] {
-  return stringsIn(tryJson(written) ?? written)
+  return stringsIn(parseJson(written) ?? written)
 }

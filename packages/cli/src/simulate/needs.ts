@@ -1,6 +1,6 @@
-import { codePoints, type Message, stepsOf, textOf, toolCalls } from '#core'
+import { codePoints, type Message, parseJson, stepsOf, textOf, toolCalls } from '#core'
 import { effectReader } from '#effects'
-import { asFields, asList, tryJson } from '#formats'
+import { asFields, asList } from '#formats'
 import { argumentTexts } from './chat-text.js'
 import type { Script } from './script.js'
 
@@ -39,7 +39,7 @@ function stringsOf(written: string): string[] {
 
 /** The old text of a replacement, or the context and the removed lines of a patch. */
 function quotedBy(written: string): string[] {
-  const input = asFields(tryJson(written))
+  const input = asFields(parseJson(written))
   const replaced = [input, ...asList(input.edits).map(asFields)]
     .flatMap((edit) => OLD_TEXT_KEYS.map((key) => edit[key]))
     .flatMap((text) => (typeof text === 'string' ? text.split('\n') : []))

@@ -31,7 +31,7 @@ import { runStep } from './step-loop.js'
 import { type Synced, type SyncOptions, type SyncReport, sync } from './sync.js'
 
 export interface ReplyOptions extends Abortable {
-  /** A plugin's own events about the reply, which are appended in the same batch. */
+  /** @internal A plugin's own events about the reply, which are appended in the same batch. */
   followedBy?: readonly NewEvent[] | undefined
 }
 

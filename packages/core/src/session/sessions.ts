@@ -29,7 +29,7 @@ export interface OpenOptions extends Abortable {
   labels?: Labels | undefined
   /** The session whose sub-agent this one is. A new session records it, and inherits its labels. */
   parent?: string | undefined
-  /** The same, for another conversation that a host sent under that session's id. Adapters give it. */
+  /** @internal The same, for another conversation that a host sent under that session's id. Adapters give it. */
   linkOf?: string | undefined
 }
 

@@ -29,9 +29,9 @@ export interface Removal {
   readonly media?: boolean | undefined
   /** Reasoning, and blocks that we do not understand. */
   readonly opaque?: boolean | undefined
-  /** Only the pictures and files at these places among its blocks. It does not combine with `text`. */
+  /** @internal Only the pictures and files at these places among its blocks. It does not combine with `text`. */
   readonly blocks?: ReadonlySet<number> | undefined
-  /** The texts at these places among its blocks, whole. It does not combine with `text`. */
+  /** @internal The texts at these places among its blocks, whole. It does not combine with `text`. */
   readonly texts?: ReadonlySet<number> | undefined
 }
 

@@ -1,6 +1,6 @@
-import type { AssistantMessage, Fields, Usage } from '#core'
+import { type AssistantMessage, type Fields, parseJson, type Usage } from '#core'
 import { cutOff, notAReply, replyError } from '../content.js'
-import { asCount, asFields, asList, asText, defined, tryJson } from '../json.js'
+import { asCount, asFields, asList, asText, defined } from '../json.js'
 import { FORMAT, readReply } from './read.js'
 
 const STOPS = new Map<unknown, AssistantMessage['stop']>([
@@ -75,13 +75,13 @@ export function streamedReply(chunks: readonly unknown[]): AssistantMessage {
   const parts = [...blocks.values()]
   const content = parts.map(({ partial_json: json, ...block }) => ({
     ...block,
-    input: tryJson(`${json}`) ?? block.input,
+    input: parseJson(`${json}`) ?? block.input,
   }))
   const whole = reply({ ...response, content })
   // Arguments that the output cap cut short are kept as far as they came.
   const kept = whole.blocks.map((block, position) => {
     const json = asText(parts[position]?.partial_json)
-    return block.type === 'tool-call' && json && tryJson(json) === undefined ? { ...block, arguments: json } : block
+    return block.type === 'tool-call' && json && parseJson(json) === undefined ? { ...block, arguments: json } : block
   })
   return { ...whole, blocks: kept }
 }

@@ -1,6 +1,15 @@
-import type { Block, Conversation, Fields, MediaBlock, Message, ToolResult, ToolSpec } from '#core'
+import {
+  type Block,
+  type Conversation,
+  type Fields,
+  type MediaBlock,
+  type Message,
+  parseJson,
+  type ToolResult,
+  type ToolSpec,
+} from '#core'
 import { soleText, writeOutput } from '../content.js'
-import { copy, defined, tryJson } from '../json.js'
+import { copy, defined } from '../json.js'
 import { pushAll } from '../lists.js'
 import { isImage } from '../media.js'
 import { type HasNative, hintsOf, itemIn, restore, sentOf } from '../native.js'
@@ -29,7 +38,7 @@ function writeBlock(block: Block): unknown {
       )
     }
     case 'tool-call': {
-      const parsed = tryJson(block.arguments)
+      const parsed = parseJson(block.arguments)
       const input = parsed === undefined ? { input: block.arguments } : parsed
       return restore({ type: 'tool_use', id: block.id, name: block.name, input }, block)
     }

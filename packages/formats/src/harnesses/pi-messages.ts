@@ -4,13 +4,14 @@ import {
   type ContentBlock,
   type Fields,
   type Message,
+  parseJson,
   toolResult,
   userMessage,
 } from '#core'
 import { FORMAT as ANTHROPIC } from '../anthropic/read.js'
 import { byAuthor } from '../authors.js'
 import { badInput, readContent, text } from '../content.js'
-import { asFields, asText, defined, tryJson } from '../json.js'
+import { asFields, asText, defined } from '../json.js'
 import { ANY_IMAGE } from '../media.js'
 import { opaque } from '../native.js'
 import { FORMAT as CHAT, REASONING_KEYS } from '../openai-chat/read.js'
@@ -39,7 +40,7 @@ export function readPart(part: unknown): ContentBlock {
 function readThinking({ thinking, thinkingSignature, redacted }: Fields, api: string): Block {
   const signature = asText(thinkingSignature) || undefined
   const block = { type: 'reasoning', text: asText(thinking) ?? '' } as const
-  const item = api.endsWith('responses') ? asFields(tryJson(signature ?? '')) : {}
+  const item = api.endsWith('responses') ? asFields(parseJson(signature ?? '')) : {}
   const [asItem] = (item.type === 'reasoning' && readReplyItem(item)) || []
   if (asItem) return asItem
   if (REASONING_KEYS.includes(signature ?? '')) return { ...block, native: { format: CHAT, sent: { key: signature } } }
@@ -70,7 +71,7 @@ function readReplyBlock(part: unknown, api: string): Block {
   const block = readPart(part)
   const signature = asText(wire.textSignature)
   if (block.type !== 'text' || !signature) return block
-  return { ...block, ...itemId(asFields(tryJson(signature)).id ?? signature, api) }
+  return { ...block, ...itemId(asFields(parseJson(signature)).id ?? signature, api) }
 }
 
 function readReply({ content, api, model, stopReason, usage }: Fields): AssistantMessage {

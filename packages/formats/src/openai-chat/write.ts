@@ -1,16 +1,17 @@
-import type {
-  AssistantMessage,
-  ContentBlock,
-  Conversation,
-  Fields,
-  Header,
-  MediaBlock,
-  Message,
-  ToolCall,
-  ToolSpec,
+import {
+  type AssistantMessage,
+  type ContentBlock,
+  type Conversation,
+  type Fields,
+  type Header,
+  type MediaBlock,
+  type Message,
+  parseJson,
+  type ToolCall,
+  type ToolSpec,
 } from '#core'
 import { writeContent, writeOutput } from '../content.js'
-import { copy, tryJson } from '../json.js'
+import { copy } from '../json.js'
 import { isImage, urlOf } from '../media.js'
 import { hintsOf, itemIn, restore, sentOf } from '../native.js'
 import { writeBody } from '../settings.js'
@@ -42,7 +43,7 @@ function contentOf(message: Message, blocks: readonly ContentBlock[]): unknown {
 function writeCall(call: ToolCall): Fields {
   const { id, name, native } = call
   if (!native) return { id, type: 'function', function: { name, arguments: call.arguments } }
-  const given = hintsOf(call).as === 'object' ? tryJson(call.arguments) : call.arguments
+  const given = hintsOf(call).as === 'object' ? parseJson(call.arguments) : call.arguments
   const inner = sentOf(call).type ? { custom: { name, input: given } } : { function: { name, arguments: given } }
   return restore({ id, type: 'function', ...inner }, call)
 }

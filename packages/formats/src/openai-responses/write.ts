@@ -5,6 +5,7 @@ import {
   type Fields,
   isOffloaded,
   type Message,
+  parseJson,
   type ReasoningBlock,
   type TextBlock,
   type ToolCall,
@@ -14,7 +15,7 @@ import {
   type UserMessage,
 } from '#core'
 import { soleText, writeContent, writeOutput } from '../content.js'
-import { asFields, asList, copy, defined, tryJson } from '../json.js'
+import { asFields, asList, copy, defined } from '../json.js'
 import { isImage, urlOf } from '../media.js'
 import { hintsOf, itemIn, restore, sentOf } from '../native.js'
 import { nameBeside, writeBody } from '../settings.js'
@@ -81,7 +82,7 @@ function asFunctionCall({ id, name, arguments: written }: ToolCall): Fields {
 function writeCall(call: ToolCall): Fields {
   const { key = 'arguments', name: builtIn } = CALLS.get(sentOf(call).type) ?? {}
   if (builtIn && isOffloaded(call)) return asFunctionCall(call)
-  const given = builtIn || hintsOf(call).as === 'object' ? tryJson(call.arguments) : call.arguments
+  const given = builtIn || hintsOf(call).as === 'object' ? parseJson(call.arguments) : call.arguments
   const name = builtIn ? undefined : call.name
   return restore(defined({ type: FUNCTION_CALL, call_id: call.id, name, [key]: given }), call)
 }
@@ -90,7 +91,7 @@ function writeCall(call: ToolCall): Fields {
 function builtInOutput(result: ToolResult): Fields | undefined {
   const [block, ...others] = result.blocks
   if (!sentOf(result).type || !block || others.length > 0 || isOffloaded(block)) return undefined
-  const value = sentOf(result).json ? tryJson(textOf(result)) : textOf(result)
+  const value = sentOf(result).json ? parseJson(textOf(result)) : textOf(result)
   const output = block.type === 'media' ? { image_url: urlOf(block) } : value
   if (output === undefined || (block.type !== 'media' && sentOf(result).output)) return undefined
   const { json: _, ...item } = restore({ call_id: result.callId, output }, result)

@@ -1,5 +1,5 @@
-import type { AssistantMessage, Block, Fields, Usage } from '#core'
-import { asCount, asFields, asText, cutOff, defined, notAReply, replyError, tryJson } from '#formats'
+import { type AssistantMessage, type Block, type Fields, parseJson, type Usage } from '#core'
+import { asCount, asFields, asText, cutOff, defined, notAReply, replyError } from '#formats'
 import { FORMAT, readReplyPart } from './read.js'
 import { V4_REPLY_PARTS } from './v4.js'
 
@@ -40,7 +40,7 @@ function asPromptPart(part: Fields): Fields | undefined {
     return { type, toolCallId, toolName, output: outputOf(part), providerOptions }
   }
   if (type !== 'tool-call') return undefined
-  const input = tryJson(asText(part.input)?.trim() || '{}')
+  const input = parseJson(asText(part.input)?.trim() || '{}')
   return { type, toolCallId, toolName, input, providerExecuted: part.providerExecuted, providerOptions }
 }
 

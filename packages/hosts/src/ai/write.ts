@@ -6,13 +6,14 @@ import {
   type Header,
   isTextBlock,
   type Message,
+  parseJson,
   type ToolResult,
   type ToolSpec,
   textOf,
   toolCalls,
   unreadableNote,
 } from '#core'
-import { asFields, asList, copy, defined, itemIn, sentOf, text, tryJson } from '#formats'
+import { asFields, asList, copy, defined, itemIn, sentOf, text } from '#formats'
 import { retagged } from './v4.js'
 
 function writePart(block: Block): unknown {
@@ -24,7 +25,7 @@ function writePart(block: Block): unknown {
     return retagged({ ...sent, type: 'file', mediaType, data: data ?? new URL(url) })
   }
   if (block.type !== 'tool-call') return { ...sent, type: block.type, text: block.text }
-  const input = sent.input ? block.arguments : (tryJson(block.arguments) ?? {})
+  const input = sent.input ? block.arguments : (parseJson(block.arguments) ?? {})
   return { ...sent, type: 'tool-call', toolCallId: block.id, toolName: block.name, input }
 }
 
@@ -44,7 +45,7 @@ function writeOutput(result: ToolResult): Fields {
   const isWhole = first?.type === 'opaque' && (form === 'opaque' || asFields(first.value).type === 'execution-denied')
   if (isWhole) return copy(asFields(first.value))
   if (form === 'content' || !blocks.every(isTextBlock)) return { type: 'content', value: blocks.map(writeOutputPart) }
-  const json = form === 'json' ? tryJson(textOf(result)) : undefined
+  const json = form === 'json' ? parseJson(textOf(result)) : undefined
   const prefix = isError ? 'error-' : ''
   return json === undefined ? { type: `${prefix}text`, value: textOf(result) } : { type: `${prefix}json`, value: json }
 }

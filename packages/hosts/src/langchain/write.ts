@@ -13,10 +13,11 @@ import {
   type Fields,
   type MediaBlock,
   type Message,
+  parseJson,
   type ToolCall,
   toolCalls,
 } from '#core'
-import { asFields, copy, defined, hintsOf, sentOf, text, tryJson } from '#formats'
+import { asFields, copy, defined, hintsOf, sentOf, text } from '#formats'
 import { ARGUMENT_KEYS, withPayload } from './read.js'
 
 function writeMedia(block: MediaBlock): Fields {
@@ -41,7 +42,7 @@ function writeCallPart(call: ToolCall): Fields[] {
       ...part,
       id: call.id,
       name: call.name,
-      [key]: part[key] === '' ? call.arguments : asFields(tryJson(call.arguments)),
+      [key]: part[key] === '' ? call.arguments : asFields(parseJson(call.arguments)),
     },
   ]
 }
@@ -86,7 +87,7 @@ function writeMessage(message: Message, toolNames: Map<string, string>): BaseMes
     type: 'tool_call' as const,
     id: call.id,
     name: call.name,
-    args: asFields(tryJson(call.arguments)),
+    args: asFields(parseJson(call.arguments)),
   }))
   const response_metadata = { ...asFields(sent.response_metadata), ...copy(hintsOf(message).keys) }
   return new AIMessage({ ...fields, response_metadata, tool_calls })
