@@ -4,6 +4,11 @@ import { encodingFor, limitsOf, resolveModel } from './models.js'
 const limits = (header, overrides = {}) => limitsOf(header, resolveModel(header, overrides))
 
 describe('encodingFor', () => {
+  it('reads only the end of a name that is longer than any real one', () => {
+    expect(encodingFor({ model: `${'a-'.repeat(20_000)}/claude-opus-5` })).toBe('claude')
+    expect(encodingFor({ model: `claude-${'a-'.repeat(20_000)}` })).toBe('o200k_base')
+  })
+
   it.each([
     [{ model: 'claude-sonnet-4-5' }, 'claude'],
     [{ modelName: 'claude-opus-5' }, 'claude'],

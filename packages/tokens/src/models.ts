@@ -71,6 +71,9 @@ const PROVIDERS: readonly Row[] = [
 
 const OUTPUT_APART = /gpt-([5-9]|daybreak)(?!.*chat)|gemini/i
 
+/** Longer than any real name, with its path. A caller chooses the name, and matching it is quadratic. */
+const LONGEST_NAME = 256
+
 function familyIn(rows: readonly Row[], name = ''): Family | undefined {
   const row = rows.find(([pattern]) => pattern.test(name.toLowerCase()))
   return row && FAMILIES[row[1]]
@@ -78,7 +81,7 @@ function familyIn(rows: readonly Row[], name = ''): Family | undefined {
 
 export function resolveModel({ model, modelName, provider }: ModelIdentity, overrides: Overrides = {}): Model {
   const own = overrides[model ?? modelName ?? '']
-  const names = [own?.like, model, modelName].filter((name) => name !== undefined)
+  const names = [own?.like, model, modelName].flatMap((name) => name?.slice(-LONGEST_NAME) ?? [])
   const family = names.map((name) => familyIn(MODELS, name)).find(Boolean) ?? familyIn(PROVIDERS, provider)
   const known = names.map(windowFor).find(Boolean)
   return {
