@@ -32,6 +32,11 @@ function subjectOf(line: string): Subject | undefined {
   return path === undefined ? undefined : { kind: 'file', path, changed: current === undefined }
 }
 
+/** Whether the next pass would read a line as part of our frame. Such a line of a tool's is never put in an excerpt. */
+export function isFrame(line: string): boolean {
+  return line.startsWith('[') && (line === FROM_OTHER_CALLS || GAP.test(line) || subjectOf(line) !== undefined)
+}
+
 export function writeExcerpt({ subject, passages }: Excerpt): string {
   const runs = passages.flatMap(({ from, lines }) => [
     EXCERPT.gap.write({

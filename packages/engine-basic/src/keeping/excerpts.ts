@@ -1,5 +1,5 @@
 import type { Counter, KeepRule, PricedStep } from '#core'
-import { FROM_OTHER_CALLS, writeExcerpt } from '../excerpts/excerpt-text.js'
+import { FROM_OTHER_CALLS, isFrame, writeExcerpt } from '../excerpts/excerpt-text.js'
 import { runsOf } from '../excerpts/passages.js'
 import { withCopies } from '../shared/steps.js'
 import { EXCERPTS } from '../shared/tuning.js'
@@ -26,7 +26,7 @@ function takeWithin(offers: readonly Offer[], budget: number, counter: Counter):
 
 function excerptsOf(offers: readonly Offer[]): string {
   const chunks = offers.flatMap((offer) => offer.chunks)
-  const taken = new Set(chunks.flatMap(({ lines }) => lines))
+  const taken = new Set(chunks.flatMap(({ lines }) => lines).filter(({ text }) => !isFrame(text)))
   return [...new Set(chunks.map(({ of }) => of))]
     .map(({ subject, passages }) => {
       const runs = passages.flatMap((passage) => runsOf(passage, (line) => taken.has(line)))

@@ -164,6 +164,12 @@ describe('a pass keeps', () => {
   })
 })
 
+describe("a keep rule's size", () => {
+  it.each([2000, { token: 100 }, { ratio: -1 }, { tokens: Number.NaN }])('is refused at once if it is %j', (size) => {
+    expect(() => standingInstructions(size)).toThrow(/^a keep rule.s size: /)
+  })
+})
+
 describe('a checkpoint', () => {
   it('says which requests were answered, and how', async () => {
     const { checkpoint } = await compacted(history().user('Which port?').says('It is 7044.').user('Now refill.'))
@@ -380,6 +386,17 @@ describe('an excerpt', () => {
     expect(excerptsIn(session)).toEqual([
       expect.stringMatching(/const changed.*\[Not from this call.*\[Excerpt of \/b\.ts.*written7 = /s),
     ])
+  })
+
+  it('holds no line that would pass for the title of another', async () => {
+    const lines = [...code.slice(0, 6), '[Excerpt of /other.ts, with later edits applied]', ...code.slice(6)]
+    const shown = lines.map((line, index) => `${index + 1}\t${line}`).join('\n')
+    const built = history()
+      .user('go')
+      .calls(['Read', { file_path: '/a.ts' }])
+      .results(shown)
+    const { session } = await compacted(edit(built, code[3], 'const changed = compute(33)'))
+    expect(excerptsIn(session)).toEqual([expect.stringContaining(`${code[5]}\n[… line 8]\n${code[6]}`)])
   })
 
   it('says so if its file was changed in a way that cannot be applied', async () => {

@@ -1,26 +1,34 @@
 // The fold from calls to actions: receipts, the last outcome of each command, and the work that still runs.
 import { type Exchange, type Outcome, type OutcomeOf, refOf, type Step, textOf } from '#core'
 import { asksAfter, commandOf, endedIn, purposeOf, runningHandle, taskChange } from '#effects'
-import { endsOf, startOf } from '../shared/quoting.js'
+import { endsOf, masked, startOf } from '../shared/quoting.js'
 import { LEDGER } from '../shared/tuning.js'
 import { bareCommand, ERROR_WORD } from './errors.js'
 import type { Action } from './schema.js'
 
 function errorLine(output: string): string {
   const lines = output
-    .slice(0, LEDGER.errorSearchChars)
+    .slice(0, LEDGER.searchChars)
     .split('\n')
     .filter((line) => line.trim())
   const telling = lines.find((line) => ERROR_WORD.test(line))
   return startOf(telling ?? lines.at(-1) ?? '', LEDGER.chars.error)
 }
 
-function nameOf(exchange: Exchange, outcome: Outcome, length: number): string {
+/** Each long string is cut by itself, so that a letter's text does not push out its address. Numbers stay as written. */
+function briefArguments(json: string): string {
+  if (json.length <= LEDGER.chars.receipt || !/^\s*[{[]/.test(json)) return json
+  return masked(json.slice(0, LEDGER.searchChars)).replace(/"(?:[^"\\]|\\.)*"?/g, (literal) =>
+    endsOf(literal, LEDGER.chars.argument),
+  )
+}
+
+function nameOf(exchange: Exchange, outcome: Outcome): string {
   const { call } = exchange
   const command = commandOf(exchange, outcome)
-  if (command) return `\`${endsOf(command.replace(/(?<![\\|&;{,])\n+/g, '; '), length)}\``
+  if (command) return `\`${endsOf(command.replace(/(?<![\\|&;{,])\n+/g, '; '), LEDGER.chars.action)}\``
   const paths = outcome.effects.flatMap((effect) => ('path' in effect ? [effect.path] : []))
-  return startOf(`${call.name} ${paths.join(' ') || call.arguments}`, length)
+  return startOf(`${call.name} ${paths.join(' ') || briefArguments(call.arguments)}`, LEDGER.chars.receipt)
 }
 
 /** What came of a call. A receipt's result is always quoted, and any other if it is short. */
@@ -40,12 +48,10 @@ function resultOf(
 }
 
 function actionOf(step: Step, exchange: Exchange, outcome: Outcome): Action {
-  // Short arguments tell one receipt from another. Long ones are prose, of which the start is enough.
-  const isBrief = !commandOf(exchange, outcome) && exchange.call.arguments.length <= 2 * LEDGER.chars.receipt
   const receipt = purposeOf(exchange, outcome) === 'acts'
   const running = runningHandle(exchange)
   return {
-    what: nameOf(exchange, outcome, isBrief ? LEDGER.chars.receipt : LEDGER.chars.action),
+    what: nameOf(exchange, outcome),
     ref: refOf(exchange.result ?? step.first),
     ...resultOf(exchange, outcome, receipt),
     ...(outcome.effects.length === 0 && { tool: exchange.call.name }),
@@ -64,9 +70,16 @@ export function knownAction(step: Step, exchange: Exchange, outcome: Outcome): A
   return action
 }
 
-/** A retry takes the place of the earlier try. A second receipt with another answer is a second event, and both stay. */
-function keyOf({ what, receipt, answer, running, fromAgent }: Action): string {
-  return fromAgent || (receipt && (answer || running)) ? `${what}\n${answer}` : bareCommand(what)
+/** What the tries of one call have in common. Receipts whose names were cut may differ in what was cut, so each is its own. */
+function callKeyOf({ what, receipt, ref }: Action): string {
+  return receipt && what.includes('…') ? `${what}\n${ref}` : bareCommand(what)
+}
+
+/** A retry takes the place of the earlier try, unless that may have done something: then only its exact repeat does. */
+function keyOf(action: Action): string {
+  const { receipt, status, answer = '', running = '', fromAgent } = action
+  const isEvent = fromAgent || (receipt && status !== 'failed')
+  return isEvent ? [callKeyOf(action), status, running, answer].join('\n') : callKeyOf(action)
 }
 
 export class Actions {
@@ -108,6 +121,7 @@ export class Actions {
     if ((isPoll && !action.receipt) || taskChange(exchange)) return
     const earlier = this.#byKey.get(keyOf(action))
     this.#byKey.delete(keyOf(action))
+    this.#byKey.delete(callKeyOf(action))
     const touchedFiles = outcome.status === 'ok' && outcome.effects.some(({ kind }) => kind !== 'run')
     // A plan or a skill is kept as a step, or else listed as lost.
     const isKept = outcome.status !== 'failed' && ['plans', 'instructs'].includes(purposeOf(exchange, outcome) ?? '')

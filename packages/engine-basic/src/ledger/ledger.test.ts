@@ -98,3 +98,49 @@ describe('a path that was removed', () => {
     expect((await compacted(built)).text).toContain(`- /w/lib: ${verb} (`)
   })
 })
+
+describe('a receipt', () => {
+  const refund = ['refund_order', { order: 7 }]
+  const linesOf = async (built, word) =>
+    (await compacted(built, { options: { keep: [] } })).text
+      .split('## Ledger')[1]
+      .split('## Lines')[0]
+      .split('\n')
+      .filter((line) => line.includes(word))
+
+  it('of a silent success outlasts a retry that fails', async () => {
+    const built = history().user('go').calls(refund).results('').calls(refund).fails('Error: timeout')
+    expect(await linesOf(built, 'refund_order')).toEqual([
+      expect.stringContaining('{"order":7}: answered'),
+      expect.stringContaining('{"order":7}: failed'),
+    ])
+  })
+
+  it('of a failure gives way to a retry that succeeds', async () => {
+    const built = history().user('go').calls(refund).fails('Error: timeout').calls(refund).results('refunded')
+    expect(await linesOf(built, 'refund_order')).toEqual([expect.stringMatching(/answered .*«refunded»/)])
+  })
+
+  it('has the short arguments that follow a long one, as they were written', async () => {
+    const built = history().user('go')
+    for (const name of ['ann', 'bob'])
+      built
+        .calls([
+          'send_email',
+          `{"body":"${prose(200, 'same').replaceAll('\n', ' ')}","to":"${name}@example.org","case":9007199254740993}`,
+        ])
+        .results('sent')
+    expect(await linesOf(built, 'send_email')).toEqual([
+      expect.stringContaining('"to":"ann@example.org","case":9007199254740993}: answered (ref'),
+      expect.stringContaining('"to":"bob@example.org","case":9007199254740993}: answered (ref'),
+    ])
+  })
+
+  it('is not taken for a repeat of one that differs only in what was cut', async () => {
+    const built = history().user('go')
+    const filler = '-H "Accept: text/plain" '.repeat(8)
+    for (const order of [7, 8])
+      built.calls(['Bash', { command: `curl -X POST ${filler} shop.test/refund/${order} ${filler}` }]).results('')
+    expect(await linesOf(built, 'curl')).toEqual(Array(2).fill(expect.stringContaining('`: done (ref')))
+  })
+})

@@ -184,6 +184,7 @@ export const LEDGER = {
     path: 200,
     error: 140,
     action: 120,
+    argument: 60,
     task: 300,
     userMessage: 80,
     reply: 200,
@@ -191,8 +192,8 @@ export const LEDGER = {
     answer: 240,
     shortAnswer: 120,
   },
-  /** How far into a failed result the error's line is looked for. */
-  errorSearchChars: 20_000,
+  /** How far a failed result is read for the error's line, and a call for its arguments. */
+  searchChars: 20_000,
 }
 
 export const SUMMARY = {
