@@ -138,6 +138,11 @@ describe('sumUsage', () => {
     expect((await sumUsage(ctx)).total.foldback).toMatchObject({ calls: 2, unreported: 1, input: 7 })
   })
 
+  it.each([{ labels: { plan: 'free' } }, { price: {} }])('refuses %j beside a session', async (more) => {
+    const { ctx } = await rig({ messages: [] })
+    await expect(sumUsage(ctx, { session: 'a', ...more })).rejects.toMatchObject({ code: 'bad-options' })
+  })
+
   it('counts a reply that was taken back', async () => {
     const { ctx } = await rig({})
     const session = await answered(ctx, 'b', 100)

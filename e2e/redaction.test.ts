@@ -1,7 +1,17 @@
 import { rules } from '@secretlint/secretlint-rule-preset-recommend'
 import { SecretFilter } from 'foldback'
-import { describe, expect, it } from 'vitest'
-import { assistantMessage, MemoryEventLog, refOf, textOf, toolResult, userMessage, verifyLog } from '#core'
+import { describe, expect, it, vi } from 'vitest'
+import { z } from 'zod'
+import {
+  assistantMessage,
+  definePlugin,
+  MemoryEventLog,
+  refOf,
+  textOf,
+  toolResult,
+  userMessage,
+  verifyLog,
+} from '#core'
 import { openaiChat } from '#formats'
 import { readPassages } from '#tools'
 import { history, prose } from '../packages/core/src/conformance/history.js'
@@ -86,6 +96,13 @@ describe('a redaction', () => {
     await ann.sessions.open('labelled', undefined, { labels: { db: url, more: '1' } })
     expect((await ann.sessions.info('labelled')).labels).toEqual({ db: '[redacted]', more: '1' })
     expect(await typesOf(other)).toEqual(['user/message'])
+  })
+
+  it('erases the text from a label that is set later', async () => {
+    const { ctx, log } = await rig({ messages: LEAKY.messages })
+    await redactOn(log)
+    await ctx.sessions.label('a', { title: `Deploy with ${KEY}` })
+    expect((await ctx.sessions.info('a')).labels).toEqual({ title: 'Deploy with [redacted]' })
   })
 
   it('is refused clearly by a log that cannot rewrite, and never quotes the text', async () => {
@@ -198,6 +215,42 @@ describe('a worker that is busy during a redaction', () => {
       text: 'Use [redacted]',
       altered: true,
     })
+  })
+})
+
+describe('a filter', () => {
+  async function filtering(find, log = new MemoryEventLog()) {
+    const ctx = await worker(log)
+    const start = (scope) => scope.add('filter', { name: 'keys', find })
+    await ctx.plugin(definePlugin({ name: 'Keys', options: z.strictObject({}), start }))
+    return ctx.sessions
+  }
+  const keysIn = (text) => [...text.matchAll(/tok_\w+/g)].map(({ index, 0: key }) => [index, index + key.length])
+
+  it('keeps its text out of labels, however they are set', async () => {
+    const log = new MemoryEventLog()
+    const created = vi.spyOn(log.catalogue, 'open')
+    const sessions = await filtering(keysIn, log)
+    await sessions.open('a', undefined, { labels: { opened: KEY, [KEY]: 'x' } })
+    await sessions.label('a', { changed: `${'x'.repeat(250)} tok_1` })
+    await sessions.fork('a', 'b', { labels: { forked: KEY } })
+    expect(created.mock.calls[0][1].labels).toEqual({ opened: '[redacted]' })
+    expect((await sessions.info('b')).labels).toEqual({
+      opened: '[redacted]',
+      changed: `${'x'.repeat(250)} [reda`,
+      forked: '[redacted]',
+    })
+  })
+
+  it.each([
+    ['a length for an end', [[12, 4]]],
+    ['no end', [[12, undefined]]],
+    ['objects', [{ start: 12, end: 40 }]],
+    ['nothing', undefined],
+  ])('that returns %s stores nothing, and is named', async (_, ranges) => {
+    const session = await (await filtering(() => ranges)).open('a')
+    await expect(session.append(LEAKY.messages[0])).rejects.toThrow('filter keys must return')
+    expect(await eventsOf(session)).toEqual([])
   })
 })
 

@@ -138,6 +138,13 @@ it('two tenants draft at once under one id, and each gets its own summary', asyn
   await vi.waitFor(() => expect(sessions.map(({ state }) => state.drafts[0]?.text)).toEqual(asked))
 })
 
+it.each([Number.NaN, '30d', null])('a session is not erased for being idle for %s ms', async (idleMs) => {
+  const { sessions } = await worker()
+  await sessions.open('a')
+  await expect(sessions.delete('a', { idleMs })).rejects.toMatchObject({ code: 'bad-options' })
+  expect(await idsOf(sessions.list())).toEqual(['a'])
+})
+
 it('an adapter takes a scope and labels', async () => {
   await using server = await ModelServer.start({ reply: () => 'Hello.' })
   const ctx = (await worker()).forTenant('t')

@@ -1,5 +1,6 @@
 import { memoize } from '../base/memoize.js'
 import { type Abortable, abortable, pacer } from '../base/waiting.js'
+import { FoldbackError } from '../model/errors.js'
 import { type Event, type EventData, isMessageEvent, type NewEvent } from '../model/events.js'
 import { hashOfRef } from '../shorten/placeholder.js'
 import { clipped, merged, type TextRange } from './ranges.js'
@@ -20,9 +21,20 @@ export interface Filter {
 const MAX_ROUNDS = 4
 const NONE: readonly never[] = []
 
+/** A range that makes no sense would erase nothing, and so let the secret through. */
+function checkRanges({ name }: Filter, ranges: readonly TextRange[]): readonly TextRange[] {
+  const isRange = (range: TextRange): boolean =>
+    Array.isArray(range) && range.every(Number.isInteger) && range[0] <= range[1]
+  if (Array.isArray(ranges) && ranges.every(isRange)) return ranges
+  throw new FoldbackError(
+    'bad-options',
+    `filter ${name} must return a list of [start, end], with no end before its start`,
+  )
+}
+
 /** A scanner goes by what stands around a secret, and an escape such as `\n` looks like a letter to it. */
 async function foundBy(filter: Filter, text: string): Promise<TextRange[]> {
-  const find = async (view: string) => merged(clipped(await filter.find(view), 0, view.length))
+  const find = async (view: string) => merged(clipped(checkRanges(filter, await filter.find(view)), 0, view.length))
   const plain = unescaped(text)
   const behindEscapes = plain === text ? [] : inSpelling(text, await find(plain), unescaped)
   return [...widened(text, await find(text)), ...behindEscapes]

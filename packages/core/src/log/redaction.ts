@@ -19,11 +19,10 @@ import {
   type StoredRecognizer,
   stamp,
 } from '../model/events.js'
+import { MAX_LABEL_LENGTH } from '../model/names.js'
 import { REDACTED } from '../model/notes.js'
 import type { SessionLog } from './log.js'
 import { freeze } from './replay.js'
-
-const MAX_LABEL = 256
 
 /** What to erase, and what the event that records it will say. */
 export interface Order {
@@ -72,7 +71,7 @@ export class Redaction {
       const ranges = order.pieces.find(value)
       if (order.pieces.isWholeIn(key)) this.#labels[key] = null
       else if (ranges.length > 0)
-        this.#labels[key] = replaced(value, ranges, REDACTED.write()).slice(0, MAX_LABEL).toWellFormed()
+        this.#labels[key] = replaced(value, ranges, REDACTED.write()).slice(0, MAX_LABEL_LENGTH).toWellFormed()
     }
     this.#labelsTell = Object.keys(this.#labels).some(
       (key) => this.#labels[key] === null || this.#tell(labels[key] ?? '', order.pieces.find(labels[key] ?? '')),

@@ -6,6 +6,7 @@ import { FoldbackError, parse } from './errors.js'
 /** No id or tenant holds a control character, so no name can be made to spell another tenant's key. */
 const SEPARATOR = '\u001f'
 const MAX_LABELS = 64
+export const MAX_LABEL_LENGTH = 256
 
 function printable(max: number) {
   return z
@@ -19,7 +20,7 @@ export const prefixSchema = printable(256)
 export const idSchema = prefixSchema.min(1, 'it is empty')
 export const tenantSchema = printable(128).min(1, 'it is empty')
 const labelKey = z.string().regex(/^[a-z\d][\w./:-]{0,63}$/i, 'a key takes up to 64 of a-z, 0-9 and _ . / : -')
-const labelValue = printable(256)
+const labelValue = printable(MAX_LABEL_LENGTH)
 
 export type Labels = Readonly<Record<string, string>>
 /** `null` removes a label. */

@@ -1,3 +1,5 @@
+import { z } from 'zod'
+import { parse } from './errors.js'
 import type { Event } from './events.js'
 import type { Header } from './header.js'
 import type { Message, UserMessage } from './message.js'
@@ -41,4 +43,21 @@ export interface LogExport {
   readonly labels?: Labels | undefined
   readonly parent?: { readonly id: string; readonly relation: 'link' | 'sub-agent' } | undefined
   readonly warnings: readonly string[]
+}
+
+const hasBlocks = z.object({ role: z.string(), blocks: z.array(z.object({ type: z.string() })) })
+const exportOutline = z.object({ events: z.array(z.object({ seq: z.int(), type: z.string() })) })
+const transcriptOutline = z.object({
+  entries: z.array(
+    z.discriminatedUnion('kind', [
+      z.object({ kind: z.enum(['message', 'compaction']), message: hasBlocks }),
+      z.object({ kind: z.literal('header'), header: z.object({}) }),
+    ]),
+  ),
+})
+
+/** Checks as much of a source as an import reads. The log checks each event in full as it is stored. */
+export function checkOutline(source: Transcript | LogExport): void {
+  const outline = 'events' in Object(source) ? exportOutline : transcriptOutline
+  parse<unknown>(outline, source, 'bad-input', 'import takes what readTranscript gives')
 }

@@ -11,6 +11,8 @@ import { FoldbackError, noSuchSession, parse } from '../model/errors.js'
 import { type Event, isEvent, type NewEvent, stamp } from '../model/events.js'
 import { checkSessionId, idSchema, labelsSchema, sessionKey } from '../model/names.js'
 import { isRedactedSince, type OpenBracket, type SessionState } from '../surface/state.js'
+import { HostLog } from './host-log.js'
+import { erasedLabels } from './labels.js'
 import { poolOf } from './pool.js'
 import type { Session } from './session.js'
 import type { Sessions } from './sessions.js'
@@ -73,7 +75,7 @@ async function laterRedactions(
 
 export async function fork(sessions: Sessions, id: string, newId: string, given: ForkOptions): Promise<Session> {
   const { signal, ...rest } = given
-  const { at: wanted, labels } = parse(optionsSchema, rest, 'bad-options', `the fork of session "${id}"`)
+  const { at: wanted, labels = {} } = parse(optionsSchema, rest, 'bad-options', `the fork of session "${id}"`)
   const key = sessionKey({ id: checkSessionId(newId), tenant: sessions.tenant })
   const catalogue = catalogueOf(poolOf(sessions).log, 'forks')
   for (;;) {
@@ -89,9 +91,10 @@ export async function fork(sessions: Sessions, id: string, newId: string, given:
       ...(await laterRedactions(parent, seen, state, { signal })),
     ]
     const events = freeze(JSON.parse(JSON.stringify(stamp(own, at, Date.now()))))
+    const added = await erasedLabels(HostLog.of(parent).eraser, labels, { signal })
     const outcome = await catalogue.fork(
       key,
-      { labels: { ...info.labels, ...labels }, parent: { id, relation: 'fork', at } },
+      { labels: { ...info.labels, ...added }, parent: { id, relation: 'fork', at } },
       { key: sessionKey(parent), createdAt: info.createdAt, head: info.head },
       { id: randomUUID(), events, leaseMs: 0 },
       { signal },

@@ -16,6 +16,20 @@ const fresh = async () => (await worker()).sessions.open('a')
 const start = () => history().user('one').says('1').user('two').says('2')
 
 describe('importing a transcript', () => {
+  it.each([
+    [null, 'expected object, received null'],
+    [[userMessage('hi')], 'expected object, received array'],
+    [{ events: [null] }, 'events[0]'],
+    [{ entries: [{ kind: 'message', message: { role: 'user', content: 'hi' } }] }, 'entries[0].message.blocks'],
+  ])('refuses %j, and names the cause', async (source, cause) => {
+    const session = await fresh()
+    await expect(session.import(source)).rejects.toMatchObject({
+      code: 'bad-input',
+      message: expect.stringContaining(cause),
+    })
+    expect(session.state.head).toBe(-1)
+  })
+
   it('again adds only what is new', async () => {
     const session = await fresh()
     await session.import(transcript(start(), compaction('sum')))

@@ -3,6 +3,7 @@ import { z } from 'zod'
 import type { Abortable } from '../base/waiting.js'
 import { MAX_TIMER_MS } from '../compaction/deadline.js'
 import { defaultOwner } from '../compaction/owner.js'
+import { Eraser } from '../erase/eraser.js'
 import { fencing } from '../log/fence.js'
 import { Journal } from '../log/journal.js'
 import type { EventLog, SessionLog } from '../log/log.js'
@@ -33,7 +34,9 @@ export const sessionOptionsSchema = z.strictObject({
   idleSessionMs: z.int().positive().default(60_000),
 })
 
-export interface SessionDependencies extends z.output<typeof sessionOptionsSchema> {
+export type SessionSettings = z.output<typeof sessionOptionsSchema>
+
+export interface SessionDependencies extends SessionSettings {
   readonly registry: Registry
   /** A header with the tools of plugins after the host's own. */
   readonly declareTools: (header: Header) => Header
@@ -56,6 +59,11 @@ export class Pool {
   /** The whole log, with every tenant's sessions. */
   get log(): EventLog {
     return this.#deps.registry.get('log')
+  }
+
+  /** Erases what the filters find. A session's own eraser knows its redactions too. */
+  get eraser(): Eraser {
+    return new Eraser(this.#deps.registry.all('filter'))
   }
 
   get owner(): string {

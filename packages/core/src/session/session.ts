@@ -14,7 +14,7 @@ import { type Header, headerSchema, updateHeader } from '../model/header.js'
 import { checkLimits } from '../model/limits.js'
 import type { AssistantMessage, Message } from '../model/message.js'
 import type { SessionName } from '../model/names.js'
-import type { LogExport, Transcript } from '../model/transcript.js'
+import { checkOutline, type LogExport, type Transcript } from '../model/transcript.js'
 import { Observer } from '../observing/observer.js'
 import type { Codec } from '../seams/codec.js'
 import type { CompactionResult } from '../seams/engine.js'
@@ -200,6 +200,7 @@ export class Session {
 
   /** Stores what this session does not yet hold of a transcript, or of another session's exported events. */
   async import(source: Transcript | LogExport, options: Abortable = {}): Promise<ImportReport> {
+    checkOutline(source)
     await this.refresh(options)
     const { eraser } = this.#journal
     if ('events' in source) {

@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from 'node:util'
 import { z } from 'zod'
 import { type Abortable, unlessFailed } from '../base/waiting.js'
 import type { RecoverOptions, Recovery } from '../compaction/recovery.js'
@@ -18,6 +17,7 @@ import {
 } from '../model/names.js'
 import { type ForkOptions, fork } from './fork.js'
 import { HostLog } from './host-log.js'
+import { erasedLabels, hasLabels, relabel, rememberLabels } from './labels.js'
 import { linkedIn } from './links.js'
 import { attachPool, type Pool, poolOf } from './pool.js'
 import { type RedactionReport, type RedactOptions, redact } from './redact.js'
@@ -34,9 +34,6 @@ export interface OpenOptions extends Abortable {
 }
 
 const pagingSchema = z.object({ limit: z.int().min(1).max(1000).default(50), cursor: z.string().optional() })
-
-/** What each session in memory was last opened with. A server gives the same labels with every request. */
-const givenLabels = new WeakMap<Session, Labels>()
 
 /** The way to the sessions of one tenant, or to those that have none. */
 export class Sessions {
@@ -57,13 +54,18 @@ export class Sessions {
   async open(id: string, header?: Header, given: OpenOptions = {}): Promise<Session> {
     const [name, options, { labels = {} }] = [this.#name(id), { signal: given.signal }, given]
     if (header) parse(headerSchema, header, 'bad-options', `the header of session "${id}"`)
-    const hasLabels = given.labels !== undefined && Object.keys(checkLabels(labels, id)).length > 0
+    parse(labelsSchema, labels, 'bad-options', `the labels of session "${id}"`)
     const session =
       (await this.#pool.recall(name, options)) ??
-      (await this.#pool.load(name, await this.#openLog(name, hasLabels, given), options))
-    if (hasLabels && !isDeepStrictEqual(givenLabels.get(session), { ...labels })) {
-      await this.#label(name, await HostLog.of(session).eraser.foreign(labels, options), options)
-      givenLabels.set(session, { ...labels })
+      (await this.#pool.load(name, await this.#openLog(name, given), options))
+    if (!hasLabels(session, labels)) {
+      await relabel(
+        this.#catalogue('labels'),
+        name,
+        await erasedLabels(HostLog.of(session).eraser, labels, options),
+        options,
+      )
+      rememberLabels(session, labels)
     }
     if (session.state.bracket) await session.recover(options)
     // A server opens its session with the same header for every request, which must not lift a learned window.
@@ -97,9 +99,14 @@ export class Sessions {
   async label(id: string, changes: LabelChanges, options: Abortable = {}): Promise<void> {
     const name = this.#name(id)
     parse(labelChangesSchema, changes, 'bad-options', `the labels of session "${id}"`)
-    if (!(await this.#label(name, changes, options))) throw noSuchSession(id)
-    const session = this.#pool.peek(name)
-    if (session) givenLabels.delete(session)
+    const catalogue = this.#catalogue('labels')
+    // A session whose log cannot be read can still be labelled.
+    const session = await this.get(id, options).catch((error) => {
+      if (!hasCode(error, 'invalid-event', 'newer-format')) throw error
+    })
+    const erased = await erasedLabels(session ? HostLog.of(session).eraser : this.#pool.eraser, changes, options)
+    if (!(await relabel(catalogue, name, erased, options))) throw noSuchSession(id)
+    if (session) rememberLabels(session, {})
   }
 
   /** All sessions that match, the newest first. */
@@ -151,6 +158,11 @@ export class Sessions {
    */
   async delete(id: string, options: Abortable & { idleMs?: number } = {}): Promise<boolean> {
     const name = this.#name(id)
+    if (options.idleMs !== undefined && (typeof options.idleMs !== 'number' || Number.isNaN(options.idleMs)))
+      throw new FoldbackError(
+        'bad-options',
+        `idleMs is ${options.idleMs}, so session "${id}" was not erased; give a number`,
+      )
     // The links go first, so that after a crash the session that lists them is still there to be erased again.
     const linked = options.idleMs === undefined ? await this.#linkedTo(name, options) : []
     for (const each of linked) await this.#erase({ ...name, id: each }, options)
@@ -196,24 +208,15 @@ export class Sessions {
     return { id: checkSessionId(id), tenant: this.#tenant }
   }
 
-  async #openLog(name: SessionName, hasLabels: boolean, given: OpenOptions): Promise<SessionLog> {
+  async #openLog(name: SessionName, given: OpenOptions): Promise<SessionLog> {
     const [key, options] = [sessionKey(name), { signal: given.signal }]
     // A log with no catalogue still has linked sessions, which only their root's events list.
     const parent = parentIn(this.#log.catalogue ? given : { parent: given.parent })
-    if (!hasLabels && !parent) return this.#log.open(key, options)
+    const labels = await erasedLabels(this.#pool.eraser, given.labels ?? {}, options)
+    if (Object.keys(labels).length === 0 && !parent) return this.#log.open(key, options)
     const catalogue = this.#catalogue('labels and lineage')
     const inherited = parent && (await this.info(parent.id, options))?.labels
-    return catalogue.open(key, { labels: { ...inherited, ...given.labels }, parent }, options)
-  }
-
-  async #label(name: SessionName, changes: LabelChanges, options: Abortable): Promise<boolean> {
-    const catalogue = this.#catalogue('labels')
-    if (!(await catalogue.label(sessionKey(name), changes, options))) return false
-    for await (const child of everyMatch(catalogue, { tenant: name.tenant ?? null, parent: name.id }, options)) {
-      const differs = Object.entries(changes).some(([key, value]) => (child.labels?.[key] ?? null) !== value)
-      if (child.parent?.relation === 'link' && differs) await catalogue.label(sessionKey(child), changes, options)
-    }
-    return true
+    return catalogue.open(key, { labels: { ...inherited, ...labels }, parent }, options)
   }
 
   async #meets({ id, tenant }: SessionName, conditions: Conditions, options: Abortable): Promise<boolean> {
@@ -242,13 +245,7 @@ export class Sessions {
 /** The session `id` as this process last saw it, unless opening `root` with these labels would have something to write. */
 export function inMemory(sessions: Sessions, root: string, id: string, labels: Labels = {}): Session | undefined {
   const [opened, session] = [root, id].map((each) => poolOf(sessions).peek({ id: each, tenant: sessions.tenant }))
-  const isLabelled =
-    Object.keys(labels).length === 0 || (opened && isDeepStrictEqual(givenLabels.get(opened), { ...labels }))
-  return isLabelled ? session : undefined
-}
-
-function checkLabels(labels: Labels, id: string): Labels {
-  return parse(labelsSchema, labels, 'bad-options', `the labels of session "${id}"`)
+  return hasLabels(opened, labels) ? session : undefined
 }
 
 function parentIn({ parent, linkOf }: OpenOptions): Parent | undefined {

@@ -2,11 +2,11 @@ import { z } from 'zod'
 import type { Abortable } from '../base/waiting.js'
 import type { SessionInfo } from '../log/log.js'
 import { type Spending, spendingIn } from '../log/spending.js'
-import { hasCode, noSuchSession, parse } from '../model/errors.js'
+import { FoldbackError, hasCode, noSuchSession, parse } from '../model/errors.js'
 import { sessionKey } from '../model/names.js'
 import { linkedIn } from './links.js'
 import { poolOf } from './pool.js'
-import type { Selection } from './selection.js'
+import { conditionsOf, narrows, type Selection } from './selection.js'
 import type { Sessions } from './sessions.js'
 
 const price = z.number().nonnegative()
@@ -117,6 +117,8 @@ async function* ownSpending(sessions: Sessions, session: Counted, options: Abort
 export async function sumUsage({ sessions }: { sessions: Sessions }, options: UsageOptions = {}): Promise<UsageReport> {
   const { signal, session: id, by, since, until, prices, ...selection } = options
   const settings = parse(settingsSchema, { session: id, by, since, until, prices }, 'bad-options', 'sumUsage')
+  if (id !== undefined && narrows({ ...conditionsOf(selection, sessions.tenant), tenant: null }))
+    throw new FoldbackError('bad-options', 'sumUsage takes a session, or conditions that select some, not both')
   const rows = new Map<string, UsageRow>()
   const [total, unpriced] = [tallies(settings), new Set<string>()]
   const counted = id === undefined ? sessions.list({ ...selection, signal }) : withItsLinks(sessions, id, { signal })
