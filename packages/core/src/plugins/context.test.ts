@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest'
 import { z } from 'zod'
 import { plainCodec } from '../conformance/plain-codec.js'
-import { Context, definePlugin, MemoryLog, userMessage } from '../index.js'
+import { Context, deadlineOf, definePlugin, MemoryLog, userMessage } from '../index.js'
 
 function plugin(name, { needs = [], provides = [], trace = [], fail = false } = {}) {
   return definePlugin({
@@ -142,6 +142,46 @@ describe('a child context', () => {
     ])
     await child.dispose()
     expect(parent.llm.by).toBe('shared')
+  })
+
+  it("has its parent's options, but for those that it gives", async () => {
+    const parent = new Context({ owner: 'parent', maxWaitMs: 5 })
+    await parent.plugin(MemoryLog)
+    const session = await new Context({ parent, maxWaitMs: 60_000, owner: undefined }).sessions.open('a')
+    await session.compact({ trigger: 'manual', planned: session.state }, () => {
+      expect(session.state.bracket.owner).toBe('parent')
+      return { outcome: 'skipped', code: 'test', reason: '' }
+    })
+    expect(session.state.lastBracket.code).toBe('test')
+    expect(deadlineOf(session, 0)).toBe(60_000)
+  })
+
+  it('that installs a plugin again has its tool, its projection and its hook once', async () => {
+    const ran = []
+    const engine = (by) =>
+      definePlugin({
+        name: 'engine',
+        provides: ['compaction'],
+        options: z.strictObject({}),
+        start(scope) {
+          scope.provide('compaction', { by })
+          scope.add('tool', { name: 'look', description: by })
+          scope.add('projection', { name: 'events', version: 1, initial: 0, apply: (count) => count + 1 })
+          scope.on('agent/pre-step', () => ran.push(by))
+        },
+      })
+    const parent = new Context()
+    await parent.plugin(MemoryLog)
+    await parent.plugin(engine('parent'))
+    const child = new Context({ parent })
+    const own = await child.plugin(engine('child'))
+    const session = await child.sessions.open('a')
+    await session.prepare(plainCodec)
+    expect(session.state.header.tools).toEqual([{ name: 'look', description: 'child' }])
+    expect(session.state.projections.events).toBe(session.state.head + 1)
+    await own.dispose()
+    await session.prepare(plainCodec)
+    expect(ran).toEqual(['child', 'parent'])
   })
 
   it('waits for a service of its parent without holding the parent up, and stops before it', async () => {

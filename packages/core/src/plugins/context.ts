@@ -12,7 +12,7 @@ import { type Waiting, Waits } from '../observing/waits.js'
 import type { CompactionEngine, Previews } from '../seams/engine.js'
 import type { Llm } from '../seams/llm.js'
 import type { TokenMeter } from '../seams/meter.js'
-import { Pool, sessionOptionsSchema } from '../session/pool.js'
+import { Pool, type SessionSettings, sessionOptionsSchema } from '../session/pool.js'
 import { Sessions } from '../session/sessions.js'
 import { Installation } from './installation.js'
 import { Installer } from './installer.js'
@@ -23,7 +23,7 @@ import { Tools } from './tools.js'
 const optionsSchema = sessionOptionsSchema.extend({
   /** It is never given message content or credentials. The default is silent. */
   logger: z.custom<Logger>((value) => typeof value === 'object' && value !== null && 'child' in value).optional(),
-  /** Its services, extensions and hooks serve this context too, which may add its own. It sees nothing of them. */
+  /** Its options, services, extensions and hooks serve this context too, which may add its own. It sees nothing of them. */
   parent: z.custom<Context>((value): boolean => value instanceof Context, 'expected a Context').optional(),
 })
 
@@ -36,6 +36,7 @@ export interface InstalledPlugin {
 
 /** What a context shares with the scopes of its tenants. */
 interface Shared {
+  readonly options: SessionSettings
   readonly registry: Registry
   readonly installer: Installer
   readonly pool: Pool
@@ -53,7 +54,7 @@ function share({ logger, parent: _, ...options }: z.output<typeof optionsSchema>
   const tools = new Tools(registry)
   const waits = new Waits(closed, registry.logger)
   const pool = new Pool({ ...options, registry, waits, declareTools: (header) => tools.declareIn(header), closed })
-  return { registry, installer: above?.installer ?? new Installer(), pool, waits, disposed, closed }
+  return { options, registry, installer: above?.installer ?? new Installer(), pool, waits, disposed, closed }
 }
 
 /** How `forTenant` asks the constructor for a scope. Nothing outside this file can. */
@@ -82,7 +83,9 @@ export class Context implements Lookup {
       this.tenant = options.tenant
     } else {
       const parsed = parse(optionsSchema, options, 'bad-options', 'Context')
-      this.#shared = share(parsed, parsed.parent ? parsed.parent.#shared : undefined)
+      const above = parsed.parent ? parsed.parent.#shared : undefined
+      const inherited = Object.entries(above?.options ?? {}).filter(([key]) => Reflect.get(options, key) === undefined)
+      this.#shared = share({ ...parsed, ...Object.fromEntries(inherited) }, above)
       this.tenant = parsed.parent?.tenant
     }
     this.logger = this.#registry.logger

@@ -2,8 +2,7 @@ import { type Bind, ContainerModule } from 'inversify'
 import { runAll } from '../base/waiting.js'
 import { FoldbackError } from '../model/errors.js'
 import type { Plugin, Scope, ServiceName } from './plugin.js'
-import type { Bound, Kind, Registry } from './registry.js'
-import { identifier } from './registry.js'
+import { type Bound, identifier, type Kind, type Registry } from './registry.js'
 
 /** One plugin with its options, in one context. While it runs, all that it registered is one inversify module. */
 export class Installation {
@@ -59,8 +58,8 @@ export class Installation {
   }
 
   #scope(bind: Bind, unmet: Set<ServiceName>, signal: AbortSignal): Scope {
-    const { registry } = this
-    const register = (kind: Kind, name: string, bound: Bound<unknown>): void => {
+    const { registry, provides } = this
+    const register = <Box extends Bound<unknown>>(kind: Kind, name: string, bound: Box): void => {
       signal.throwIfAborted()
       bind(identifier(kind, name)).toConstantValue(bound)
     }
@@ -71,12 +70,12 @@ export class Installation {
       optional: (name) => registry.optional(name),
       all: (name) => registry.all(name),
       provide: (name, value) => {
-        if (!this.provides.includes(name)) throw this.#conflict(`provides "${name}" without naming it in "provides"`)
+        if (!provides.includes(name)) throw this.#conflict(`provides "${name}" without naming it in "provides"`)
         if (!unmet.delete(name)) throw this.#conflict(`provides "${name}" twice`)
         register('service', name, { value })
       },
       add: (name, value) => register('extension', name, { value }),
-      on: (name, value, { order } = {}) => register('hook', name, { value, order }),
+      on: (name, value, { order = 0 } = {}) => register('hook', name, { value, order, registry, provides }),
       onDispose: (cleanUp) => void this.#cleanUps.push(cleanUp),
     }
   }

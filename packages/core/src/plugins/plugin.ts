@@ -49,7 +49,10 @@ export interface Lookup {
   /** Fails with `missing-service` if no plugin provides it. */
   get<Name extends ServiceName>(name: Name): Services[Name]
   optional<Name extends ServiceName>(name: Name): Services[Name] | undefined
-  /** In the order in which they were added, a context's own before those of its parent. */
+  /**
+   * In the order in which they were added, a context's own before those of its parent. Of tools or projections with
+   * one name, only the first.
+   */
   all<Name extends keyof Extensions>(name: Name): Extensions[Name][]
 }
 

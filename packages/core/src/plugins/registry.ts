@@ -9,7 +9,21 @@ export type Kind = 'service' | 'extension' | 'hook'
 /** Values are bound in a box, because inversify would await one that happens to have a `then`. */
 export interface Bound<Value> {
   readonly value: Value
-  readonly order?: number
+}
+
+export interface BoundHook<Name extends keyof Hooks> extends Bound<Hook<Name>> {
+  readonly order: number
+  /** The context of the plugin that added it, and the services of that plugin. */
+  readonly registry: Registry
+  readonly provides: readonly ServiceName[]
+}
+
+/** A request declares a tool once, and a state holds a projection once, so of several with one name the first counts. */
+const ONE_FOR_A_NAME: ReadonlySet<keyof Extensions> = new Set(['tool', 'projection'] as const)
+
+function firstOfEachName<Value>(values: readonly Value[]): Value[] {
+  const nameOf = (value: Value): unknown => Object(value).name
+  return values.filter((value, at) => values.findIndex((other) => nameOf(other) === nameOf(value)) === at)
 }
 
 export function identifier(kind: Kind, name: string): string {
@@ -38,11 +52,14 @@ export class Registry implements Lookup {
   }
 
   all<Name extends keyof Extensions>(name: Name): Extensions[Name][] {
-    return this.#everywhere<Extensions[Name]>('extension', name).map(({ value }) => value)
+    const values = this.#everywhere<Bound<Extensions[Name]>>('extension', name).map(({ value }) => value)
+    return ONE_FOR_A_NAME.has(name) ? firstOfEachName(values) : values
   }
 
   async runHooks<Name extends keyof Hooks>(name: Name, event: Hooks[Name]): Promise<void> {
-    const hooks = this.#everywhere<Hook<Name>>('hook', name).toSorted((a, b) => (a.order ?? 0) - (b.order ?? 0))
+    const hooks = this.#everywhere<BoundHook<Name>>('hook', name)
+      .filter((hook) => !this.#replaces(hook))
+      .sort((a, b) => a.order - b.order)
     for (const { value: hook } of hooks) await abortable(hook(event), event.signal)
   }
 
@@ -51,7 +68,13 @@ export class Registry implements Lookup {
     return this === other || (this.parent?.isWithin(other) ?? false)
   }
 
-  #everywhere<Value>(kind: Kind, name: string): Bound<Value>[] {
+  /** Whether this context has its own of every service of a plugin above it, as a child with its own engine has. */
+  #replaces({ registry, provides }: Pick<BoundHook<never>, 'registry' | 'provides'>): boolean {
+    if (registry === this || provides.length === 0) return false
+    return provides.every((name) => this.optional(name) !== registry.optional(name))
+  }
+
+  #everywhere<Box>(kind: Kind, name: string): Box[] {
     return this.container.getAll(identifier(kind, name), { chained: true, optional: true })
   }
 }
