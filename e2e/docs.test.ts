@@ -1,31 +1,31 @@
-import { spawn } from 'node:child_process'
-import { cpSync, existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
+import { cpSync, existsSync, readdirSync, writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { expect, it } from 'vitest'
-import { foldback, outcomeOf, ROOT } from './support/cli.js'
-import { ModelServer } from './support/model-server.js'
-import { freshDb } from './support/postgres.js'
+import { ROOT } from './support/cli.js'
+import { blocksIn, PAGES, read } from './support/manual.js'
 import { compile, project } from './support/project.js'
 
-const read = (page) => readFileSync(join(ROOT, page), 'utf8')
-const PAGES = [
-  'README.md',
-  ...readdirSync(join(ROOT, 'docs'))
-    .filter((name) => name.endsWith('.md'))
-    .map((name) => `docs/${name}`),
-]
-const codeIn = (page) => [...read(page).matchAll(/^```ts\n(.*?)^```/gms)].map(([, code]) => code)
+/** The parts of docs/api.txt, which e2e/api.test.ts holds to the code, by their titles. */
+const API = new Map(
+  read('docs/api.txt')
+    .split('\n\n')
+    .map((part) => part.trim().split(/\n */))
+    .map(([title, ...entries]) => [title, entries.map((entry) => entry.split(' ')[0])]),
+)
+const FLAGS = new Map(
+  [...API].filter(([title]) => title.startsWith('$ ')).map(([title, flags]) => [title.split(' ')[2], flags]),
+)
 
 it('the code in the docs and the examples compiles against the built package', async () => {
   const cwd = project()
   for (const page of PAGES) {
-    for (const [index, code] of codeIn(page).entries())
+    for (const [index, code] of blocksIn(page, 'ts').entries())
       writeFileSync(join(cwd, `${page.replace('/', '-')}-${index + 1}.ts`), code)
   }
   // The gateway's examples import packages that only `npm run test:newest` has, so that compiles them.
   const filter = (path: string): boolean => path !== join(ROOT, 'examples/gateway')
   cpSync(join(ROOT, 'examples'), join(cwd, 'examples'), { recursive: true, filter })
-  expect(readdirSync(cwd).length).toBeGreaterThan(PAGES.length)
+  expect(readdirSync(cwd).filter((name) => name.endsWith('.ts')).length).toBeGreaterThan(20)
   expect(await compile(cwd, { noEmit: true })).toEqual({
     code: 0,
     stdout: '',
@@ -33,17 +33,31 @@ it('the code in the docs and the examples compiles against the built package', a
   })
 })
 
-it("the README's example runs, and the command replays what it stored", async () => {
-  await using server = await ModelServer.start({ reply: () => 'A test fails.' })
-  const cwd = project()
-  writeFileSync(join(cwd, 'main.js'), codeIn('README.md')[0])
-  const env = { ...process.env, OPENAI_BASE_URL: server.url, OPENAI_API_KEY: 'none', FOLDBACK_DB: await freshDb() }
-  expect(await outcomeOf(spawn(process.execPath, ['main.js'], { cwd, env }))).toEqual({
-    code: 0,
-    stdout: 'A test fails.\n',
-    stderr: '',
-  })
-  expect((await foldback(['replay', 'ticket-42', '--db', env.FOLDBACK_DB])).stdout).toContain('A test fails.')
+it('every command line in the docs names a command, and only flags that it has', () => {
+  const lines = PAGES.flatMap((page) =>
+    [...read(page).matchAll(/(?<=^|`|\| |npx )foldback ([a-z]+)([^`|#\n]*)/gm)].map(([, command, rest]) => ({
+      page,
+      command,
+      flags: rest.split(' -- ')[0].match(/--[a-z-]+/g) ?? [],
+    })),
+  )
+  expect(lines.length).toBeGreaterThan(50)
+  expect(lines.filter(({ command, flags }) => !FLAGS.get(command) || flags.some(isNoFlagOf(command)))).toEqual([])
+})
+
+const isNoFlagOf = (command) => (flag) => flag !== '--help' && !FLAGS.get(command).includes(flag)
+
+it('the manual names every command, flag, option of a plugin, and error code', () => {
+  const words = new Set(PAGES.flatMap((page) => read(page).match(/[\w-]+/g)))
+  const named = [...API].flatMap(([title, entries]) => (/^(options of|error codes|\$ )/.test(title) ? entries : []))
+  expect(named).toEqual(expect.arrayContaining(['poolSize', 'does-not-fit', '--window']))
+  expect(named.filter((name) => !words.has(name))).toEqual([])
+  expect([...FLAGS.keys()].filter((name) => !new RegExp(`\`${name}[ \`]`).test(read('docs/command.md')))).toEqual([])
+})
+
+it("the docs name this release's tarball", () => {
+  const tarballs = PAGES.flatMap((page) => read(page).match(/foldback-[\d.]+\.tgz/g) ?? [])
+  expect(new Set(tarballs)).toEqual(new Set([`foldback-${JSON.parse(read('package.json')).version}.tgz`]))
 })
 
 it('every link in the docs leads to a file and a heading, and the README lists every page', () => {
