@@ -20,9 +20,9 @@ import { BasicCompactionEngine, type EngineOptions } from '#engine-basic'
 import { type CodecName, codecs, type ProviderCodec } from '#formats'
 import { ToolResultPruner } from '#pruner'
 import { TiktokenMeter } from '#tokens'
-import { type CompactionState, resume, takeBack, tie } from './compaction-state.js'
+import { type CompactionState, resume, takeBack, tiesToArray } from './compaction-state.js'
 import type { FoldbackOptions } from './create.js'
-import { ResumedLog, SoleSession } from './resumed-log.js'
+import { ResumedLog, SingleSessionLog } from './resumed-log.js'
 
 export interface CompactMessagesOptions extends Abortable, Pick<FoldbackOptions, 'meter' | 'pruner'> {
   /** The context window. It may be left out if `model` is in the table of models. */
@@ -103,7 +103,7 @@ export async function compactMessages<T>(
     const key = snapshotKey(ctx.all('projection'))
     const resumed = resume(state, key, messages)
     const log = new ResumedLog(resumed)
-    await provide(ctx, 'log', new SoleSession(log))
+    await provide(ctx, 'log', new SingleSessionLog(log))
 
     const session = await ctx.sessions.open('messages', undefined, { signal })
     const header = { ...statedBy(read.header), model: model ?? read.header.model, window, format: codec.name }
@@ -119,7 +119,10 @@ export async function compactMessages<T>(
 
     await saveSnapshot(log, key, session.state, { signal })
     const events = await log.get(session.state.nodes.map(({ seq }) => seq))
-    return { messages: body as T[], state: { ...log.snapshot, ...tie(session.state, events, indexes, messages) } }
+    return {
+      messages: body as T[],
+      state: { ...log.snapshot, ...tiesToArray(session.state, events, indexes, messages) },
+    }
   } finally {
     await ctx.dispose()
   }

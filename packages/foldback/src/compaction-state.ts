@@ -1,6 +1,7 @@
 import { z } from 'zod'
 import {
   checkEvent,
+  count,
   digest,
   type Event,
   FoldbackError,
@@ -17,8 +18,6 @@ import {
   type SessionState,
 } from '#core'
 import { packEvent, unpackEvent } from './packed-ledger.js'
-
-const count = z.int().nonnegative()
 
 const stateSchema = z.strictObject({
   /** The core's own snapshot, which names its nodes by seq, and the key under which the core looks for it. */
@@ -96,7 +95,7 @@ export function takeBack({ nodes }: SessionState, origin: number, { indexes }: R
 }
 
 /** The part of a state that ties a surface to the host's array. `events` are those of its nodes. */
-export function tie(
+export function tiesToArray(
   { nodes }: SessionState,
   events: readonly Event[],
   indexes: ReadonlyMap<number, number>,

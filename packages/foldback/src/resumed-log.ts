@@ -46,8 +46,8 @@ export class ResumedLog implements SessionLog {
   }
 }
 
-/** Gives the one session that there is. */
-export class SoleSession extends MemoryEventLog {
+/** A log that opens the same session under any id. */
+export class SingleSessionLog extends MemoryEventLog {
   constructor(readonly log: SessionLog) {
     super()
   }

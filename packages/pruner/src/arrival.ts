@@ -1,5 +1,14 @@
-import { type Hook, heldSteps, type Lookup, type Node, type Pruner, type SessionState, stepsOf, textSize } from '#core'
-import { unseenNodes } from './selection.js'
+import {
+  type Hook,
+  heldSteps,
+  type Lookup,
+  type Node,
+  type Pruner,
+  type SessionState,
+  stepsOf,
+  textSize,
+  unseenNodes,
+} from '#core'
 
 export interface GiantLimits {
   /** A shorter result is never cut. This is checked first, so most steps count no tokens. */

@@ -1,4 +1,4 @@
-import { type Node, type PruneView, RETRIEVE_TOOL, type SessionState, stepsOf, type ToolCall, toolCalls } from '#core'
+import { type Node, type PruneView, RETRIEVE_TOOL, stepsOf, type ToolCall, toolCalls, unseenNodes } from '#core'
 import { bareToolName } from '#effects'
 import type { Strategy } from './strategy.js'
 import { TARGETS } from './targets.js'
@@ -24,11 +24,6 @@ function nodesWithCalls(nodes: readonly Node[]): NodeWithCalls[] {
       return { node, calls: answered ? [answered.call] : toolCalls(node.message) }
     }),
   )
-}
-
-/** The nodes after the last reply, which no model has read yet. */
-export function unseenNodes({ nodes }: SessionState): readonly Node[] {
-  return nodes.slice(nodes.findLastIndex(({ message }) => message.role === 'assistant') + 1)
 }
 
 function isTarget(strategy: Strategy, { node: { message }, calls }: NodeWithCalls): boolean {

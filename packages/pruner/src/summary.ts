@@ -1,5 +1,14 @@
-import type { Lookup, Message, Node, PruneView, RefineOptions, Removal } from '#core'
-import { assistantMessage, isTextBlock, offload } from '#core'
+import {
+  assistantMessage,
+  isTextBlock,
+  type Lookup,
+  type Message,
+  type Node,
+  offload,
+  type PruneView,
+  type RefineOptions,
+  type Removal,
+} from '#core'
 import type { NodeWithCalls } from './selection.js'
 
 const LABEL = '[A summary, not the original]'

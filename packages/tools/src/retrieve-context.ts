@@ -5,7 +5,6 @@ import {
   defineTool,
   FoldbackError,
   type Lookup,
-  Observer,
   RETRIEVE_TOOL,
   type Session,
   type Tool,
@@ -51,7 +50,7 @@ export async function retrieve(session: Session, input: RetrieveInput, options: 
     'gen_ai.operation.name': 'retrieval',
     'foldback.retrieval.by': input.pattern ? 'pattern' : 'ref',
   }
-  const page = await Observer.of(session).trace(
+  const page = await session.observer.trace(
     { name: 'retrieval', duration: 'foldback.retrieval.duration', dimensions },
     () => pageFor(session, input, { ...options, tokens: options.tokens - FOOTER_TOKENS }),
   )

@@ -7,16 +7,9 @@ export const MAX_TIMER_MS = 2 ** 31 - 1
 /** A timer may fire just before the clock has reached its time. */
 const TIMER_SLACK_MS = 2
 
-const maxWaits = new WeakMap<object, number>()
-
-/** It is found by its session, and is no member of that, since a session's members are public. */
-export function setMaxWait(session: object, ms: number): void {
-  maxWaits.set(session, ms)
-}
-
 /** When a step of this session that began at `startedAt` stops waiting. */
-export function deadlineOf(session: object, startedAt = Date.now()): number {
-  return startedAt + (maxWaits.get(session) ?? MAX_TIMER_MS)
+export function deadlineOf({ maxWaitMs }: { readonly maxWaitMs: number }, startedAt = Date.now()): number {
+  return startedAt + maxWaitMs
 }
 
 export function isOverdue({ deadline }: Patience): boolean {

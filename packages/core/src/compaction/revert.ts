@@ -55,7 +55,7 @@ async function lookBack(
 }
 
 /** What still counts of the surface on which a compaction started, and the messages that have come since. */
-async function around(
+async function messagesAround(
   log: LogReader,
   { seq, data: { surface } }: Start,
   since: readonly Event[],
@@ -102,7 +102,7 @@ export async function undoEvent(
 ): Promise<NewEventOf<'surface/revert'>> {
   const { last: start, shortenedOnArrival, since } = await lookBack(log, state, options)
   if (!start) throw new FoldbackError('not-found', 'there is no compaction to undo')
-  const { before, after } = await around(log, start, since, { ...options, head: state.head })
+  const { before, after } = await messagesAround(log, start, since, { ...options, head: state.head })
   const surface = new SurfaceEditor(surfaceOf(before))
   for (const node of after) surface.append(shortenedOnArrival.get(node.origin) ?? node)
   return revertEvent(start.seq - 1, 'keep', `undo of compaction ${start.data.id}`, surface.nodes)

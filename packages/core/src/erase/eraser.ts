@@ -4,7 +4,7 @@ import { FoldbackError } from '../model/errors.js'
 import { type Event, type EventData, isMessageEvent, type NewEvent } from '../model/events.js'
 import { hashOfRef } from '../shorten/placeholder.js'
 import { clipped, merged, type TextRange } from './ranges.js'
-import { Recognizer, remembering } from './recognizer.js'
+import { memoizeByText, Recognizer } from './recognizer.js'
 import { inSpelling, unescaped, widened } from './spelling.js'
 import { type Finds, Texts, textsOf } from './texts.js'
 
@@ -41,7 +41,7 @@ async function foundBy(filter: Filter, text: string): Promise<TextRange[]> {
 }
 
 const finderOf = memoize((filter: Filter) => {
-  const known = remembering((): { ranges?: readonly TextRange[] } => ({}))
+  const known = memoizeByText((): { ranges?: readonly TextRange[] } => ({}))
   return async (text: string): Promise<readonly TextRange[]> => {
     const entry = known(text)
     entry.ranges ??= await foundBy(filter, text)

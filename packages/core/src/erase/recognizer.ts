@@ -22,7 +22,7 @@ function salted(salt: string, text: string, length: number): string {
 }
 
 /** A host sends the same texts with each call, so what was found in them is remembered. */
-export function remembering<Found extends object>(find: (text: string) => Found): (text: string) => Found {
+export function memoizeByText<Found extends object>(find: (text: string) => Found): (text: string) => Found {
   const known = new LRUCache<string, Found>({
     maxSize: CACHED_CHARACTERS,
     sizeCalculation: (_, text) => text.length + MIN_CACHED_LENGTH,
@@ -36,7 +36,7 @@ export class Recognizer {
   static readonly of = memoize((stored: StoredRecognizer) => new Recognizer(stored))
 
   readonly #masks = new Map<number, Mask[]>()
-  readonly #remembered = remembering((text) => this.#wholeIn(text))
+  readonly #remembered = memoizeByText((text) => this.#wholeIn(text))
 
   constructor(readonly stored: StoredRecognizer) {
     for (const mask of stored.masks) this.#index(mask)

@@ -1,4 +1,5 @@
 import { type Event, isKnown, type NewEvent } from '../model/events.js'
+import { LINK_EVENT } from '../model/link.js'
 import { erasedIn, type Field } from './fields.js'
 import { clipped, merged, type TextRange } from './ranges.js'
 
@@ -6,7 +7,7 @@ import { clipped, merged, type TextRange } from './ranges.js'
 export type Finds = readonly (readonly TextRange[])[]
 
 /** Events that hold only ids and hashes. */
-const NO_TEXT = new Set(['surface/redact', 'session/link'])
+const NO_TEXT = new Set(['surface/redact', LINK_EVENT])
 
 /** The texts of values that are read together: one message, one header, or the chunks of one stream. */
 export class Texts<Value> {

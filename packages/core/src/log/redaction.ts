@@ -19,6 +19,7 @@ import {
   type StoredRecognizer,
   stamp,
 } from '../model/events.js'
+import { LINK_EVENT } from '../model/link.js'
 import { MAX_LABEL_LENGTH } from '../model/names.js'
 import { REDACTED } from '../model/notes.js'
 import type { SessionLog } from './log.js'
@@ -152,7 +153,7 @@ export class Redaction {
     found.head = event.seq
     if (isEvent(event, 'compaction/start')) found.openBracket = event.data.id
     else if (isEvent(event, 'compaction/end')) found.openBracket = undefined
-    else if (event.type === 'session/link') found.links.push(event)
+    else if (event.type === LINK_EVENT) found.links.push(event)
     else if (isEvent(event, 'assistant/message')) this.#erase(found.chunks.splice(0))
     else if (isEvent(event, 'surface/redact') && event.data.recognizer)
       found.isKnown ||= Recognizer.of(event.data.recognizer).isOf(this.#order.pieces)

@@ -1,6 +1,5 @@
 import { z } from 'zod'
-import type { Message } from './message.js'
-import { count, nativeSchema, textBlockSchema } from './message.js'
+import { count, type Message, nativeSchema, textBlockSchema } from './message.js'
 
 const tokens = z.int().positive()
 
@@ -41,6 +40,9 @@ export const headerSchema = z.strictObject({
 
 export type ToolSpec = z.infer<typeof toolSpecSchema>
 export type Header = z.infer<typeof headerSchema>
+
+/** Gives a header with the tools of the installed plugins after the host's own. */
+export type DeclareTools = (header: Header) => Header
 
 /** The header fields that a host's request sets. One that it omits is cleared, and its output cap becomes the reserve. */
 export function statedBy({ model, system, tools, maxOutputTokens }: Header): Header {

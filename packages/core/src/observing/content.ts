@@ -1,16 +1,9 @@
 // Messages in the JSON form that OpenTelemetry's GenAI conventions give them. Only `captureContent` leads here.
 
 import type { Attributes } from '@opentelemetry/api'
+import { parseJson } from '../base/json.js'
 import type { Conversation } from '../model/header.js'
 import { type AssistantMessage, type Block, type Message, textOf } from '../model/message.js'
-
-function argumentsOf(text: string): unknown {
-  try {
-    return JSON.parse(text)
-  } catch {
-    return text
-  }
-}
 
 /** Pictures and files are named and not copied, since one of them can exceed what a backend takes of a span. */
 function partOf(block: Block): object {
@@ -19,7 +12,12 @@ function partOf(block: Block): object {
     case 'reasoning':
       return { type: block.type, content: block.text }
     case 'tool-call':
-      return { type: 'tool_call', id: block.id, name: block.name, arguments: argumentsOf(block.arguments) }
+      return {
+        type: 'tool_call',
+        id: block.id,
+        name: block.name,
+        arguments: parseJson(block.arguments) ?? block.arguments,
+      }
     case 'media':
       return { type: 'media', mime_type: block.mediaType }
     default:

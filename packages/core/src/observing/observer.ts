@@ -1,5 +1,6 @@
 import type { Attributes } from '@opentelemetry/api'
 import type { Logger } from 'pino'
+import type { SessionName } from '../model/names.js'
 import { type Activity, type Operation, traced } from './activity.js'
 import type { Waiting, Waits } from './waits.js'
 
@@ -9,11 +10,8 @@ export interface ObserverSetting {
   readonly captureContent: boolean
 }
 
-type Named = Pick<Waiting, 'tenant'> & { readonly id: string }
-
 /** Tells of one session's work: in spans, in log lines and in the context's `waiting$`. */
 export class Observer {
-  static readonly #all = new WeakMap<object, Observer>()
   readonly logger: Logger
   readonly capturesContent: boolean
   /** What every span of the session carries. */
@@ -21,19 +19,13 @@ export class Observer {
   readonly #waits: Waits
   readonly #names: Pick<Waiting, 'session' | 'tenant'>
 
-  /** It is found by its session, and is no member of that, since a session's members are public. */
-  constructor(session: Named, { logger, waits, captureContent }: ObserverSetting) {
+  constructor(session: SessionName, { logger, waits, captureContent }: ObserverSetting) {
     const { tenant } = session
     this.#names = { session: session.id, ...(tenant !== undefined && { tenant }) }
     this.#waits = waits
     this.logger = logger.child(this.#names)
     this.capturesContent = captureContent
     this.attributes = { 'gen_ai.conversation.id': session.id, 'foldback.tenant': tenant }
-    Observer.#all.set(session, this)
-  }
-
-  static of(session: Named): Observer {
-    return Observer.#all.get(session) as Observer
   }
 
   trace<T>(operation: Operation, work: (activity: Activity) => Promise<T>): Promise<T> {

@@ -2,6 +2,7 @@ import { Queue, runAll } from '../base/waiting.js'
 import { FoldbackError } from '../model/errors.js'
 import type { Installation } from './installation.js'
 import type { Registry } from './registry.js'
+
 /** Starts and stops the plugins of a context and of its children, in the order that their needs dictate. */
 export class Installer {
   /** One change at a time, so that no plugin starts while one that it needs is stopping. */

@@ -1,6 +1,7 @@
 import { z } from 'zod'
 import { MemoryEventLog } from '../log/memory-log.js'
 import { definePlugin } from './plugin.js'
+
 /** A log that lasts as long as its context. */
 export const MemoryLog = definePlugin({
   name: 'MemoryLog',

@@ -4,7 +4,6 @@ import { hasCode, messageOf, parse } from '../model/errors.js'
 import type { Header, ToolSpec } from '../model/header.js'
 import { type ToolCall, type ToolResult, textOf, toolResult } from '../model/message.js'
 import { outOfScope } from '../model/names.js'
-import { Observer } from '../observing/observer.js'
 import type { Tool, ToolOutput } from '../seams/tool.js'
 import type { Session } from '../session/session.js'
 
@@ -39,7 +38,7 @@ export class Tools {
     if (this.#tenant !== undefined && session.tenant !== this.#tenant) throw outOfScope(this.#tenant)
     const tool = this.#find(call.name)
     if (!tool) return toolResult(call.id, `There is no tool named "${call.name}".`, { isError: true })
-    const observer = Observer.of(session)
+    const { observer } = session
     const operation = {
       name: `execute_tool ${call.name}`,
       duration: 'gen_ai.execute_tool.duration',

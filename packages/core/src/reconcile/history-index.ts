@@ -1,14 +1,12 @@
-import { z } from 'zod'
 import { countUpTo } from '../base/sorted.js'
 import { type Abortable, mapPaced } from '../base/waiting.js'
 import { Backlog } from '../log/backlog.js'
-import type { Branch } from '../log/branches.js'
-import { Branches, rewoundTo } from '../log/branches.js'
+import { type Branch, Branches, rewoundTo } from '../log/branches.js'
 import type { SessionLog } from '../log/log.js'
 import { readSealed, sealed } from '../log/snapshot.js'
-import type { Event, MessageEvent } from '../model/events.js'
-import { isEvent, isMessageEvent } from '../model/events.js'
+import { type Event, isEvent, isMessageEvent, type MessageEvent } from '../model/events.js'
 import { paceFor } from '../model/limits.js'
+import { type Link, linkOf } from '../model/link.js'
 import { type AssistantMessage, type ToolCall, toolCalls } from '../model/message.js'
 import { isOffloaded } from '../shorten/placeholder.js'
 import { uninviting } from '../surface/invitation.js'
@@ -42,20 +40,6 @@ export interface KnownCheckpoint {
   readonly shadows: readonly number[]
   /** The newest original that it stands for. */
   readonly through: number
-}
-
-/** The event by which a session records that another conversation came under its id, and went to a session of its own. */
-export const LINK_EVENT = 'session/link'
-
-const linkSchema = z.object({
-  session: z.string(),
-  /** The fingerprint of that conversation's messages before its first reply. */
-  opening: z.string(),
-})
-export type Link = z.infer<typeof linkSchema>
-
-export function linkOf(event: Event): Link | undefined {
-  return event.type === LINK_EVENT ? linkSchema.safeParse(event.data).data : undefined
 }
 
 /** What a snapshot holds. */

@@ -1,8 +1,7 @@
-import type { Message } from '../model/message.js'
-import { isWithheld, toolCalls } from '../model/message.js'
-import type { Node, Step } from '../model/pairing.js'
-import { stepsOf } from '../model/pairing.js'
+import { isWithheld, type Message, toolCalls } from '../model/message.js'
+import { type Node, type Step, stepsOf } from '../model/pairing.js'
 import { lostReasoning } from '../surface/thinking.js'
+
 /** A host's messages, each with the origins of the nodes that it was logged as. */
 export type HostHistory = readonly { readonly message: Message; readonly origins: readonly number[] }[]
 

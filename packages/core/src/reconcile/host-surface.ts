@@ -1,8 +1,8 @@
 import type { Node } from '../model/pairing.js'
 import { emptyState } from '../surface/state.js'
 import { SurfaceEditor } from '../surface/surface.js'
-import type { KnownCheckpoint } from './history-index.js'
-import { behind } from './history-index.js'
+import { behind, type KnownCheckpoint } from './history-index.js'
+
 /** What a host's array holds of the log, by origins. */
 export interface Holdings {
   /** The messages that it holds. */

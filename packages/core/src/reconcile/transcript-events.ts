@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util'
 import { nativeBracket } from '../compaction/native-compaction.js'
 import { finishBracket } from '../compaction/recovery.js'
 import { messageEvent, type NewEvent } from '../model/events.js'
-import { type Header, updateHeader } from '../model/header.js'
+import { type DeclareTools, type Header, updateHeader } from '../model/header.js'
 import type { Transcript } from '../model/transcript.js'
 import { dryRun } from '../surface/fold.js'
 import type { SessionState } from '../surface/state.js'
@@ -14,8 +14,7 @@ export interface Held {
   readonly origins: readonly number[]
   /** The ids of the harness's compactions. */
   readonly compactions: ReadonlySet<string>
-  /** A header as the session would hold it, had it declared the tools of plugins. */
-  declareTools(header: Header): Header
+  readonly declareTools: DeclareTools
 }
 
 /** The fields that a file may change above messages that are already stored. The session keeps its model and limits. */

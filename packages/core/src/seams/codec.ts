@@ -1,5 +1,6 @@
 import type { Conversation, Header } from '../model/header.js'
 import type { AssistantMessage } from '../model/message.js'
+
 /** Translates between messages and one provider's format. */
 export interface Codec<Body = unknown> {
   readonly name: string

@@ -2,6 +2,7 @@ import type { Abortable } from '../base/waiting.js'
 import type { Header } from '../model/header.js'
 import type { Message } from '../model/message.js'
 import type { SessionState } from '../surface/state.js'
+
 /** Counts in one model's tokens. A message is counted once, however often it is asked for. */
 export interface Counter {
   /** Names the tokenizer. */

@@ -3,6 +3,7 @@ import type { Node } from '../model/pairing.js'
 import type { SessionState } from '../surface/state.js'
 import type { RefineOptions } from './engine.js'
 import type { Counter } from './meter.js'
+
 /** A shorter message to put in the place of a node. It holds a placeholder with the node's ref. */
 export interface Prune {
   readonly origin: number

@@ -3,6 +3,7 @@ import type { Header } from '../model/header.js'
 import type { Node } from '../model/pairing.js'
 import type { RefineOptions } from './engine.js'
 import type { Counter } from './meter.js'
+
 export interface SummaryRequest extends RefineOptions {
   readonly header: Header
   /** Whole steps, in order. */

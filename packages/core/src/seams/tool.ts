@@ -3,6 +3,7 @@ import type { ToolSpec } from '../model/header.js'
 import type { ContentBlock, ToolCall } from '../model/message.js'
 // biome-ignore lint/style/noRestrictedImports: a tool is handed the session in which it was called
 import type { Session } from '../session/session.js'
+
 export interface ToolOutput {
   readonly blocks: readonly ContentBlock[]
   readonly isError?: boolean

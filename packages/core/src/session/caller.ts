@@ -4,7 +4,6 @@
 import { type Abortable, sleep } from '../base/waiting.js'
 import { FoldbackError } from '../model/errors.js'
 import type { ToolCall } from '../model/message.js'
-import { HostLog } from './host-log.js'
 import { lastUsed, linksOf } from './links.js'
 import type { Session } from './session.js'
 import type { Sessions } from './sessions.js'
@@ -14,7 +13,7 @@ const TOOL_TURN_MS = 2000
 
 /** The origin of the reply that made the call. */
 async function callerIn(session: Session, call: ToolCall, options: Abortable): Promise<number | undefined> {
-  const host = HostLog.of(session)
+  const { host } = session
   await host.transact(() => [], options)
   return host.index.callerOf(call)
 }
@@ -26,7 +25,7 @@ async function onBranchOf<Result>(
   work: (session: Session) => Promise<Result>,
   options: Abortable,
 ): Promise<Result> {
-  const host = HostLog.of(session)
+  const { host } = session
   const { result } = await host.turns.run(async () => {
     await host.transact(async (state) => {
       const branch = host.index.counts(origin) ? undefined : host.index.leftWith(origin)

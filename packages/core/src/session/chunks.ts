@@ -1,7 +1,6 @@
 import { kindOf } from '../model/errors.js'
 import { CUT_OFF, type NewEvent } from '../model/events.js'
 import { checkLimits } from '../model/limits.js'
-import { Observer } from '../observing/observer.js'
 import type { Codec } from '../seams/codec.js'
 import { isRedactedSince } from '../surface/state.js'
 import type { Session } from './session.js'
@@ -34,6 +33,6 @@ export async function logCutOff(...[session, request, chunks]: Parameters<typeof
   try {
     await logChunks(session, request, chunks, { followedBy, signal: AbortSignal.timeout(LAST_WRITE_MS) })
   } catch (error) {
-    Observer.of(session).logger.warn({ error: kindOf(error) }, 'a reply that was cut off was not stored')
+    session.observer.logger.warn({ error: kindOf(error) }, 'a reply that was cut off was not stored')
   }
 }

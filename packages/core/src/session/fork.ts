@@ -11,7 +11,6 @@ import { FoldbackError, noSuchSession, parse } from '../model/errors.js'
 import { type Event, isEvent, type NewEvent, stamp } from '../model/events.js'
 import { checkSessionId, idSchema, labelsSchema, sessionKey } from '../model/names.js'
 import { isRedactedSince, type OpenBracket, type SessionState } from '../surface/state.js'
-import { HostLog } from './host-log.js'
 import { erasedLabels } from './labels.js'
 import { poolOf } from './pool.js'
 import type { Session } from './session.js'
@@ -91,7 +90,7 @@ export async function fork(sessions: Sessions, id: string, newId: string, given:
       ...(await laterRedactions(parent, seen, state, { signal })),
     ]
     const events = freeze(JSON.parse(JSON.stringify(stamp(own, at, Date.now()))))
-    const added = await erasedLabels(HostLog.of(parent).eraser, labels, { signal })
+    const added = await erasedLabels(parent.host.eraser, labels, { signal })
     const outcome = await catalogue.fork(
       key,
       { labels: { ...info.labels, ...added }, parent: { id, relation: 'fork', at } },

@@ -1,6 +1,5 @@
 import { LRUCache } from 'lru-cache'
-import type { Abortable } from '../base/waiting.js'
-import { Queue } from '../base/waiting.js'
+import { type Abortable, Queue } from '../base/waiting.js'
 import { HOST_EDITED, revertEvent } from '../compaction/revert.js'
 import type { Eraser } from '../erase/eraser.js'
 import type { Branch } from '../log/branches.js'
@@ -10,17 +9,14 @@ import { hasCode } from '../model/errors.js'
 import type { NewEvent } from '../model/events.js'
 import { NEWER_REWINDS } from '../model/format-1.js'
 import type { Node } from '../model/pairing.js'
-import type { Original } from '../reconcile/history-index.js'
-import { HistoryIndex } from '../reconcile/history-index.js'
+import { HistoryIndex, type Original } from '../reconcile/history-index.js'
 import { emptyState, type SessionState } from '../surface/state.js'
-import type { Session } from './session.js'
 
 /** How many branches that this process has left are returned to without reading the log. */
 const BRANCHES_IN_MEMORY = 8
 
 /** What a session keeps in memory for hosts that own their history. It stays empty in a session that never syncs. */
 export class HostLog {
-  static readonly #all = new WeakMap<Session, HostLog>()
   /** Calls of this process take turns from their sync until their request is derived. */
   readonly turns = new Queue()
   readonly #journal: Journal
@@ -29,16 +25,10 @@ export class HostLog {
   #redactedAt: number | undefined
   readonly #left = new LRUCache<number, SessionState>({ max: BRANCHES_IN_MEMORY })
 
-  /** It is found by its session, and is no member of that, since a session's members are public. */
-  constructor(session: Session, journal: Journal) {
+  constructor(journal: Journal) {
     this.#journal = journal
     this.#index = new HistoryIndex(journal.log)
     journal.onMoved = (events) => this.#index.offer(events)
-    HostLog.#all.set(session, this)
-  }
-
-  static of(session: Session): HostLog {
-    return HostLog.#all.get(session) as HostLog
   }
 
   /** It must be used inside `session.transact`, after `catchUp`, so that only one caller reads the log at a time. */

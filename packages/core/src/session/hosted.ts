@@ -12,15 +12,15 @@ import type { HostHistory } from '../reconcile/host-messages.js'
 import type { Codec } from '../seams/codec.js'
 import type { Llm, WithLlm } from '../seams/llm.js'
 import { isRedactedSince, type SessionState } from '../surface/state.js'
-import { HostLog } from './host-log.js'
+import { checkUnredacted, inheritRedactions } from './after-redaction.js'
 import { candidatesFor, lastUsed, markUsed } from './links.js'
 import type { ReadyOptions } from './making-room.js'
-import { checkUnredacted, inheritRedactions } from './redact.js'
 import type { ReplyOptions, Session } from './session.js'
 import { inMemory, type Sessions } from './sessions.js'
 import type { Prepared } from './step-loop.js'
 import { forkIfRepeating } from './sub-agents.js'
-import { type HostSyncOptions, type Synced, sync } from './sync.js'
+import { type HostSyncOptions, sync } from './sync.js'
+import type { Synced } from './sync-planner.js'
 
 /** How often a call syncs again because another worker moved the session before its request was derived. */
 const MAX_RESYNCS = 8
@@ -76,7 +76,7 @@ async function recordOnBranch(
   reply: AssistantMessage,
   { signal, followedBy = [] }: ReplyOptions,
 ): Promise<AssistantMessage> {
-  const host = HostLog.of(session)
+  const { host } = session
   if (!host.wasOvertaken(asked.head)) {
     try {
       return await session.appendReply(reply, asked.head, { signal, followedBy })
@@ -107,7 +107,7 @@ async function tryPreparing<Body>(
   const synced = await sync(session, (header) => tools.declareIn(header), messages, options)
   if (!synced) return undefined
   const { history, head } = synced
-  const { eraser } = HostLog.of(session)
+  const { eraser } = session.host
   if (!eraser.isIdle) await options.onErasing?.(eraser)
   const llm = withHostItems(options, session, synced)
   const { deadline = deadlineOf(session, options.startedAt) } = options
@@ -116,7 +116,7 @@ async function tryPreparing<Body>(
     if (!hasCode(error, 'reply-conflict')) throw error
   })
   const { state } = session
-  if (!request || state.changedAt > request.basis || HostLog.of(session).wasOvertaken(head)) return undefined
+  if (!request || state.changedAt > request.basis || session.host.wasOvertaken(head)) return undefined
   if (isRedactedSince(state, head)) return undefined
   return {
     session,
@@ -143,10 +143,7 @@ export async function prepareHosted<Body>(
 ): Promise<Prepared<Body>> {
   const { signal, onMismatch, labels, parent } = options
   const tryIn = (session: Session, mayBeBehind = false): Promise<Prepared<Body> | undefined> =>
-    HostLog.of(session).turns.run(
-      () => tryPreparing(host, session, messages, write, { ...options, mayBeBehind }),
-      signal,
-    )
+    session.host.turns.run(() => tryPreparing(host, session, messages, write, { ...options, mayBeBehind }), signal)
 
   // Most calls go on from the last one of this process. They need no read: the append fails if the log has moved.
   const [last] = lastUsed(host.sessions, id)

@@ -6,7 +6,7 @@ import type { WriteOptions } from '../log/journal.js'
 import { advance, readOriginals } from '../log/replay.js'
 import { FoldbackError, sessionMismatch } from '../model/errors.js'
 import { type Event, isEvent, type NewEvent, stamp } from '../model/events.js'
-import type { Header } from '../model/header.js'
+import type { DeclareTools } from '../model/header.js'
 import { checkLimits } from '../model/limits.js'
 import type { Message } from '../model/message.js'
 import type { LogExport, Transcript } from '../model/transcript.js'
@@ -73,7 +73,7 @@ function hasGrown(was: Message, next: Message | undefined): boolean {
 export async function importTranscript(
   session: Session,
   transcript: Transcript,
-  declareTools: (header: Header) => Header,
+  declareTools: DeclareTools,
   options: Abortable,
 ): Promise<ImportReport> {
   for (const [index, entry] of transcript.entries.entries()) {

@@ -6,12 +6,10 @@ import { digest } from '../base/json.js'
 import { memoize } from '../base/memoize.js'
 import type { Abortable } from '../base/waiting.js'
 import type { LogReader } from '../log/replay.js'
+import { LINK_EVENT, type Link, linkOf } from '../model/link.js'
 import type { Message } from '../model/message.js'
 import { sessionKey } from '../model/names.js'
 import { fingerprint } from '../reconcile/fingerprint.js'
-import type { Link } from '../reconcile/history-index.js'
-import { LINK_EVENT, linkOf } from '../reconcile/history-index.js'
-import { HostLog } from './host-log.js'
 import { type Pool, poolOf } from './pool.js'
 import type { Session } from './session.js'
 import type { Sessions } from './sessions.js'
@@ -55,7 +53,7 @@ export function ownLinks(id: string, links: readonly Link[]): Link[] {
 }
 
 export async function linksOf(root: Session, options: Abortable): Promise<readonly Link[]> {
-  const host = HostLog.of(root)
+  const { host } = root
   await host.transact(() => [], options)
   return ownLinks(root.id, host.index.links)
 }
@@ -82,7 +80,7 @@ export async function* candidatesFor(
 /** The id depends only on the opening and on how many links have it, so workers that race agree on it. */
 async function addLink(root: Session, opening: string, count: number, options: Abortable): Promise<string> {
   const session = linkId(root.id, opening, count)
-  const host = HostLog.of(root)
+  const { host } = root
   const isListed = (): boolean => host.index.links.some((link) => link.session === session)
   await host.transact(() => (isListed() ? [] : [{ type: LINK_EVENT, data: { session, opening } }]), options)
   return session

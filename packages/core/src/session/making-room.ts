@@ -1,22 +1,14 @@
-import { classifyOverflow, refusesOrder, refusesThinking, turnRulesOf } from '#dialects'
 import { sleep } from '../base/waiting.js'
 import { deadlineOf, isOverdue } from '../compaction/deadline.js'
 import { doesNotFit, fits } from '../compaction/fit.js'
 import { FoldbackError } from '../model/errors.js'
-import type { NewEvent } from '../model/events.js'
-import { headerEvents } from '../model/events.js'
-import type { Header } from '../model/header.js'
-import { mediaCount } from '../model/media.js'
-import type { Message } from '../model/message.js'
-import { Observer } from '../observing/observer.js'
+import { headerEvents, type NewEvent } from '../model/events.js'
+import type { DeclareTools, Header } from '../model/header.js'
 import type { Patience, WithLlm } from '../seams/llm.js'
-import { dropThinking, settle } from '../surface/request.js'
+import { settle } from '../surface/request.js'
 import type { SessionState } from '../surface/state.js'
-import { hasReasoning } from '../surface/thinking.js'
 import type { SessionDependencies } from './pool.js'
-
 import type { Session } from './session.js'
-import type { DeclareTools } from './sync.js'
 
 const LOCK_POLL_MS = 50
 /** How many more turns the hooks get after the deadline, when other workers keep coming between. */
@@ -26,11 +18,11 @@ const OVERDUE_TURNS = 8
  * Waits for another worker's bracket to end. It finishes that bracket itself if the worker dies, or at the step's
  * deadline, which costs the worker its summary at most. False if `givesUpAt` came first.
  */
-async function lockReleased(session: Session, step: Patience, givesUpAt: number): Promise<boolean> {
+export async function lockReleased(session: Session, step: Patience, givesUpAt: number): Promise<boolean> {
   const { signal } = step
   const waitedFor = session.state.bracket?.id
   if (!waitedFor) return true
-  return Observer.of(session).waitFor('lock', async () => {
+  return session.observer.waitFor('lock', async () => {
     while (session.state.bracket?.id === waitedFor) {
       if (Date.now() > givesUpAt && !isOverdue(step)) return false
       await sleep(LOCK_POLL_MS, signal)
@@ -42,7 +34,10 @@ async function lockReleased(session: Session, step: Patience, givesUpAt: number)
 }
 
 /** What the hooks of a step are told. */
-function stepOf(session: Session, { signal, llm, deadline = deadlineOf(session) }: WithLlm) {
+export function stepOf(
+  session: Session,
+  { signal, llm, deadline = deadlineOf(session) }: WithLlm,
+): WithLlm & { session: Session } {
   return { session, signal, llm, deadline }
 }
 
@@ -104,59 +99,4 @@ export async function readyState(
     const worthAnother = before.bracket || Math.max(state.changedAt, state.editedAt, interruptedAt) > before.head
     if (!worthAnother || !hasTurns) throw doesNotFit(session.id, meter, state)
   }
-}
-
-/** Runs the `agent/request-error` hooks, and tells whether the surface has shrunk, by their doing or another worker's. */
-export async function shrinksAfter(
-  error: unknown,
-  session: Session,
-  { registry, lockWaitMs = Infinity }: SessionDependencies,
-  options: WithLlm,
-): Promise<boolean> {
-  const step = stepOf(session, options)
-  const before = session.state
-  await registry.runHooks('agent/request-error', { ...step, error })
-  const foundLocked = session.state.bracket && classifyOverflow(error)
-  // If the other worker's compaction comes to nothing, the hooks get the turn that the lock cost them.
-  if (
-    foundLocked &&
-    (await lockReleased(session, step, Date.now() + lockWaitMs)) &&
-    session.state.editedAt === before.editedAt
-  )
-    await registry.runHooks('agent/request-error', { ...step, error })
-  if (session.state.editedAt === before.editedAt) return false
-  const counter = registry.optional('tokenMeter')?.counter(before)
-  const tokens = (message: Message): number => counter?.message(message) ?? JSON.stringify(message.blocks).length
-  const total = ({ nodes }: SessionState, weigh: typeof tokens): number =>
-    nodes.reduce((sum, { message }) => sum + weigh(message), 0)
-  // A small picture costs fewer tokens than the marker that stands for it.
-  return [tokens, mediaCount].some((weigh) => total(session.state, weigh) < total(before, weigh))
-}
-
-/** If the provider wants roles to alternate and we did not know, the header says so from now on. True if it is news. */
-export async function learnsTurnOrder(
-  error: unknown,
-  session: Session,
-  signal: AbortSignal | undefined,
-): Promise<boolean> {
-  if (!refusesOrder(error) || turnRulesOf(session.state.header).alternates) return false
-  await session.transact(({ header }) => headerEvents(header, { ...header, alternates: true }), { signal })
-  return true
-}
-
-/**
- * Thinking from before Foldback, or from a call that passed it by, is bound to a request without our tools and
- * checkpoints. The log cannot tell, so the provider's refusal does. True if there was thinking to drop.
- */
-export async function dropsRefusedThinking(
-  error: unknown,
-  session: Session,
-  signal: AbortSignal | undefined,
-): Promise<boolean> {
-  const { header, nodes, editedAt, redactions } = session.state
-  const isOurDoing = Boolean(header.pluginTools?.length || redactions) || editedAt >= 0
-  if (!isOurDoing || header.boundThinking === false || !refusesThinking(error) || !nodes.some(hasReasoning))
-    return false
-  await session.transact((state) => dropThinking(state, 'the provider refused it'), { signal })
-  return true
 }

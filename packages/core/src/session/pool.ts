@@ -9,7 +9,7 @@ import { Journal } from '../log/journal.js'
 import type { EventLog, SessionLog } from '../log/log.js'
 import { tracedLog } from '../log/traced-log.js'
 import { hasCode } from '../model/errors.js'
-import type { Header } from '../model/header.js'
+import type { DeclareTools } from '../model/header.js'
 import { type SessionName, sessionKey } from '../model/names.js'
 import type { Waits } from '../observing/waits.js'
 // biome-ignore lint/style/noRestrictedImports: a session runs the hooks and asks the meter that plugins installed
@@ -38,8 +38,7 @@ export type SessionSettings = z.output<typeof sessionOptionsSchema>
 
 export interface SessionDependencies extends SessionSettings {
   readonly registry: Registry
-  /** A header with the tools of plugins after the host's own. */
-  readonly declareTools: (header: Header) => Header
+  readonly declareTools: DeclareTools
   readonly closed: AbortSignal
   readonly waits: Waits
 }

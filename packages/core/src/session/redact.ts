@@ -9,13 +9,11 @@ import type { SessionInfo } from '../log/log.js'
 import { cannotRedact, type Extent, type Order, Redaction } from '../log/redaction.js'
 import { FoldbackError, hasCode, messageOf, noSuchSession, parse } from '../model/errors.js'
 import type { Event } from '../model/events.js'
+import { linkOf } from '../model/link.js'
 import { idSchema, labelsSchema, type SessionName, sessionKey } from '../model/names.js'
 import { REDACTED } from '../model/notes.js'
-import { linkOf } from '../reconcile/history-index.js'
-import { isRedactedSince, type SessionState } from '../surface/state.js'
 import { ownLinks } from './links.js'
 import type { Pool } from './pool.js'
-import type { Session } from './session.js'
 
 const optionsSchema = z.strictObject({
   /** These, with their linked sessions, forks and sub-agents. */
@@ -47,7 +45,8 @@ const RECENT_LINK_MS = 600_000
 
 type Named = SessionName & Pick<SessionInfo, 'labels' | 'parent'>
 
-class Run {
+/** One call of `redact`, over all the sessions that it reaches. */
+class RedactionRun {
   readonly reports: RedactionReport[] = []
   readonly #done = new Set<string>()
 
@@ -58,7 +57,7 @@ class Run {
   ) {}
 
   /** A session goes before its children, so that those which are made later inherit the redaction. */
-  async family(name: Named, searched?: Redaction): Promise<void> {
+  async redactFamily(name: Named, searched?: Redaction): Promise<void> {
     const { log } = this.pool
     const { dryRun, signal } = this.options
     const key = sessionKey(name)
@@ -74,29 +73,30 @@ class Run {
     })
     const query = { tenant: name.tenant ?? null, parent: name.id }
     for await (const child of log.catalogue ? everyMatch(log.catalogue, query, { signal }) : [])
-      await this.family(child)
-    for (const id of linked ?? []) await this.family(await this.described({ id, tenant: name.tenant }))
+      await this.redactFamily(child)
+    for (const id of linked ?? []) await this.redactFamily(await this.infoOf({ id, tenant: name.tenant }))
   }
 
   /** It goes round until a listing shows no new session, since a fork may be made of one that is yet to be redacted. */
-  async whereFound(list: () => AsyncIterable<SessionInfo>): Promise<void> {
+  async redactWhereFound(list: () => AsyncIterable<SessionInfo>): Promise<void> {
     const seen = new Set<string>()
-    for (let [reported, isFirst] = [0, true]; isFirst || reported < this.reports.length; isFirst = false) {
+    for (let reported = -1; reported < this.reports.length; ) {
       reported = this.reports.length
       for await (const info of list()) {
         const key = sessionKey(info)
-        if (this.#done.has(key) || seen.size === seen.add(key).size) continue
+        if (this.#done.has(key) || seen.has(key)) continue
+        seen.add(key)
         const redaction = await this.#guarded(info, () => this.#search(info))
         if (!redaction?.isTelling) continue
         // The host may send the text under the same id again, in a conversation that gets a new link.
         if (info.parent?.relation === 'link')
-          await this.family(await this.described({ id: info.parent.id, tenant: info.tenant }))
-        await this.family(info, redaction)
+          await this.redactFamily(await this.infoOf({ id: info.parent.id, tenant: info.tenant }))
+        await this.redactFamily(info, redaction)
       }
     }
   }
 
-  async described(name: SessionName): Promise<Named> {
+  async infoOf(name: SessionName): Promise<Named> {
     const query = { tenant: name.tenant ?? null, id: name.id, limit: 1 }
     return (await this.pool.log.catalogue?.list(query, this.options))?.sessions[0] ?? name
   }
@@ -110,6 +110,7 @@ class Run {
     return redaction
   }
 
+  /** The ids of a session's links. Recent ones are created if they are missing, so that they get the redaction too. */
   async #linkedTo({ id, tenant, labels = {} }: Named, events: readonly Event[]): Promise<string[]> {
     const { log } = this.pool
     const { dryRun, signal } = this.options
@@ -162,7 +163,7 @@ export async function redact(
   const pieces = new Pieces(text)
   const who = rest.by ?? pool.owner
   const by = replaced(who, pieces.find(who), REDACTED.write())
-  const run = new Run(
+  const run = new RedactionRun(
     pool,
     { pieces, by, recognizer: remember ? Recognizer.storedFor(pieces) : undefined },
     { dryRun, signal },
@@ -172,35 +173,7 @@ export async function redact(
     // The text is easily given in the place of a name, and must not be repeated then.
     throw noSuchSession(pieces.find(id).length > 0 ? REDACTED.write() : id)
   }
-  for (const id of sessions ?? []) await run.family(await run.described({ id, tenant }))
-  if (all) await run.whereFound(() => scope.list(labels))
+  for (const id of sessions ?? []) await run.redactFamily(await run.infoOf({ id, tenant }))
+  if (all) await run.redactWhereFound(() => scope.list(labels))
   return run.reports
-}
-
-/** Fails if what was made from the state at `head` may hold a text that has been redacted since. */
-export function checkUnredacted({ id, state }: Pick<Session, 'id' | 'state'>, head: number): void {
-  if (isRedactedSince(state, head))
-    throw new FoldbackError('history-changed', `a text was redacted from session "${id}" meanwhile; try again`)
-}
-
-/** Makes a new session erase what was redacted from the one that it comes from. */
-export async function inheritRedactions(
-  session: Session,
-  parent: { readonly id: string; readonly state: SessionState },
-  { signal }: Abortable,
-): Promise<void> {
-  const { redactions } = parent.state
-  if (!redactions) return
-  await session.transact(
-    ({ nodes, redactions: own = [] }) =>
-      redactions
-        // One that has messages of its own is redacted in its turn. Until then, its host's history must still match it.
-        .filter(() => nodes.length === 0)
-        .filter(({ recognizer }) => !own.some((each) => each.recognizer?.salt === recognizer?.salt))
-        .map((data) => ({
-          type: 'surface/redact',
-          data: { ...data, places: 0, events: 0, from: parent.id },
-        })),
-    { signal },
-  )
 }

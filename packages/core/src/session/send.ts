@@ -4,10 +4,8 @@ import type { AssistantMessage } from '../model/message.js'
 import type { Codec } from '../seams/codec.js'
 import type { WithLlm } from '../seams/llm.js'
 import { logChunks, logCutOff } from './chunks.js'
-import { HostLog } from './host-log.js'
 import type { Session } from './session.js'
-import type { Transport } from './step-loop.js'
-import { refusedWith } from './step-loop.js'
+import { refusedWith, type Transport } from './step-loop.js'
 
 /** Chunks are logged this many at a time, and a log may pack each batch into one row. */
 const CHUNKS_PER_BATCH = 128
@@ -35,7 +33,7 @@ async function readStream(
   const request = { codec, basis }
   let logged = 0
   // A text may run from one batch into the next, so chunks wait for the end wherever something is erased from them.
-  const batchSize = HostLog.of(session).eraser.isIdle ? CHUNKS_PER_BATCH : Number.POSITIVE_INFINITY
+  const batchSize = session.host.eraser.isIdle ? CHUNKS_PER_BATCH : Number.POSITIVE_INFINITY
   // An abort ends the wait for a batch, and not its write.
   const logBatch = (): Promise<unknown> => {
     const batch = chunks.slice(logged)

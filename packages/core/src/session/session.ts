@@ -1,7 +1,7 @@
 import type { Observable } from 'rxjs'
 import type { Abortable } from '../base/waiting.js'
 import { type Bracket, type BracketOptions, type Decision, runBracket } from '../compaction/bracket.js'
-import { deadlineOf, setMaxWait } from '../compaction/deadline.js'
+import { deadlineOf } from '../compaction/deadline.js'
 import { observedPass } from '../compaction/observed-pass.js'
 import { type RecoverOptions, type Recovery, recover } from '../compaction/recovery.js'
 import { undoEvent } from '../compaction/revert.js'
@@ -23,12 +23,13 @@ import { conversationOf } from '../surface/request.js'
 import type { SessionState } from '../surface/state.js'
 import { HostLog } from './host-log.js'
 import { type ImportReport, importLog, importTranscript } from './import.js'
-import { checkUnanswered, dropsRefusedThinking, learnsTurnOrder, readyState, shrinksAfter } from './making-room.js'
+import { checkUnanswered, readyState } from './making-room.js'
 import type { SessionDependencies } from './pool.js'
+import { mendAfterRefusal } from './refusal.js'
 import { type Send, type StepOptions, sending } from './send.js'
-import type { Prepared, PreparedRequest } from './step-loop.js'
-import { runStep } from './step-loop.js'
-import { type Synced, type SyncOptions, type SyncReport, sync } from './sync.js'
+import { type Prepared, type PreparedRequest, runStep } from './step-loop.js'
+import { type SyncOptions, sync } from './sync.js'
+import type { Synced, SyncReport } from './sync-planner.js'
 
 export interface ReplyOptions extends Abortable {
   /** @internal A plugin's own events about the reply, which are appended in the same batch. */
@@ -54,15 +55,30 @@ export class Session {
   #synced: Header | undefined
   readonly #deps: SessionDependencies
   readonly #observer: Observer
+  readonly #host: HostLog
 
   constructor(name: SessionName, journal: Journal, deps: SessionDependencies) {
     this.id = name.id
     this.tenant = name.tenant
     this.#journal = journal
     this.#deps = deps
-    this.#observer = new Observer(this, { ...deps, logger: deps.registry.logger })
-    setMaxWait(this, deps.maxWaitMs)
-    new HostLog(this, journal)
+    this.#observer = new Observer(name, { ...deps, logger: deps.registry.logger })
+    this.#host = new HostLog(journal)
+  }
+
+  /** @internal */
+  get observer(): Observer {
+    return this.#observer
+  }
+
+  /** @internal */
+  get host(): HostLog {
+    return this.#host
+  }
+
+  /** @internal */
+  get maxWaitMs(): number {
+    return this.#deps.maxWaitMs
   }
 
   /** As of the last read or write by this process. It is immutable. */
@@ -168,10 +184,8 @@ export class Session {
    * `retries` is how often this step has been tried again already.
    */
   async requestFailed(error: unknown, { retries = 0, ...step }: WithLlm & { retries?: number } = {}): Promise<boolean> {
-    const { signal } = step
-    if (retries >= this.#deps.overflowRetries || signal?.aborted) return false
-    if ((await learnsTurnOrder(error, this, signal)) || (await dropsRefusedThinking(error, this, signal))) return true
-    return shrinksAfter(error, this, this.#deps, step)
+    if (retries >= this.#deps.overflowRetries || step.signal?.aborted) return false
+    return mendAfterRefusal(error, this, this.#deps, step)
   }
 
   /** The state as of the event `at`, by default the last. */

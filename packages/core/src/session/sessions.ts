@@ -16,7 +16,6 @@ import {
   sessionKey,
 } from '../model/names.js'
 import { type ForkOptions, fork } from './fork.js'
-import { HostLog } from './host-log.js'
 import { erasedLabels, hasLabels, relabel, rememberLabels } from './labels.js'
 import { linkedIn } from './links.js'
 import { attachPool, type Pool, poolOf } from './pool.js'
@@ -59,12 +58,7 @@ export class Sessions {
       (await this.#pool.recall(name, options)) ??
       (await this.#pool.load(name, await this.#openLog(name, given), options))
     if (!hasLabels(session, labels)) {
-      await relabel(
-        this.#catalogue('labels'),
-        name,
-        await erasedLabels(HostLog.of(session).eraser, labels, options),
-        options,
-      )
+      await relabel(this.#catalogue('labels'), name, await erasedLabels(session.host.eraser, labels, options), options)
       rememberLabels(session, labels)
     }
     if (session.state.bracket) await session.recover(options)
@@ -104,7 +98,7 @@ export class Sessions {
     const session = await this.get(id, options).catch((error) => {
       if (!hasCode(error, 'invalid-event', 'newer-format')) throw error
     })
-    const erased = await erasedLabels(session ? HostLog.of(session).eraser : this.#pool.eraser, changes, options)
+    const erased = await erasedLabels(session ? session.host.eraser : this.#pool.eraser, changes, options)
     if (!(await relabel(catalogue, name, erased, options))) throw noSuchSession(id)
     if (session) rememberLabels(session, {})
   }

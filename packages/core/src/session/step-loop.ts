@@ -3,7 +3,6 @@ import type { NewEvent } from '../model/events.js'
 import type { AssistantMessage } from '../model/message.js'
 import { Activity } from '../observing/activity.js'
 import { Inference } from '../observing/inference.js'
-import { Observer } from '../observing/observer.js'
 import type { Llm, WithLlm } from '../seams/llm.js'
 import { conversationOf } from '../surface/request.js'
 import type { Session } from './session.js'
@@ -75,7 +74,7 @@ async function untilAccepted<Body, Result>(
   const startedAt = Date.now()
   for (let retries = 0; ; retries++) {
     const { session, request, record, llm = given } = await prepare(startedAt)
-    step.describe(() => ({ ...Observer.of(session).attributes, 'foldback.step.retries': retries }))
+    step.describe(() => ({ ...session.observer.attributes, 'foldback.step.retries': retries }))
     const inference = inferenceOf(session)
     const answer = await inference
       .run(() => transport(request))
@@ -111,7 +110,7 @@ async function untilAccepted<Body, Result>(
 
 function inferenceOf(session: Session): Inference {
   const { state } = session
-  return new Inference(Observer.of(session), {
+  return new Inference(session.observer, {
     purpose: 'agent',
     header: state.header,
     conversation: () => conversationOf(state),

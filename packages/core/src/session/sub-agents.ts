@@ -4,7 +4,6 @@ import { type Abortable, pacer } from '../base/waiting.js'
 import { hasCode } from '../model/errors.js'
 import type { Message } from '../model/message.js'
 import { lineUp } from '../reconcile/host-array.js'
-import { HostLog } from './host-log.js'
 import { linksOf } from './links.js'
 import { poolOf } from './pool.js'
 import type { Session } from './session.js'
@@ -19,7 +18,7 @@ async function sharedUpTo(
   messages: readonly Message[],
   options: Abortable,
 ): Promise<number | undefined> {
-  const host = HostLog.of(session)
+  const { host } = session
   let at: number | undefined
   await host.transact(async ({ head }) => {
     const { relation, branch, sharesFirstReply } = await lineUp(host.index, messages, pacer(options.signal))

@@ -29,6 +29,11 @@ export function surfaceOf(nodes: readonly Node[]): Surface {
   return { nodes, open }
 }
 
+/** The nodes after the last reply, which no model has read yet. */
+export function unseenNodes({ nodes }: Surface): readonly Node[] {
+  return nodes.slice(nodes.findLastIndex(({ message }) => message.role === 'assistant') + 1)
+}
+
 function invalid(cause: string): FoldbackError {
   return new FoldbackError('invalid-event', cause)
 }

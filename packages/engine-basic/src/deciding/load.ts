@@ -71,11 +71,6 @@ export function loadOf({ header, nodes }: SessionState): Load {
   return { attachments: [...attachments], textBytes: textBytes + headerBytes(header) }
 }
 
-/** The nodes after the last reply, which no model has read yet. */
-export function unseenIn({ nodes }: SessionState): Node[] {
-  return nodes.slice(nodes.findLastIndex(({ message }) => message.role === 'assistant') + 1)
-}
-
 /** What each attachment counts for, under each limit. */
 export const WEIGHTS: Record<Measure, (attachment: Attachment) => number> = {
   pictureBytes: ({ pictures, bytes }) => pictures * bytes,

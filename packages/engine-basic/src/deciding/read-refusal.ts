@@ -1,8 +1,8 @@
-import type { SessionState } from '#core'
+import { type SessionState, unseenNodes } from '#core'
 import { classifyOverflow, type Overflow, type RequestLimits, suspectOverflow } from '#dialects'
 import { REFUSALS } from '../shared/tuning.js'
 import { type Bounds, type Lesson, lessonsOf } from './learned-limits.js'
-import { amountOf, isTotal, loadOf, unseenIn, WEIGHTS } from './load.js'
+import { amountOf, isTotal, loadOf, WEIGHTS } from './load.js'
 
 /** A refusal that a smaller request may cure. */
 export interface Refusal {
@@ -28,7 +28,7 @@ function overLimit(state: SessionState, overflow: Overflow): Refusal {
   const guess = (share: number): RequestLimits => ({ [measure]: Math.floor(share * amount) })
   const limits = guess(lessonsOf(state).refused ? again : first)
   // Unseen media go only once the request has been tried without all that is older, or if nothing else can help.
-  const unseen = new Set(unseenIn(state))
+  const unseen = new Set(unseenNodes(state))
   const hasSeen = load.attachments.some((item) => !unseen.has(item.node) && WEIGHTS[measure](item) > 0)
   const isCredible = measure !== 'bytes' || amount >= REFUSALS.leastBytes
   return {

@@ -1,8 +1,8 @@
-import { memoize, type Node, offload, type Prune, type SessionState, userMessage } from '#core'
+import { memoize, type Node, offload, type Prune, type SessionState, unseenNodes, userMessage } from '#core'
 import { FEW_PICTURES } from '#dialects'
 import { MEDIA } from '../shared/tuning.js'
 import type { Bounds } from './learned-limits.js'
-import { type Attachment, amountOf, loadOf, TOTALS, unseenIn, WEIGHTS } from './load.js'
+import { type Attachment, amountOf, loadOf, TOTALS, WEIGHTS } from './load.js'
 import { type PassInput, shortenable } from './pass-input.js'
 
 type Weigh = (attachment: Attachment) => number
@@ -19,7 +19,7 @@ class Shedding {
     const load = loadOf(state)
     this.#all = load.attachments
     this.textBytes = load.textBytes
-    this.#unseen = new Set(unseenIn(state))
+    this.#unseen = new Set(unseenNodes(state))
     const movable = shortenable(input, state).filter((node) => !(sparesUnseen && this.#unseen.has(node)))
     this.#movable = new Set(movable.map(({ origin }) => origin))
   }

@@ -5,7 +5,6 @@ import {
   errorType,
   hasCode,
   messageOf,
-  Observer,
   type Patience,
   type Session,
   type SessionState,
@@ -76,7 +75,7 @@ export class Drafting {
   async finished(session: Session, patience: Patience): Promise<Outcome | undefined> {
     const draft = this.#running.get(sessionKey(session))
     if (!draft) return undefined
-    return Observer.of(session).waitFor('draft', () =>
+    return session.observer.waitFor('draft', () =>
       byDeadline(patience, () => draft.outcome).catch((error) => {
         patience.signal?.throwIfAborted()
         draft.stop.abort(error)
@@ -110,7 +109,7 @@ export class Drafting {
     const stop = new AbortController()
     const signal = AbortSignal.any([scope.signal, stop.signal])
     const job = { session, input, purpose: 'draft', summarizer, maxCalls: options.maxCalls, signal } as const
-    const outcome = Observer.of(session)
+    const outcome = session.observer
       .trace({ name: 'foldback.draft', trace: 'apart' }, () => this.#write(job, plan.range))
       .catch((error) => this.#failed(session, error))
       .finally(() => this.#running.delete(sessionKey(session)))
@@ -122,13 +121,13 @@ export class Drafting {
     // Throws if the summary is too long to be of use.
     atOnce(checkpointOf(job.input, range, summary, ''))
     await logDraft(job, { ...summary, purpose: 'ahead', covers: originsOf(range.steps) })
-    Observer.of(job.session).logger.debug({ steps: range.steps.length }, 'draft written')
+    job.session.observer.logger.debug({ steps: range.steps.length }, 'draft written')
     return 'written'
   }
 
   async #failed(session: Session, error: unknown): Promise<Outcome> {
     if (hasCode(error, 'call-cap', 'history-changed')) return 'failed'
-    const { logger } = Observer.of(session)
+    const { logger } = session.observer
     const isDropped = this.#deps.scope.signal.aborted
     logger[isDropped ? 'info' : 'warn']({ error: errorType(error) }, isDropped ? 'draft dropped' : 'draft failed')
     const event = isDropped ? draftDropped(this.#steps.count) : summaryFailed(messageOf(error))

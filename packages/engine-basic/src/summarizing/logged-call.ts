@@ -10,7 +10,6 @@ import {
   type Llm,
   type LoggedCall,
   type LoggedResult,
-  Observer,
   resultEvent,
   type Session,
   type SessionState,
@@ -63,7 +62,7 @@ class Requests {
     const [call, { session }] = [this.#open, this.caller]
     if (call === undefined) return
     this.#open = undefined
-    const { logger } = Observer.of(session)
+    const { logger } = session.observer
     const level = result.outcome === 'failed' ? 'warn' : 'debug'
     logger[level]({ ...this.call, ...result }, `summary call ${result.outcome}`)
     await session
@@ -78,7 +77,7 @@ class Requests {
       // The conversation's provider says nothing of another model's.
       const provider = header.model === request.header.model ? header.provider : llm.header?.provider
       const { session, purpose } = this.caller
-      const inference = new Inference(Observer.of(session), {
+      const inference = new Inference(session.observer, {
         purpose,
         header: { ...header, provider },
         conversation: () => request,
@@ -118,7 +117,7 @@ export function callSummarizer(caller: Caller, given: SummaryRequest): Promise<W
   const requests = new Requests(caller, { purpose, summarizer: summarizer.name, model })
   const logged = isModelSummarizer(summarizer) ? summarizer.with((llm) => requests.through(llm)) : summarizer
   const dimensions = { 'foldback.purpose': purpose, 'foldback.summarizer': summarizer.name }
-  return Observer.of(session).trace(
+  return session.observer.trace(
     { name: 'foldback.summary', duration: 'foldback.summary.duration', dimensions },
     async () => {
       try {
