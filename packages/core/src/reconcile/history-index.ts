@@ -1,3 +1,4 @@
+import { referableAs } from '#dialects'
 import { countUpTo } from '../base/sorted.js'
 import { type Abortable, mapPaced } from '../base/waiting.js'
 import { Backlog } from '../log/backlog.js'
@@ -14,7 +15,7 @@ import { asShown, callFingerprint, EMPTY_REPLY, echoOf, formsOf, partsOf, saidBy
 import type { Logged } from './walk.js'
 
 /** Raise the number when a fingerprint or the shape of `Contents` changes. */
-const SNAPSHOT_KEY = 'sync@6'
+const SNAPSHOT_KEY = 'sync@7'
 const MAX_OFFERED = 256
 
 /** One of the host's messages, as the log holds it. */
@@ -225,7 +226,12 @@ export class HistoryIndex {
     const [echoed = reply] = shown
     // Only a reply that we received ourselves has ids that the provider chose.
     const echo = reply.basis !== undefined && echoOf(echoed)
-    const forms = [...shown.flatMap(formsOf), ...own, ...(echo ? [[echo]] : [])]
+    const forms = [
+      ...shown.flatMap(formsOf),
+      ...own,
+      ...(echo ? [[echo]] : []),
+      ...referableAs(echoed.blocks).map((name) => [name]),
+    ]
     // Calls pair up with the host's by their order, so those that it lacks go last.
     const calls = [...new Set([...toolCalls(echoed), ...toolCalls(reply)])]
     const isReply = forms[0]?.[0] !== EMPTY_REPLY

@@ -1,3 +1,4 @@
+import { referredTo } from '#dialects'
 import { mapPaced, type Pace } from '../base/waiting.js'
 import type { Branch } from '../log/branches.js'
 import { type Message, toolCalls } from '../model/message.js'
@@ -33,9 +34,10 @@ export interface HostArray {
 function givenParts(message: Message): (Part & Given)[] {
   const calls = toolCalls(message).map(({ id }) => id)
   const answers = message.role === 'tool' ? message.callId : undefined
+  const alias = message.role === 'assistant' ? (referredTo(message.blocks) ?? echoOf(message)) : undefined
   return partsOf(message).map((part) => {
     const mayMove = message.role === 'tool' || part.fingerprint === EMPTY_REPLY || part.blocks[0]?.type === 'media'
-    return { ...part, calls, answers, alias: echoOf(message), mayMove }
+    return { ...part, calls, answers, alias, mayMove }
   })
 }
 
