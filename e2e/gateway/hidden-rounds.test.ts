@@ -14,7 +14,7 @@ import {
   READ,
   scripted,
 } from '../support/gateway-rig.js'
-import { declaredIn, LOOK_UP } from '../support/host-rig.js'
+import { declaredIn, LOOK_UP, long } from '../support/host-rig.js'
 
 const LOOKING = { thinking: 'Look back.', text: 'Looking.', calls: [LOOK_UP] }
 const schema = { type: 'object' }
@@ -68,6 +68,16 @@ describe.each(FORMATS)('%s', (format) => {
     const { server, agent } = await gatewayRig(scripted('{"a":1}'))
     await agent(format, true).say('Go.').step('ok', STRUCTURED[format])
     expect(declaredIn(server.requests[0]).includes('retrieve_context')).toBe(format === 'openai-responses')
+  })
+
+  it('names our tool in a checkpoint only while the request offers it', async () => {
+    const { server, agent } = await gatewayRig({ reply: () => '{"a":1}' }, { window: 4000, summarizer: 'installed' })
+    const client = Object.assign(agent(format, true), { history: [...long] })
+    for (const more of [{}, STRUCTURED[format], {}]) await client.say('Go.').step('ok', more)
+    const names = (part) => JSON.stringify(part).includes('retrieve_context')
+    const offers = [true, format === 'openai-responses', true]
+    expect(server.requests.map((request) => names(declaredIn(request)))).toEqual(offers)
+    expect(server.requests.map((request) => names(historyOf(request)))).toEqual(offers)
   })
 })
 

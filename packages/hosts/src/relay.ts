@@ -1,4 +1,3 @@
-import type { HostHistory, SessionState, Transport } from '#core'
 import {
   type Answer,
   type AssistantMessage,
@@ -7,7 +6,9 @@ import {
   FoldbackError,
   type Header,
   type HostedOptions,
+  type HostHistory,
   hasCode,
+  invitingOnlyTo,
   kindOf,
   logCutOff,
   type Message,
@@ -15,7 +16,9 @@ import {
   refusedWith,
   runStep,
   type Session,
+  type SessionState,
   statedBy,
+  type Transport,
   type WithLlm,
   withHostMessages,
 } from '#core'
@@ -188,7 +191,10 @@ export class Relay {
     }
     const asSent: NonNullable<HostedOptions['asSent']> = (shown, history) => ({
       header: isErasing ? shown.header : { ...shown.header, system: conversation.header.system },
-      messages: withHostMessages(shown.nodes, history, (ours, theirs) => withHostMarks(ours, theirs, codec.name)),
+      messages: invitingOnlyTo(
+        shown.header,
+        withHostMessages(shown.nodes, history, (ours, theirs) => withHostMarks(ours, theirs, codec.name)),
+      ),
     })
     const write = (state: SessionState, history: HostHistory, session: Session): Attempt => {
       const sent = asSent(state, history)
