@@ -17,13 +17,16 @@ const STILL_RUNNING: readonly RegExp[] = [
   /\bstill running \(session ([\w-]+)/,
   /^(?:started|launched|queued|spawned)\b.{0,60}?\b(?:job|task|run|agent|process)(?:[ _]id)?[:=]? ([\w-]*\d[\w-]*)/i,
 ]
+/** Codex answers `spawn_agent` with only the name under which the sub-agent will report. */
+const SPAWNED = /^\{"(?:agent_id|task_name)":"([\w/-]+)"/
 const RUNNING_STATES = /^(?:running|queued|pending|started|processing|in[_ -]progress|submitted)$/i
 const HANDLE_KEY = /^(?:(?:job|task|run|agent|operation|batch|process|session|execution)_?)?id$|^handle$/i
 const OPENING_LENGTH = 600
 
 /** The handle of the work that goes on after this call, if its result says that any does. */
-export function runningHandle({ result }: Exchange): string | undefined {
+export function runningHandle({ call, result }: Exchange): string | undefined {
   const output = result ? textOf(result.message) : ''
+  if (bareToolName(call.name) === 'spawn_agent') return SPAWNED.exec(output)?.[1]
   const opening = output.slice(0, OPENING_LENGTH)
   const stated = STILL_RUNNING.map((pattern) => pattern.exec(opening)?.[1]).find(Boolean)
   const fields =
@@ -37,6 +40,8 @@ export function runningHandle({ result }: Exchange): string | undefined {
 /** Whether a call asks after the work with this handle. A short handle counts only as the value of an id. */
 export function asksAfter(call: ToolCall, handle: string): boolean {
   if (!call.arguments.includes(handle)) return false
+  // Codex's other calls name a sub-agent in the same way, but leave it running.
+  if (bareToolName(call.name) === 'close_agent') return call.arguments.includes(`"${handle}"`)
   const ids = call.arguments.matchAll(/(?:id|handle|job|task|run)["']?\s*:\s*["']?([\w@.:/-]+)/gi)
   return [...ids].some(([, value]) => value === handle)
 }

@@ -62,6 +62,26 @@ describe('a sub-agent', () => {
     expect((await compacted(built)).request.match(/\w+-task/g)).toEqual(['second-task'])
   })
 
+  it.each([
+    ['agent_id', '019d-a7'],
+    ['task_name', '/root/counter'],
+  ])('that Codex knows by its %s runs until it reports or is closed', async (key, handle) => {
+    const spawned = () =>
+      history()
+        .user('go')
+        .calls(['spawn_agent', { message: 'Count.' }])
+        .results(`{"${key}":"${handle}"}`)
+    const then = (name) =>
+      spawned()
+        .calls([name, { target: handle }])
+        .results('{}')
+    const notice = `<subagent_notification>\n{"agent_path":"${handle}","status":{"completed":"Nine owls."}}`
+    const isListed = async (built) => (await compacted(built)).text.includes(`: id ${handle} (ref`)
+    expect(await isListed(then('send_message'))).toBe(true)
+    expect(await isListed(then('close_agent'))).toBe(false)
+    expect(await isListed(spawned().add(system(notice)))).toBe(false)
+  })
+
   it('has each of its final answers quoted', async () => {
     const built = history().user('go')
     for (const said of [
