@@ -29,6 +29,7 @@ export function expectStoryHeld(client: Client, requests: readonly ReceivedReque
   const tools = toolsOf(turns[0])
   expect(tools).toEqual(expect.arrayContaining([client.read('')[0], RETRIEVE]))
   for (const turn of turns) expect(toolsOf(turn)).toEqual(expect.arrayContaining(tools))
+  expect(of('title').flatMap(toolsOf), "a title's tools").toEqual([])
   expect(helpers.length, "the sub-agent's requests").toBeGreaterThanOrEqual(client.delegate ? 4 : 0)
 
   // One session holds both jobs. A pass is the only reason for a request not to extend the last.

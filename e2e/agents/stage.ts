@@ -24,14 +24,14 @@ function write(folder: string, files: Record<string, string | object>): void {
 }
 
 /** `before` runs while the model holds a request. */
-export async function stageFor(client: Client, before?: (request: ReceivedRequest) => Promise<void>) {
+export async function stageFor(client: Client, before?: (request: ReceivedRequest) => Promise<void>, window = WINDOW) {
   const root = KEEP ? mkdtempSync(join(KEEP, `${client.name.replace(/\W+/g, '-')}-`)) : scratchFolder()
   const [home, project, db] = [join(root, 'home'), join(root, 'project'), join(root, 'db')]
   mkdirSync(home)
   write(project, projectFiles())
   execFileSync('git', ['init', '--quiet', project])
   const model = await ModelServer.start({
-    window: WINDOW,
+    window,
     checked: withoutClientsOwn,
     async reply(request) {
       await before?.(request)

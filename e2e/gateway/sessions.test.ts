@@ -2,7 +2,7 @@ import { savingsOf } from 'foldback/gateway'
 import { describe, expect, it } from 'vitest'
 import { prose } from '../../packages/core/src/conformance/history.js'
 import { EVERY_WAY, gatewayRig, historyOf } from '../support/gateway-rig.js'
-import { long } from '../support/host-rig.js'
+import { declaredIn, long } from '../support/host-rig.js'
 
 const READ = ['read', { path: 'a.txt' }]
 const SEARCH = ['retrieve_context', { pattern: 'zebr.' }]
@@ -64,6 +64,20 @@ it.each([
     expect((await listed(ctx)).find((session) => session.id === id).parent.id).toBe('s')
     expect([await count('surface/revert', 's'), await count('surface/revert', id)]).toEqual([0, 0])
     expect([summaries > 0, savingsOf(calls).summaries]).toEqual([true, summaries])
+  },
+)
+
+it.each([
+  [{ 'user-agent': 'opencode/1.19.5' }, []],
+  [{ 'x-claude-code-request-class': 'auxiliary' }, []],
+  [{}, ['retrieve_context']],
+])(
+  "offers our tool to a plain chat, but not to an agent's request for a title: %o",
+  async (defaultHeaders, offered) => {
+    const { server, agent } = await gatewayRig()
+    await agent('anthropic', true, { defaultHeaders }).say('Name this.').step('ok', { tools: undefined })
+    await agent('anthropic', true, { defaultHeaders }).say('Go.').step()
+    expect(server.requests.map(declaredIn)).toEqual([offered, ['read', 'retrieve_context']])
   },
 )
 

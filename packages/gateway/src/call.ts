@@ -17,8 +17,9 @@ import { asText } from '#formats'
 import { type Attempt, type RelayContext, type RelayedBody, relayBody } from '#hosts'
 import { retrieveTool } from '#tools'
 import type { Api } from './apis/api.js'
+import { owing } from './chained.js'
 import { compare, fitsAsItIs, windowOf } from './figures.js'
-import { type Identity, namedBy, tenantOf } from './identity.js'
+import { type Identity, isSideRequest, namedBy, tenantOf } from './identity.js'
 import { withDigitsOf } from './integers.js'
 import type { Options } from './options.js'
 import { RESUMES, reachingBack } from './reach-back.js'
@@ -93,7 +94,7 @@ export class Call {
     who: Identity & { readonly tenant: string },
     signal?: AbortSignal,
   ) {
-    const { api, body } = request
+    const { api, body, original } = request
     const { outputReserve, retrieval, shadow, summarizer } = options
     this.#ctx = ctx
     this.#meter = ctx.tokenMeter
@@ -119,7 +120,7 @@ export class Call {
       {
         endpoint: api.endpoint,
         body,
-        addsTools: retrieval && api.canGoOn(body),
+        addsTools: retrieval && api.canGoOn(body) && !isSideRequest(original.headers, body),
         signal,
         llm: asksUpstream ? llm : undefined,
       },
@@ -147,6 +148,12 @@ export class Call {
   /** Keeps what the client says only once of the session that its history turned out to be in. */
   async enter({ session }: Attempt, signal: AbortSignal): Promise<void> {
     if (this.#who.resumes === 'just now') await this.#ctx.sessions.label(session.id, RESUMES, { signal })
+  }
+
+  /** Notes that a response which ends the client's reply holds calls of ours, whose results the provider has not got. */
+  async owe({ session }: Attempt, { id }: Fields, signal: AbortSignal): Promise<void> {
+    const { api, body } = this.request
+    if (api.isStored?.(body)) await this.#ctx.sessions.label(session.id, owing(id), { signal })
   }
 
   /** Reports a reply, and gives the event that keeps its figures in the log. */

@@ -24,6 +24,8 @@ export interface Round {
   readonly status: number
   /** Set if the model answered in full. */
   readonly reply?: AssistantMessage | undefined
+  /** The fields of the reply's response, such as its id. */
+  readonly envelope?: Fields | undefined
   /** Set if the upstream refused before the model had said anything. */
   readonly refusal?: { readonly error: unknown } | undefined
   /** Makes this round the end of the client's reply. */
@@ -102,6 +104,7 @@ export class Delivery {
     return {
       status: response.status,
       reply,
+      envelope: fields,
       refusal: reply ? undefined : { error: read },
       end: () => {
         const joined = isSpliced && this.#api.join([...this.#earlier, fields], this.#isOurs)
@@ -142,6 +145,7 @@ export class Delivery {
     return {
       status: response.status,
       reply: reply instanceof FoldbackError ? undefined : reply,
+      envelope: this.#envelopeOf(chunks),
       refusal,
       end: async () => {
         await this.#send(this.#splicer.end())
@@ -154,6 +158,11 @@ export class Delivery {
         void drain(frames)
       },
     }
+  }
+
+  #envelopeOf(chunks: readonly Fields[]): Fields {
+    const told = chunks.flatMap((chunk) => Object.entries(asFields(this.#api.envelopeIn?.(chunk))))
+    return Object.fromEntries(told.filter(([, value]) => value !== null))
   }
 
   #pass({ chunk, text }: Frame): Promise<void> {

@@ -1,10 +1,13 @@
-import { type Context, hasCode, kindOf, LimitError, parse } from '#core'
+import { type Context, type Fields, hasCode, kindOf, LimitError, parse } from '#core'
 import { classifyOverflow, refusesThinking } from '#dialects'
 import { apiOf, routeOf } from './apis/routes.js'
 import { bytesOf, fieldsIn, textOf } from './body.js'
 import { Call, type ClientRequest, fitsAlone } from './call.js'
+import { withOwedResults } from './chained.js'
 import { Delivery } from './delivery.js'
 import { faultOf, faultResponse } from './errors.js'
+import { tenantOf } from './identity.js'
+import { withDigitsOf } from './integers.js'
 import { type GatewayOptions, type Options, optionsSchema } from './options.js'
 import { isOutage, OutageWatch } from './outage.js'
 import { Outlet } from './outlet.js'
@@ -40,7 +43,9 @@ class Gateway {
       const text = api && bytes ? await textOf(bytes, request.headers, maxBodyBytes) : ''
       const body = api && fieldsIn(text, api.endpoint.codec.historyKey)
       if (!api || !bytes || !body || api.endpoint.serverSide.some((field) => body[field])) {
-        const response = await upstream.forward(bytes, request.signal)
+        const given = await upstream.forward(bytes, request.signal)
+        const mayWaitForUs = given.status === 400 && body !== undefined && Boolean(body.previous_response_id)
+        const response = (mayWaitForUs && (await this.#askAgain(request, upstream, body, text))) || given
         if (response.body) requests.set(response.body, request)
         return responseWith(response, response.body)
       }
@@ -54,6 +59,16 @@ class Gateway {
       this.#warn('a request was refused', error)
       return faultResponse(apiOf(request), faultOf(error))
     }
+  }
+
+  /** Sends a refused request again with the results that we owe, if we owe any. So no other request costs a query. */
+  async #askAgain(request: Request, upstream: Upstream, body: Fields, text: string): Promise<Response | undefined> {
+    const { signal } = request
+    const scope = this.#ctx.forTenant(await tenantOf(request, upstream.url, this.#options))
+    const mended = await withOwedResults(scope, body, { signal }).catch((error) =>
+      this.#warn('a refused request was not looked up', error),
+    )
+    return mended ? upstream.post(withDigitsOf(text, JSON.stringify(mended)), signal) : undefined
   }
 
   async #converse(request: ClientRequest, outlet: Outlet): Promise<void> {

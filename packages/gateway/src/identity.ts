@@ -1,7 +1,7 @@
 // Whose request it is, and which conversation. An id only narrows the search: the history picks the session.
 import { createHmac } from 'node:crypto'
 import { digest, type Fields, parseJson } from '#core'
-import { asFields, asText } from '#formats'
+import { asFields, asList, asText } from '#formats'
 import type { Options } from './options.js'
 
 const CREDENTIAL_HEADERS = ['authorization', 'x-api-key', 'api-key', 'x-goog-api-key']
@@ -18,6 +18,9 @@ const NAMING: readonly { id: string; agent?: string; parent?: string }[] = [
   { id: 'x-session-affinity' },
   { id: 'session-id' },
 ]
+
+/** The headers by which a request with no tools is known to be an agent's errand, such as a title, and no plain chat. */
+const SIDE_REQUESTS = { 'user-agent': /^opencode\//, 'x-claude-code-request-class': /^auxiliary$/ }
 
 const PLAIN_ID = /^[\x21-\x7e]{1,200}$/
 
@@ -68,4 +71,10 @@ export function namedBy(headers: Headers, body: Fields, prefix: string): Identit
   if (!id) return undefined
   const [session, parent] = agent ? [`${id}/${agent}`, id] : [id, given]
   return { session: prefix + plain(session), parent: parent && prefix + plain(parent), resumes: resumesIn(headers) }
+}
+
+/** Such a request stands alone, so there is nothing to retrieve, and it often goes to a smaller model. */
+export function isSideRequest(headers: Headers, { tools }: Fields): boolean {
+  const isMarked = Object.entries(SIDE_REQUESTS).some(([name, mark]) => mark.test(headers.get(name) ?? ''))
+  return isMarked && asList(tools).length === 0
 }

@@ -25,6 +25,8 @@ export class Rounds {
   readonly #signal: AbortSignal
   readonly #onAnswer: () => void
   #count = 0
+  /** The envelopes of the rounds so far. */
+  readonly #earlier: Fields[] = []
 
   constructor(delivery: Delivery, signal: AbortSignal, onAnswer: () => void) {
     this.#onAnswer = onAnswer
@@ -55,11 +57,19 @@ export class Rounds {
 
   async #exchange(call: Call, attempt: Attempt): Promise<Answer<Outcome>> {
     if (!this.hasBegun) await call.enter(attempt, this.#signal)
-    const written = call.relayed.bodyWith(attempt.history)
+    const { following = (body) => body } = call.request.api
+    const written = this.#earlier.reduce(following, call.relayed.bodyWith(attempt.history))
     const body = this.#count < MAX_OWN_ROUNDS ? written : withoutOwnCalls(written, call)
     const cutOff = () => call.relayed.relay.cutOff(attempt, this.#delivery.chunks)
-    const { reply, refusal, status, goOn, end } = await this.receive(call.send(body, this.#signal), body).catch(
-      (error) => cutOff().then(() => Promise.reject(error)),
+    const {
+      reply,
+      envelope = {},
+      refusal,
+      status,
+      goOn,
+      end,
+    } = await this.receive(call.send(body, this.#signal), body).catch((error) =>
+      cutOff().then(() => Promise.reject(error)),
     )
     if (!reply && !refusal) await cutOff()
     if (!reply) call.report({ purpose: this.#purpose }, status, attempt.session.id)
@@ -69,6 +79,8 @@ export class Rounds {
       // The end of the reply waits for the log, so that the client's next request finds it there, at any worker.
       accept: async (record) => {
         const added = reply && (await this.#record(call, reply, attempt, record))
+        if (added) this.#earlier.push(envelope)
+        else if (reply && this.#delivery.ownCallsIn(reply).length > 0) await call.owe(attempt, envelope, this.#signal)
         await (added ? goOn() : end())
         return added
       },

@@ -48,6 +48,12 @@ export interface Api {
   demandsCall(body: Fields): boolean
   /** Whether a part of a reply, other than a call, needs the client's answer before the model can go on. */
   asksClient?(part: Fields): boolean
+  /** The request of a later round, with what the provider needs to hear again of the `response` before it. */
+  following?(body: Fields, response: Fields): Fields
+  /** Whether the provider keeps its response to this request, so that a client may go on from its id. */
+  isStored?(body: Fields): boolean
+  /** What a chunk tells of the whole response, beside its content. */
+  envelopeIn?(chunk: Fields): unknown
   /** The fields that forbid any call of a tool. */
   readonly noCalls: Fields
   /** Turns a copy of the client's request, which already ends with our instruction, into one for a summary. */

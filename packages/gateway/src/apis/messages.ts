@@ -1,5 +1,5 @@
 // Anthropic's Messages.
-import type { Fields } from '#core'
+import { type Fields, isFields } from '#core'
 import { asCount, asFields, asList, defined, markBreakpoint } from '#formats'
 import { MESSAGES } from '#hosts'
 import { type Api, type IsOurs, isJsonFormat, type Splicer, without } from './api.js'
@@ -25,6 +25,8 @@ class MessagesSplicer implements Splicer {
   #hasOwnCall = false
   /** The usage with which a later round began. The client got the first round's, so the end corrects that. */
   #usage: Fields | undefined
+  /** The container that the end of an earlier round named. The client needs it to go on. */
+  #container: unknown
 
   constructor(isOurs: IsOurs) {
     this.#isOurs = isOurs
@@ -53,6 +55,7 @@ class MessagesSplicer implements Splicer {
   }
 
   goOn(): void {
+    for (const { delta } of this.#held) this.#container = asFields(delta).container ?? this.#container
     this.#places = new Map()
     this.#held = []
     this.#hasOwnCall = false
@@ -61,10 +64,11 @@ class MessagesSplicer implements Splicer {
   end(): Fields[] {
     return this.#held.map((chunk) => {
       if (chunk.type !== 'message_delta') return chunk
-      const delta = asFields(chunk.delta)
+      const given = asFields(chunk.delta)
+      const delta = { ...given, container: given.container ?? this.#container }
       const told = Object.entries(asFields(chunk.usage)).filter(([, count]) => count !== null)
       const usage = { ...this.#usage, ...Object.fromEntries(told) }
-      return { ...chunk, delta: { ...delta, stop_reason: stopReason(delta.stop_reason, this.#shown) }, usage }
+      return { ...chunk, delta: { ...delta, stop_reason: stopReason(given.stop_reason, this.#shown) }, usage }
     })
   }
 
@@ -87,13 +91,20 @@ export const messages: Api = {
   join(responses, isOurs) {
     const content = responses.flatMap((each) => asList(each.content)).filter((block) => !isOwnCall(block, isOurs))
     const last = asFields(responses.at(-1))
-    return { ...last, content, stop_reason: stopReason(last.stop_reason, content) }
+    const container = responses.findLast((each) => each.container)?.container ?? last.container
+    return { ...last, content, container, stop_reason: stopReason(last.stop_reason, content) }
   },
   failure: (error) => [{ type: 'error', error }],
   // A stream cannot take back the text of a round.
   canGoOn: (body) => !(body.stream && isStructured(body)),
   isStructured,
   demandsCall: ({ tool_choice }) => asFields(tool_choice).type === 'any',
+  // Without its container, code that is under way is refused, and the files of code that has run are gone.
+  following(body, { container }) {
+    const { id } = asFields(container)
+    return id ? { ...body, container: isFields(body.container) ? { ...body.container, id } : id } : body
+  },
+  envelopeIn: ({ type, message, delta }) => (type === 'message_delta' ? delta : message),
   noCalls: { tool_choice: { type: 'none' } },
   // Another `thinking` or `tool_choice` would miss the cache, so they stay unless the choice forces a call.
   forSummary({ tool_choice, output_config, ...rest }, cap) {

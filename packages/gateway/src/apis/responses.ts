@@ -121,6 +121,8 @@ export const responses: Api = {
   isStructured: ({ text }) => isJsonFormat(asFields(text).format),
   demandsCall: ({ tool_choice }) => tool_choice === 'required',
   asksClient: ({ type, execution }) => type === 'mcp_approval_request' || execution === 'client',
+  isStored: ({ store }) => store !== false,
+  envelopeIn: ({ response }) => response,
   noCalls: { tool_choice: 'none' },
   forSummary(body, cap) {
     return defined({
