@@ -23,7 +23,7 @@ export const SAFEGUARDS: Record<Safeguard, readonly Edit[]> = {
   ],
   'edit-check': [['core/src/compaction/recovery.ts', '|| state.editedAt > state.bracket.seq', '']],
   'reply-check': [['core/src/session/making-room.ts', 'answeredAt <= head', 'true']],
-  'batch-id': [['persistence-pg/src/session-log.ts', "session.stored ? 'appended' : 'conflict'", "'conflict'"]],
+  'batch-id': [['persistence-pg/src/writing.ts', 'session?.stored', 'session && false']],
 }
 
 export interface Bundle {

@@ -5,38 +5,16 @@ import {
   type CatalogueQuery,
   type Entry,
   type EventLog,
-  FORMAT_VERSION,
   type ForkSource,
   type LabelChanges,
-  nameOfKey,
   pageOf,
   type SessionLog,
   type SessionPage,
 } from '#core'
+import { insertFork, insertSession, startOfRow } from './creating.js'
 import type { Database } from './database.js'
-import { insertFork, outcomeOfFork, startOfRow } from './forking.js'
 import { type Listed, listing, readListed } from './listing.js'
-import type { Statements } from './statements.js'
-
-/** One statement, so that no session is ever without the labels by which it is to be erased. */
-function insertSession(sql: Statements, key: string, { labels, parent }: Entry): PromiseLike<unknown> {
-  // A trigger writes an entry that holds only the name.
-  if (!parent && Object.keys(labels).length === 0)
-    return sql`insert into foldback.sessions (id, format) values (${key}, ${FORMAT_VERSION}) on conflict do nothing`
-  const { id, tenant = '' } = nameOfKey(key)
-  return sql`
-    with made as (
-      insert into foldback.sessions (id, format) values (${key}, ${FORMAT_VERSION})
-      on conflict do nothing returning id, created_at
-    ), entered as (
-      insert into foldback.catalogue
-      select id, ${tenant}, ${id}, (extract(epoch from created_at) * 1000000)::bigint,
-        ${parent?.id ?? null}, ${parent?.relation ?? null}, ${parent?.at ?? null}
-      from made returning session, tenant, created
-    )
-    insert into foldback.labels
-    select session, key, value, tenant, created from entered, json_each_text(${JSON.stringify(labels)}::text::json)`
-}
+import { confirmStored } from './writing.js'
 
 export class PostgresCatalogue implements Catalogue {
   readonly #database: Database
@@ -87,18 +65,15 @@ export class PostgresCatalogue implements Catalogue {
     if (!parent) return 'stale'
     const first = batch.events[0]?.seq ?? 0
     const from = await this.#database.run((sql) => startOfRow(sql, source, first), options)
-    const chunks =
-      from < first
-        ? await parent.get(
-            Array.from({ length: first - from }, (_, at) => from + at),
-            options,
-          )
-        : []
+    const seqs = Array.from({ length: Math.max(0, first - from) }, (_, at) => from + at)
+    const chunks = seqs.length > 0 ? await parent.get(seqs, options) : []
     const own = { id: batch.id, events: [...chunks, ...batch.events] }
-    return this.#database.run(async (sql) => {
+    const isStored = await this.#database.run(async (sql) => {
       this.#database.backend.willChange?.()
-      return (await insertFork(sql, key, entry, source, own)).count > 0 ? 'forked' : outcomeOfFork(sql, key, batch)
+      return (await insertFork(sql, key, entry, source, own)).count > 0 || confirmStored(sql, { id: key }, batch)
     }, options)
+    if (isStored === undefined) return 'stale'
+    return isStored ? 'forked' : 'taken'
   }
 
   async list(query: CatalogueQuery, options?: Abortable): Promise<SessionPage> {

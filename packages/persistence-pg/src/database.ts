@@ -1,11 +1,10 @@
 import type { Logger } from 'pino'
-import { defer, firstValueFrom, retry } from 'rxjs'
 import { type Abortable, abortable, FoldbackError, sleep } from '#core'
 import type { Backend, Connection } from './backend.js'
 import { codeOf, isTransient, needsNewConnections, typedError, within } from './faults.js'
 import type { Send } from './migrations/migration.js'
 import { migrate, schemaVersion } from './migrations.js'
-import { type Statements, statementsIn } from './statements.js'
+import { inSchema, type Statements, statementsIn } from './statements.js'
 
 const FIRST_PAUSE_MS = 20
 const LONGEST_PAUSE_MS = 1000
@@ -57,7 +56,7 @@ export class Database {
     values: (string | number)[],
     options?: Abortable,
   ): Promise<readonly Found[]> {
-    return this.#sender(options)<Found>(text.replaceAll('foldback.', `"${this.schema}".`), values)
+    return this.#sender(options)<Found>(inSchema(this.schema, text), values)
   }
 
   async close(): Promise<void> {
@@ -73,24 +72,24 @@ export class Database {
       this.#retry(({ sql }) => sql.unsafe<Found[]>(text, values), options)
   }
 
-  #retry<T>(work: Work<T>, { signal }: Abortable = {}): Promise<T> {
+  async #retry<T>(work: Work<T>, { signal }: Abortable = {}): Promise<T> {
     let deadline: number | undefined
-    const attempt = defer(() => {
+    for (let attempt = 0; ; attempt++) {
       signal?.throwIfAborted()
-      return abortable(this.#try(work, deadline !== undefined), signal)
-    })
-    const delay = async (error: unknown, failures: number): Promise<void> => {
-      signal?.throwIfAborted()
-      this.#checkOpen()
-      deadline ??= performance.now() + this.backend.retryMs
-      const left = deadline - performance.now()
-      if (!isTransient(error) || left <= 0) throw typedError(error, this.backend.name)
-      this.#logger.warn({ error: codeOf(error), attempt: failures - 1 }, 'a statement failed, and will be tried again')
-      // The jitter keeps workers from all coming back at once.
-      const pause = Math.min(FIRST_PAUSE_MS * 2 ** (failures - 1), LONGEST_PAUSE_MS) * (0.5 + Math.random() / 2)
-      await sleep(Math.min(pause, left), signal)
+      try {
+        return await abortable(this.#try(work, attempt > 0), signal)
+      } catch (error) {
+        signal?.throwIfAborted()
+        this.#checkOpen()
+        deadline ??= performance.now() + this.backend.retryMs
+        const left = deadline - performance.now()
+        if (!isTransient(error) || left <= 0) throw typedError(error, this.backend.name)
+        this.#logger.warn({ error: codeOf(error), attempt }, 'a statement failed, and will be tried again')
+        // The jitter keeps workers from all coming back at once.
+        const pause = Math.min(FIRST_PAUSE_MS * 2 ** attempt, LONGEST_PAUSE_MS) * (0.5 + Math.random() / 2)
+        await sleep(Math.min(pause, left), signal)
+      }
     }
-    return firstValueFrom(attempt.pipe(retry({ delay })))
   }
 
   async #try<T>(work: Work<T>, retried: boolean): Promise<T> {

@@ -30,15 +30,28 @@ function hashAt(text: string, at: number): number {
   return hash
 }
 
-/** Where the blocks of a text stand, by their hashes. */
+/** A row's whole text. The row that is being stored has no seq. */
+export interface Text {
+  readonly seq?: number
+  readonly text: string
+}
+
+/** Where the blocks of some texts stand, by their hashes. */
 export class Blocks {
+  /** The texts, joined by what none of them holds, so that no repeat runs from one into the next. */
+  readonly #text: string
+  readonly #starts: { readonly seq: number | undefined; readonly at: number }[] = []
   readonly #places: Int32Array
   readonly #shift: number
 
-  constructor(
-    readonly text: string,
-    readonly seq?: number,
-  ) {
+  constructor(texts: readonly Text[]) {
+    let start = 0
+    for (const { seq, text } of texts) {
+      this.#starts.push({ seq, at: start })
+      start += text.length + MARK.length
+    }
+    const text = texts.map(({ text }) => text).join(MARK)
+    this.#text = text
     this.#shift = Math.clz32(Math.max(16, (2 * text.length) / STRIDE))
     this.#places = new Int32Array(2 ** (32 - this.#shift)).fill(-1)
     // Backwards, so that of equal blocks the first is found.
@@ -48,9 +61,9 @@ export class Blocks {
 
   /** The longest repeat around `at` that begins at or after `from`. A text repeats only what came before in it. */
   around(target: string, at: number, hash: number, from: number): Repeat | undefined {
-    const { text, seq } = this
+    const text = this.#text
     const place = this.#places[this.#slot(hash)] as number
-    const room = seq === undefined ? at - place : text.length
+    const room = this.#starts[0]?.seq === undefined ? at - place : text.length
     if (place < 0 || room < MIN_REPEAT) return undefined
     let [ahead, back] = [0, 0]
     while (ahead < room && target.charCodeAt(at + ahead) === text.charCodeAt(place + ahead)) ahead++
@@ -60,7 +73,9 @@ export class Blocks {
     // Half of a surrogate pair cannot be stored.
     if (splitsPair(target, at - back)) back--
     if (splitsPair(target, at + ahead)) ahead--
-    return back + ahead < MIN_REPEAT ? undefined : { at: at - back, length: back + ahead, seq, start: place - back }
+    const holder = this.#starts[countUpTo(this.#starts, place, ({ at }) => at) - 1]
+    if (!holder || back + ahead < MIN_REPEAT) return undefined
+    return { at: at - back, length: back + ahead, seq: holder.seq, start: place - back - holder.at }
   }
 
   #slot(hash: number): number {
@@ -103,9 +118,14 @@ export function withoutRepeats(text: string, repeats: readonly Repeat[]): string
   return body + text.slice(from)
 }
 
+/** Whether a body is its own whole text. */
+export function isPlain(body: string): boolean {
+  return !body.includes(MARK)
+}
+
 /** The whole text of a body. Undefined if it names what is not there. */
 export function withRepeats(body: string, textOf: (seq: number) => string | undefined): string | undefined {
-  if (!body.includes(MARK)) return body
+  if (isPlain(body)) return body
   const parts: string[] = []
   /** Where each part begins. A row's own repeats are read from its parts, since joining them each time is quadratic. */
   const starts: number[] = [0]

@@ -13,7 +13,8 @@ import {
 import { PostgresCatalogue } from './catalogue.js'
 import type { Database } from './database.js'
 import { raisedAtFirstWrite } from './raising.js'
-import { type Identity, PostgresSessionLog } from './session-log.js'
+import type { Identity } from './rows.js'
+import { PostgresSessionLog } from './session-log.js'
 import type { Statements } from './statements.js'
 
 const PAGE_SESSIONS = 1000

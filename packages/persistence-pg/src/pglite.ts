@@ -8,6 +8,7 @@ import { singleSession } from './driver.js'
 import { CRASHED, within } from './faults.js'
 import type { PgliteFiles } from './pglite-files.js'
 import type { Report, Request, Start } from './pglite-thread.js'
+import { endOfMessage } from './wire.js'
 
 /** How long a shutdown may take. Ending the thread sooner loses nothing, and only makes the next start slower. */
 const CLOSE_MS = 10_000
@@ -54,16 +55,11 @@ class Thread {
   }
 }
 
-/** The length of the whole protocol messages at the start of `bytes`. Only the startup message has no type byte. */
+/** The length of the whole protocol messages at the start of `bytes`. */
 function wholeMessages(bytes: Buffer): number {
   let end = 0
-  for (;;) {
-    const lengthAt = bytes[end] === 0 ? end : end + 1
-    if (lengthAt + 4 > bytes.length) return end
-    const next = lengthAt + bytes.readUInt32BE(lengthAt)
-    if (next > bytes.length) return end
-    end = next
-  }
+  while (endOfMessage(bytes, end) <= bytes.length) end = endOfMessage(bytes, end)
+  return end
 }
 
 /** Stands in for a network socket, so that the server's driver can talk to PGlite with no port. */

@@ -4,7 +4,7 @@
 
 import { type Abortable, digest, type Event, FORMAT_VERSION, hasCode, type ReadOptions, type SessionLog } from '#core'
 import type { Database } from './database.js'
-import type { Identity } from './session-log.js'
+import type { Identity } from './rows.js'
 
 const WRITES: readonly PropertyKey[] = ['append', 'rewrite']
 

@@ -1,7 +1,7 @@
-// The statements that read events. Each gets the rows that it asks for and their bases together, so that no redaction
-// can come between the two.
-import { MAX_EVENTS_PER_ROW, type Row } from './rows.js'
-import type { Identity } from './session-log.js'
+// The statements that read events.
+import type { Fragment } from 'postgres'
+import { MAX_QUOTED, MAX_QUOTED_IN_ALL, type Stored } from './repeats.js'
+import { type Identity, MAX_EVENTS_PER_ROW, type Row } from './rows.js'
 import type { Reading } from './session-rows.js'
 import type { Statements } from './statements.js'
 
@@ -17,50 +17,62 @@ export interface Found extends Omit<Row, 'body' | 'bases'> {
   readonly bases: number[] | null
 }
 
-export function rowsFrom(
-  sql: Statements,
-  { id, incarnation }: Identity,
-  from: number,
-  to: number,
-): PromiseLike<Found[]> {
+/**
+ * Gets the rows that are `asked` for and their bases together, so that no redaction can come between the two. Bases
+ * have bases, and `needed` holds one array for each generation: with a row for each base the planner would expect
+ * thousands, and have the statement compiled at every run.
+ */
+function withBases(sql: Statements, { id, incarnation }: Identity, asked: Fragment): PromiseLike<Found[]> {
   return sql<Found[]>`
-    with asked as (
-      select first_seq, last_seq, type, bases, body from (
-        select *, sum(octet_length(body)) over (order by last_seq) - octet_length(body) as bytes_before
-        from foldback.events
-        where session = ${id} and first_seq <= ${Math.min(to, from + PAGE_EVENTS)}
-          and last_seq >= ${from} and last_seq < ${Math.min(from + PAGE_EVENTS, to + MAX_EVENTS_PER_ROW)}
-      ) as page where bytes_before < ${PAGE_BYTES}
+    with recursive asked as (${asked}), needed (seqs) as (
+      select array(select unnest(bases) from asked except select last_seq from asked)
+      union all
+      select array(
+        select base from foldback.events, unnest(bases) as base
+        where session = ${id} and last_seq = any (seqs) and base < last_seq
+      ) from needed where seqs <> '{}'
     )
     select head, rewritten_at as "rewrittenAt", is_base as "isBase",
       first_seq as first, last_seq as last, type, to_json(bases) as bases, body
     from foldback.sessions left join (
       select false as is_base, * from asked
       union all
-      select true, first_seq, last_seq, type, bases, body from foldback.events where session = ${id}
-        and last_seq = any (array(select base from asked, unnest(bases) as base where base < ${from}))
+      select true, first_seq, last_seq, type, bases, body from foldback.events
+      where session = ${id} and last_seq = any (array(select unnest(seqs) from needed))
     ) as found on true
     where id = ${id} and incarnation = ${incarnation}`
 }
 
-export function rowsHolding(sql: Statements, { id, incarnation }: Identity, seqs: number[]): PromiseLike<Found[]> {
-  return sql<Found[]>`
-    with asked as (
-      select distinct on (last_seq) holder.* from unnest(${seqs}::bigint[]) as wanted, lateral (
-        select first_seq, last_seq, type, bases, body from foldback.events
-        where session = ${id} and last_seq >= wanted and last_seq < wanted + ${MAX_EVENTS_PER_ROW}
-        order by last_seq limit 1
-      ) as holder
-    )
-    select head, rewritten_at as "rewrittenAt", is_base as "isBase",
-      first_seq as first, last_seq as last, type, to_json(bases) as bases, body
-    from foldback.sessions left join (
-      select false as is_base, * from asked
-      union all
-      select true, first_seq, last_seq, type, bases, body from foldback.events where session = ${id}
-        and last_seq = any (array(select unnest(bases) from asked except select last_seq from asked))
-    ) as found on true
-    where id = ${id} and incarnation = ${incarnation}`
+export function rowsFrom(sql: Statements, session: Identity, from: number, to: number): PromiseLike<Found[]> {
+  const asked = sql`
+    select first_seq, last_seq, type, bases, body from (
+      select *, sum(octet_length(body)) over (order by last_seq) - octet_length(body) as bytes_before
+      from foldback.events
+      where session = ${session.id} and first_seq <= ${Math.min(to, from + PAGE_EVENTS)}
+        and last_seq >= ${from} and last_seq < ${Math.min(from + PAGE_EVENTS, to + MAX_EVENTS_PER_ROW)}
+    ) as page where bytes_before < ${PAGE_BYTES}`
+  return withBases(sql, session, asked)
+}
+
+export function rowsHolding(sql: Statements, session: Identity, seqs: number[]): PromiseLike<Found[]> {
+  const asked = sql`
+    select distinct on (last_seq) holder.* from unnest(${seqs}::bigint[]) as wanted, lateral (
+      select first_seq, last_seq, type, bases, body from foldback.events
+      where session = ${session.id} and last_seq >= wanted and last_seq < wanted + ${MAX_EVENTS_PER_ROW}
+      order by last_seq limit 1
+    ) as holder`
+  return withBases(sql, session, asked)
+}
+
+/** The newest of these events that a summary may quote, as many as it is compared with. */
+export function rowsToQuote(sql: Statements, { id }: Identity, seqs: number[]): PromiseLike<Stored[]> {
+  return sql<Stored[]>`
+    select last_seq as last, body from (
+      select last_seq, body, sum(octet_length(body)) over (order by last_seq desc) as bytes
+      from foldback.events
+      where session = ${id} and last_seq = any (${seqs}::bigint[]) and first_seq = last_seq
+        and octet_length(body) <= ${MAX_QUOTED}
+    ) as newest where bytes <= ${MAX_QUOTED_IN_ALL} order by last_seq`
 }
 
 /** The seqs of the rows that have one of these among their bases. */

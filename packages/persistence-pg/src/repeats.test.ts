@@ -1,12 +1,13 @@
 import { randomBytes } from 'node:crypto'
 import fc from 'fast-check'
 import { beforeAll, describe, expect, it } from 'vitest'
-import { type Session, userMessage, verifyLog } from '#core'
+import { offload, type Session, textOf, userMessage, verifyLog } from '#core'
 import { Author } from '../../../bench/storage-agent.js'
 import { freshDb, noServer, skipIf } from '../../../e2e/support/postgres.js'
 import { query } from '../../../e2e/support/postgres-cluster.js'
 import { workerOn } from '../../../e2e/support/postgres-log.js'
 import { eventsOf } from '../../../e2e/support/workers.js'
+import { history } from '../../core/src/conformance/history.js'
 import { Blocks, repeatsIn, withoutRepeats, withRepeats } from './delta.js'
 
 it('a text comes back exactly from what it does not repeat, which is well-formed', () => {
@@ -15,9 +16,10 @@ it('a text comes back exactly from what it does not repeat, which is well-formed
   let saved = 0
   const property = fc.property(fc.array(phrase, { minLength: 6 }), picks, picks, (phrases, ...chosen) => {
     const [base, text] = chosen.map((list) => list.map((at) => phrases[at]).join(''))
-    const body = withoutRepeats(text, repeatsIn(text, [new Blocks(base, 7), new Blocks(text)]))
+    const bases = [{ seq: 7, text: base }, ...phrases.slice(0, 2).map((text, seq) => ({ seq, text }))]
+    const body = withoutRepeats(text, repeatsIn(text, [new Blocks(bases), new Blocks([{ text }])]))
     saved += text.length - body.length
-    expect(withRepeats(Buffer.from(body).toString(), (seq) => (seq === 7 ? base : undefined))).toBe(text)
+    expect(withRepeats(Buffer.from(body).toString(), (seq) => bases.find((each) => each.seq === seq)?.text)).toBe(text)
   })
   fc.assert(property, { seed: 1, numRuns: 500 })
   expect(saved).toBeGreaterThan(10_000)
@@ -74,6 +76,53 @@ describe('on Postgres', () => {
     })
     expect(await stored(session)).toBeLessThan(1.2 * rules.length)
     expect((await open('checkpoints')).state.nodes).toEqual(session.state.nodes)
+  })
+
+  /** A session whose results are `texts`, after a pass by another worker that keeps most of each as an excerpt. */
+  async function excerpted(id: string, texts: string[]): Promise<Session> {
+    const steps = history().user('Go.')
+    for (const text of texts) steps.calls('read').results(text)
+    await (await open(id)).append(steps.messages)
+    const session = await open(id)
+    const { nodes } = session.state
+    const prunes = nodes
+      .filter(({ message }) => message.role === 'tool')
+      .map((node) => ({
+        origin: node.origin,
+        strategy: 'x',
+        message: offload(node, { text: { head: 0, tail: 8000 } }),
+      }))
+    const span = { start: 0, end: nodes.at(-1).seq, keep: nodes.slice(1).map(({ seq }) => seq) }
+    const checkpoint = {
+      span,
+      message: userMessage('Before.', 'checkpoint'),
+      summary: { text: '', summarizer: 'test' },
+    }
+    const change = { checkpoint, prunes }
+    await session.compact({ trigger: 'manual', planned: session.state }, () => ({ code: 'x', reason: 'x', change }))
+    expect(session.state.lastBracket).toMatchObject({ outcome: 'committed' })
+    return session
+  }
+
+  it('an excerpt is not stored again beside its result, and a fork has it too', async () => {
+    const session = await excerpted('excerpts', [rules, others])
+    expect(await stored(session)).toBeLessThan(1.2 * (rules + others).length)
+    const fork = await (await workerOn({ url })).sessions.fork('excerpts', 'fork')
+    for (const other of [await open('excerpts'), await open(fork.id)]) {
+      expect((await eventsOf(other)).slice(0, session.state.head + 1)).toEqual(await eventsOf(session))
+      // This row repeats the summary, which repeats the result.
+      const [excerpt] = await other.log.get([session.state.nodes.at(-1).seq])
+      expect(textOf(excerpt.data)).toContain(others.slice(-7000))
+    }
+  })
+
+  it('a redaction that moves the text of a result leaves its excerpt as it was', async () => {
+    const key = 'tok_9fK2xQ7mLp4Zr8Vw'
+    const { state } = await excerpted('moved', [`${key} ${rules}`])
+    await (await workerOn({ url })).sessions.redact(key, { sessions: ['moved'] })
+    const fresh = await open('moved')
+    expect(fresh.state.nodes.at(-1).message).toEqual(state.nodes.at(-1).message)
+    expect((await fresh.originals()).at(-1).blocks[0].text).toBe(`[redacted] ${rules}`)
   })
 
   it('rows that repeat a redacted one stay whole, and a warm worker repeats nothing that has gone', async () => {

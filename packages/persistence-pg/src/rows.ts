@@ -4,13 +4,20 @@ import { type Event, FoldbackError, nameOfKey } from '#core'
 export const MAX_EVENTS_PER_ROW = 512
 const MAX_PACKED_LENGTH = 256 * 1024
 
+/** Names a session in every statement about its rows. */
+export interface Identity {
+  readonly id: string
+  /** Tells a session from an earlier or later one of the same id. */
+  readonly incarnation: string
+}
+
 /** A stored row, with the events from seq `first` to `last`. Its body is one event as JSON, or an array of chunks. */
 export interface Row {
   readonly first: number
   readonly last: number
   readonly type: string
   readonly body: string
-  /** The earlier rows that must be read with it, because it repeats parts of them or of their bases: see delta.ts. */
+  /** The earlier rows of which it repeats parts: see delta.ts. They are read with it, and so are their bases in turn. */
   readonly bases: readonly number[]
 }
 
@@ -42,17 +49,6 @@ export function pack(events: readonly Event[]): Row[] {
     body: texts.length === 1 ? texts.join() : `[${texts.join()}]`,
     bases: [],
   }))
-}
-
-/** Rows as the parameters of one statement. JSON holds no raw line break, so the bodies travel as lines, unescaped. */
-export function columnsOf(rows: readonly Row[]): [number[], number[], string[], string[], string] {
-  return [
-    rows.map(({ first }) => first),
-    rows.map(({ last }) => last),
-    rows.map(({ type }) => type),
-    rows.map(({ bases }) => `{${bases}}`),
-    rows.map(({ body }) => body).join('\n'),
-  ]
 }
 
 /** Undefined if the row does not hold the events that it says it holds. */

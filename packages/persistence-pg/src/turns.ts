@@ -1,6 +1,7 @@
 import type { Duplex } from 'node:stream'
 import { messageOf } from '#core'
 import { codeOf } from './faults.js'
+import { endOfMessage, STARTUP } from './wire.js'
 
 export type Exec = (messages: Uint8Array) => Promise<Uint8Array>
 
@@ -13,14 +14,14 @@ function framed(type: string, body = ''): Buffer {
   return message
 }
 
-const [STARTUP, QUERY, SYNC, FLUSH, TERMINATE] = Buffer.from('\0QSHX')
+const [QUERY, SYNC, FLUSH, TERMINATE] = Buffer.from('QSHX')
 /** ReadyForQuery, outside any transaction. */
 const AT_REST = framed('Z', 'I')
 /** The SQLSTATE of a failed connection, after which a guest tries again. */
 const LOST = '08006'
 const RESET = Buffer.concat([framed('S'), framed('Q', 'rollback\0')])
 
-/** Each run of protocol messages after which a client waits for an answer. Only the startup message has no type byte. */
+/** Each run of protocol messages after which a client waits for an answer. */
 async function* requestsOf(guest: Duplex): AsyncIterable<Buffer> {
   let chunks: Buffer[] = []
   let [length, needed, at] = [0, 1, 0]
@@ -31,8 +32,7 @@ async function* requestsOf(guest: Duplex): AsyncIterable<Buffer> {
     let bytes = Buffer.concat(chunks)
     for (;;) {
       const type = bytes[at]
-      const lengthAt = type === STARTUP ? at : at + 1
-      needed = lengthAt + (lengthAt + 4 > bytes.length ? 4 : Math.max(4, bytes.readUInt32BE(lengthAt)))
+      needed = endOfMessage(bytes, at)
       if (needed > bytes.length) break
       if (type === TERMINATE) return
       at = needed
