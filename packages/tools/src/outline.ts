@@ -1,5 +1,5 @@
-// Where things are in a log, so that retrieval reads only what it is asked for. It holds seqs and no text. It is made
-// at a session's first retrieval, kept up from there, and saved as a snapshot.
+// Where things are in a log, so that retrieval reads only what it is asked for. It holds seqs and no text. It is brought
+// up to date after each pass and at each retrieval, and saved as a snapshot.
 import { crc32 } from 'node:zlib'
 import {
   type Abortable,
@@ -10,6 +10,7 @@ import {
   type LogReader,
   type MessageEvent,
   memoize,
+  pacer,
   RETRIEVE_TOOL,
   readSealed,
   rewoundTo,
@@ -106,9 +107,11 @@ export class Outline {
 
   /** The pages of the log from a seq on, each once the outline has taken it in. */
   async *reading(from: number, { signal, to }: Abortable & { to?: number }): AsyncIterable<readonly Event[]> {
+    const pace = pacer(signal)
     for await (const page of this.#log.read({ from, signal, ...(to !== undefined && { to }) })) {
       for (const event of page) if (event.seq === this.#contents.head + 1) this.#take(event)
       yield page
+      await pace()
     }
     const { head } = this.#contents
     if (head - this.#savedAt < Math.max(SNAPSHOT_EVERY, head * SNAPSHOT_GROWTH)) return

@@ -70,13 +70,8 @@ export async function pageOfPassages(passages: AsyncIterable<Passage>, { counter
 }
 
 /** A hit beyond `HITS_PER_PAGE` only tells where the next page begins. */
-export async function pageOfHits(
-  hits: readonly Hit[],
-  budget: Budget,
-  log: LogReader,
-  options: Abortable,
-): Promise<Page> {
-  const { counter, tokens } = budget
+export async function pageOfHits(hits: readonly Hit[], log: LogReader, options: Budget & Abortable): Promise<Page> {
+  const { counter, tokens } = options
   const entries: string[] = []
   const page = (rest?: Hit): Page => ({
     blocks: entries.length > 0 ? [textBlock(entries.join('\n'))] : [],

@@ -1,5 +1,5 @@
 import fc from 'fast-check'
-import { describe, expect, it } from 'vitest'
+import { describe, expect, it, vi } from 'vitest'
 import {
   assistantMessage,
   Context,
@@ -11,6 +11,7 @@ import {
   toolResult,
   userMessage,
 } from '#core'
+import { openaiChat } from '#formats'
 import { TiktokenMeter } from '#tokens'
 import { readThroughTool } from '../../../e2e/support/retrieval.js'
 import { history, prose } from '../../core/src/conformance/history.js'
@@ -223,6 +224,16 @@ describe('searching', () => {
     await checkpoint()
     expect(await ask({ pattern: 'needle' })).toContain('No match')
   })
+})
+
+it("another worker's first retrieval reads nothing from before the last pass", async () => {
+  const { ctx, session, checkpoint } = await given(history().user('Go.').reads(40, 10).messages)
+  const ref = await checkpoint()
+  await session.prepare(openaiChat)
+  const other = await new Context({ parent: ctx }).sessions.open('s')
+  const read = vi.spyOn(await ctx.log.open('s'), 'read')
+  expect((await readThroughTool(ctx, other, ref)).originals.size).toBe(81)
+  expect(Math.min(...read.mock.calls.map(([{ from = 0 }]) => from))).toBe(session.state.head + 1)
 })
 
 it('answers bad arguments with an error that says what to do', async () => {

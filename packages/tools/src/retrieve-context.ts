@@ -4,12 +4,15 @@ import {
   definePlugin,
   defineTool,
   FoldbackError,
+  type Hooks,
   type Lookup,
   RETRIEVE_TOOL,
   type Session,
   type Tool,
+  unlessFailed,
 } from '#core'
 import { lineRangeOf } from './lines.js'
+import { Outline } from './outline.js'
 import { type Budget, HITS_PER_PAGE, type Page, pageOfHits, pageOfPassages, textBlock } from './page.js'
 import { positionOf } from './parts.js'
 import { compilePattern } from './pattern.js'
@@ -22,6 +25,8 @@ const MAX_REF = 512
 const SHARE_OF_BUDGET = 1 / 8
 /** For the result's framing and its last line, which says how to read on. */
 const FOOTER_TOKENS = 48
+/** After the engine's pass. */
+const HOOK_ORDER = 200
 
 export const retrieveInputSchema = z.strictObject({
   ref: z.string().max(MAX_REF).optional().describe('From a placeholder or checkpoint, or a tool call id'),
@@ -71,7 +76,7 @@ async function pageFor(session: Session, input: RetrieveInput, options: Retrieve
   if (lines) throw new FoldbackError('bad-input', 'give lines or a pattern, not both')
   const { find, fault } = await compilePattern(pattern, 'either', { signal })
   const hits = await search(session, find, { ref, all, context, from, limit: HITS_PER_PAGE + 1, signal })
-  if (hits.length > 0) return pageOfHits(hits, options, session.log, options)
+  if (hits.length > 0) return pageOfHits(hits, session.log, options)
   const where = ref ?? (all ? 'this conversation' : 'what has left your context')
   return { noMatch: true, blocks: [textBlock(`No match in ${where}.${fault ? ` Searched as text: ${fault}.` : ''}`)] }
 }
@@ -94,6 +99,12 @@ export function retrieveTool(lookup: Pick<Lookup, 'get'>, { maxTokens = PAGE_TOK
   })
 }
 
+/** Outlines the log a pass at a time, so that no retrieval has to read all of it. The step does not depend on that. */
+function outlineAfterPass({ session, signal }: Hooks['agent/pre-step']): Promise<unknown> | undefined {
+  const { editedAt, answeredAt } = session.state
+  return editedAt > answeredAt ? unlessFailed(Outline.of(session.log).catchUp({ signal })) : undefined
+}
+
 /** Offers the model `retrieve_context`, with which it reads back and searches what has left the surface. */
 export const RetrieveContext = definePlugin({
   name: 'RetrieveContext',
@@ -101,5 +112,6 @@ export const RetrieveContext = definePlugin({
   options: z.strictObject({ maxTokens: z.int().min(200).default(PAGE_TOKENS) }),
   start(scope, { maxTokens }) {
     scope.add('tool', retrieveTool(scope, { maxTokens }))
+    scope.on('agent/pre-step', outlineAfterPass, { order: HOOK_ORDER })
   },
 })

@@ -1,14 +1,5 @@
 import { z } from 'zod'
-import {
-  definePlugin,
-  FoldbackError,
-  type Message,
-  type Node,
-  offload,
-  type Prune,
-  stepsOf,
-  type ToolCall,
-} from '#core'
+import { definePlugin, FoldbackError, type Message, type Node, offload, type Prune, parseJson, stepsOf } from '#core'
 import { bareToolName } from '#effects'
 import { withoutBlanks } from './retrieve-context.js'
 import { pruning } from './strategies.js'
@@ -39,20 +30,12 @@ interface Skill {
   readonly unloaded: Message | undefined
 }
 
-function argumentOf(call: ToolCall, name: string): unknown {
-  try {
-    return JSON.parse(call.arguments)?.[name]
-  } catch {
-    return undefined
-  }
-}
-
 function skillsIn(nodes: readonly Node[], { loader, nameArgument }: z.output<typeof optionsSchema>): Skill[] {
   return stepsOf(nodes)
     .flatMap(({ exchanges }) => exchanges)
     .flatMap(({ call, result }) => {
       if (![call.name, bareToolName(call.name)].includes(loader)) return []
-      const name = argumentOf(call, nameArgument)
+      const name: unknown = Object(parseJson(call.arguments))[nameArgument]
       if (typeof name !== 'string' || result?.message.role !== 'tool' || result.message.isError) return []
       return [{ name, origin: result.origin, unloaded: offload(result, { text: { head: 0, tail: 0 }, media: true }) }]
     })

@@ -14,7 +14,7 @@ function lengthOf(block: Block): number {
 }
 
 function weightOf(event: Event): number {
-  if (isEvent(event, 'request/header')) return JSON.stringify(event.data).length
+  if (isEvent(event, 'request/header') || isEvent(event, 'compaction/summary')) return JSON.stringify(event.data).length
   const blocks: readonly Block[] = isMessageEvent(event) ? event.data.blocks : []
   return blocks.reduce((sum, block) => sum + lengthOf(block), 0)
 }

@@ -1,7 +1,7 @@
 import type { Observable } from 'rxjs'
 import type { Abortable } from '../base/waiting.js'
 import { type Event, isEvent } from '../model/events.js'
-import type { Labels } from '../model/names.js'
+import type { LabelChanges, Labels } from '../model/names.js'
 import type { Catalogue, Parent } from './catalogue.js'
 
 export interface Batch {
@@ -17,7 +17,7 @@ export interface Batch {
 export interface Rewrite {
   /** Each takes the place of the stored event that has its seq. They are in order. */
   readonly events: readonly Event[]
-  readonly labels: Readonly<Record<string, string | null>>
+  readonly labels: LabelChanges
   /** What is appended, with the `surface/redact` event last. */
   readonly batch: Batch
 }

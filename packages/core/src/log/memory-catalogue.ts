@@ -23,6 +23,14 @@ export interface Catalogued extends SessionLog {
   inherit(source: Catalogued, batch: Batch): void
 }
 
+export function relabelled(entry: Entry, changes: LabelChanges): Entry {
+  const labels = Object.entries({ ...entry.labels, ...changes })
+  return {
+    ...entry,
+    labels: Object.fromEntries(labels.filter((label): label is [string, string] => label[1] !== null)),
+  }
+}
+
 function matches(info: SessionInfo, { tenant, id, prefix = '', labels = {}, parent, idleMs }: CatalogueQuery): boolean {
   return (
     (tenant === undefined || (info.tenant ?? null) === tenant) &&
@@ -53,9 +61,7 @@ export class MemoryCatalogue implements Catalogue {
     signal?.throwIfAborted()
     const session = this.#sessions.get(key)
     if (!session) return false
-    const labels = Object.entries({ ...session.entry.labels, ...changes })
-    const kept = labels.filter((label): label is [string, string] => label[1] !== null)
-    session.entry = { ...session.entry, labels: Object.fromEntries(kept) }
+    session.entry = relabelled(session.entry, changes)
     return true
   }
 

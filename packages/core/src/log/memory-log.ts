@@ -14,7 +14,7 @@ import {
   type SessionInfo,
   type SessionLog,
 } from './log.js'
-import { type Catalogued, MemoryCatalogue } from './memory-catalogue.js'
+import { type Catalogued, MemoryCatalogue, relabelled } from './memory-catalogue.js'
 
 const PAGE_EVENTS = 1024
 
@@ -59,8 +59,7 @@ class MemorySessionLog implements Catalogued {
     this.#check(options)
     if (batch.events[0]?.seq === this.#events.length) {
       for (const event of events) this.#events[event.seq] = event
-      const kept = Object.entries({ ...this.entry.labels, ...labels }).filter(([, value]) => value !== null)
-      this.entry = { ...this.entry, labels: Object.fromEntries(kept) as Entry['labels'] }
+      this.entry = relabelled(this.entry, labels)
       this.#snapshots.clear()
       this.#rewrittenAt = this.#events.length + batch.events.length - 1
     }
@@ -69,7 +68,7 @@ class MemorySessionLog implements Catalogued {
 
   async *read(options: ReadOptions = {}): AsyncIterable<readonly Event[]> {
     const { from = 0, to = Number.POSITIVE_INFINITY } = options
-    for (let next = from; ; ) {
+    for (let next = Math.max(from, 0); ; ) {
       this.#check(options)
       const page = this.#events.slice(next, Math.min(next + PAGE_EVENTS, to + 1))
       if (page.length === 0) return
