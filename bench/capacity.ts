@@ -7,7 +7,7 @@ import { fileURLToPath } from 'node:url'
 import { parseArgs } from 'node:util'
 import { Cluster, noCluster, query } from '../e2e/support/postgres-cluster.js'
 import type { Orders, Outcome } from './capacity-worker.js'
-import { median, whole } from './storage-figures.js'
+import { median, tableHead, tableRow, whole } from './storage-figures.js'
 
 const WORKER = fileURLToPath(new URL('capacity-worker.ts', import.meta.url))
 /** Linux counts a process's time in hundredths of a second. */
@@ -68,7 +68,6 @@ async function measure(count: number, orders: Orders): Promise<string[]> {
       ((ours + servers) / 1000 / seconds).toFixed(1),
       ((after.wal - before.wal) / ms.length / 1000).toFixed(1),
       orders.isCold ? '' : whole(median(outcomes.map(({ bytesPerSession }) => bytesPerSession)) / 1000),
-      loadavg()[0]?.toFixed(1) ?? '',
     ]
   } finally {
     for (const worker of workers) worker.kill()
@@ -79,7 +78,7 @@ async function measure(count: number, orders: Orders): Promise<string[]> {
 if (noCluster) throw new Error(noCluster)
 const cluster = await Cluster.create()
 try {
-  console.log(`Node ${process.version}, ${availableParallelism()} cores\n`)
+  console.log(`Node ${process.version}, ${availableParallelism()} cores, load ${loadavg()[0]?.toFixed(1)}\n`)
   const titles = [
     'Workers',
     'Sessions',
@@ -89,12 +88,11 @@ try {
     'Cores in use',
     'WAL a step, KB',
     'Heap a session, KB',
-    'Load',
   ]
-  console.log(`| ${titles.join(' | ')} |\n|${' --- |'.repeat(titles.length)}`)
+  console.log(tableHead(titles))
   for (const isCold of [false, true]) {
     for (const count of values.workers.split(',').map(Number))
-      console.log(`| ${(await measure(count, { url: cluster.url, sessions, isCold, seconds })).join(' | ')} |`)
+      console.log(tableRow(await measure(count, { url: cluster.url, sessions, isCold, seconds })))
   }
 } finally {
   await cluster.destroy()

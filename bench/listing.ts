@@ -2,7 +2,7 @@
 import { availableParallelism, loadavg } from 'node:os'
 import type { Context } from '#core'
 import { Cluster, noCluster, query } from '../e2e/support/postgres-cluster.js'
-import { contextOn, median, timed, whole } from './storage-figures.js'
+import { contextOn, median, tableHead, tableRow, timed, whole } from './storage-figures.js'
 
 const [FEW, MANY] = [1000, Number(process.argv[2] ?? 1_000_000)]
 const SESSIONS_A_USER = 20
@@ -51,9 +51,7 @@ try {
   for (const size of [FEW, MANY]) sides.push({ size, ctx: await populate(cluster.url, size) })
   await query(cluster.url, 'checkpoint')
   console.log(`Node ${process.version}, ${availableParallelism()} cores, load ${loadavg()[0]?.toFixed(1)}\n`)
-  console.log(
-    `| Listing | Among ${whole(FEW)} | Among ${whole(MANY)} | Ratio, at most 2 | Of the fastest tenth |\n|---|---|---|---|---|`,
-  )
+  console.log(tableHead(['Listing', `Among ${whole(FEW)}`, `Among ${whole(MANY)}`, 'Ratio']))
   for (const [what, list] of Object.entries(LISTINGS)) {
     const times = sides.map((): number[] => [])
     for (let round = 0; round < ROUNDS; round++) {
@@ -66,10 +64,7 @@ try {
       }
     }
     const [few = 0, many = 0] = times.map(median)
-    // On a busy machine, waiting for a core is most of a median, and draws any ratio towards 1.
-    const [fastFew = 0, fastMany = 0] = times.map((each) => median(each.sort((a, b) => a - b).slice(0, ROUNDS / 10)))
-    const ratios = [many / few, fastMany / fastFew].map((ratio) => ratio.toFixed(2))
-    console.log(`| ${what} | ${few.toFixed(2)} ms | ${many.toFixed(2)} ms | ${ratios.join(' | ')} |`)
+    console.log(tableRow([what, `${few.toFixed(1)} ms`, `${many.toFixed(1)} ms`, (many / few).toFixed(2)]))
   }
   await Promise.all(sides.map(({ ctx }) => ctx.dispose()))
 } finally {

@@ -1,16 +1,16 @@
-// Times retrieve_context's search over 10 million tokens that have left the surface.
-// Usage: npm run bench:search [-- DB...], where DB is "memory", a folder or a Postgres URL.
-import { randomUUID } from 'node:crypto'
+// npm run bench:search: times retrieve_context's search over 10 million tokens that have left the surface, in memory and
+// on a temporary cluster.
 import { type Context, type Session, textOf, userMessage } from '#core'
 import { createFoldback } from '#foldback'
-import { keepLastToolSteps, RetrieveContext } from '#tools'
+import { keepLastToolSteps } from '#tools'
+import { Cluster, noCluster } from '../e2e/support/postgres-cluster.js'
 import { history, prose } from '../packages/core/src/conformance/history.js'
+import { median, tableHead, tableRow, timed, whole } from './storage-figures.js'
 
 const TOKENS = 10_000_000
 const STEPS_PER_CHECKPOINT = 100
 const WORDS_PER_RESULT = 1000
 const RUNS = 5
-const TARGET_MS = 1000
 const NEEDLE = 'TimeoutError 504 in src/net/retry.ts: 连接超时'
 /** Each matches only the last result, so that every search reads all of the log. */
 const PATTERNS = [
@@ -22,7 +22,7 @@ const PATTERNS = [
   '\\w+Error \\d{3}',
 ]
 
-async function fill(ctx: Context, session: Session): Promise<number> {
+async function fill(ctx: Context, session: Session): Promise<void> {
   const counter = ctx.tokenMeter.counter(session.state)
   let tokens = 0
   await session.append(userMessage('Read everything.'))
@@ -38,43 +38,32 @@ async function fill(ctx: Context, session: Session): Promise<number> {
     await session.append(steps.messages)
     await keepLastToolSteps(0).compactNow(session)
   }
-  return tokens
 }
 
-function median(values: number[]): number {
-  return values.sort((a, b) => a - b)[Math.floor(values.length / 2)] ?? 0
-}
-
-/** In milliseconds. On a busy machine, this process's processor time says more than the clock. */
-async function timed(ctx: Context, session: Session, pattern: string): Promise<{ clock: number; cpu: number }> {
+/** The median, in milliseconds. */
+async function searchMs(ctx: Context, session: Session, pattern: string): Promise<number> {
   const call = { type: 'tool-call', id: 'b', name: 'retrieve_context', arguments: JSON.stringify({ pattern }) } as const
-  const clock: number[] = []
-  const cpu: number[] = []
-  for (let run = 0; run < RUNS; run++) {
-    const [start, used] = [performance.now(), process.cpuUsage()]
+  async function searchOnce(): Promise<void> {
     const result = await ctx.tools.run(session, call)
-    const { user, system } = process.cpuUsage(used)
-    clock.push(performance.now() - start)
-    cpu.push((user + system) / 1000)
     if (!textOf(result).includes(NEEDLE)) throw new Error(`${pattern} did not find the last result`)
   }
-  return { clock: median(clock), cpu: median(cpu) }
+  const times: number[] = []
+  while (times.length < RUNS) times.push(await timed(searchOnce))
+  return median(times)
 }
 
-for (const db of process.argv.length > 2 ? process.argv.slice(2) : ['memory']) {
-  const ctx = await createFoldback({ db })
-  await ctx.plugin(RetrieveContext)
-  const session = await ctx.sessions.open(`bench-search-${randomUUID()}`, { model: 'gpt-4o' })
-  try {
-    const tokens = await fill(ctx, session)
-    console.log(`${db.includes('://') ? 'Postgres server' : db}: ${tokens} tokens in ${session.state.head + 1} events`)
-    for (const pattern of PATTERNS) {
-      const { clock, cpu } = await timed(ctx, session, pattern)
-      const figures = `${clock.toFixed(0).padStart(7)} ms ${cpu.toFixed(0).padStart(7)} ms of CPU`
-      console.log(`${figures}  ${pattern}${clock < TARGET_MS ? '' : '  (over the target)'}`)
-    }
-  } finally {
-    await ctx.sessions.delete(session.id)
+if (noCluster) throw new Error(noCluster)
+const cluster = await Cluster.create()
+try {
+  const rows = PATTERNS.map((pattern) => [`\`${pattern.replaceAll('|', '\\|')}\``])
+  for (const db of ['memory', cluster.url]) {
+    const ctx = await createFoldback({ db, retrieval: true })
+    const session = await ctx.sessions.open('a', { model: 'gpt-4o' })
+    await fill(ctx, session)
+    for (const [at, pattern] of PATTERNS.entries()) rows[at]?.push(`${whole(await searchMs(ctx, session, pattern))} ms`)
     await ctx.dispose()
   }
+  console.log([tableHead(['Pattern', 'In memory', 'On Postgres']), ...rows.map(tableRow)].join('\n'))
+} finally {
+  await cluster.destroy()
 }

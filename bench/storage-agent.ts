@@ -3,6 +3,7 @@ import {
   type AssistantMessage,
   type Context,
   type Event,
+  isEvent,
   type Message,
   type Session,
   type Summarizer,
@@ -82,13 +83,19 @@ export async function work(
   }
 }
 
+/** The longest session so far, of which any shorter one is the start. */
+let longest: Event[] = []
+
 /** The events of a session of so many steps. It is played in memory, which takes a fraction of the time. */
-export async function played(steps: number, window: number): Promise<Event[]> {
-  const ctx = await agentOn('memory')
-  const session = await ctx.sessions.open('a', { model: 'gpt-5', window })
-  await work(session, steps)
-  const events: Event[] = []
-  for await (const page of session.log.read()) events.push(...page)
-  await ctx.dispose()
-  return events
+export async function played(steps: number): Promise<Event[]> {
+  const isLast = (event: Event) => isEvent(event, 'tool/result') && event.data.callId === `call_${steps - 1}`
+  if (!longest.some(isLast)) {
+    const ctx = await agentOn('memory')
+    const session = await ctx.sessions.open('a', { model: 'gpt-5', window: 128_000 })
+    await work(session, steps)
+    longest = []
+    for await (const page of session.log.read()) longest.push(...page)
+    await ctx.dispose()
+  }
+  return longest.slice(0, longest.findIndex(isLast) + 1)
 }

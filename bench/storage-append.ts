@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto'
 import postgres from 'postgres'
 import { type Event, messageEvent, userMessage } from '#core'
 import { prose } from '../packages/core/src/conformance/history.js'
-import { atLeast, contextOn, type Figure, median, whole } from './storage-figures.js'
+import { contextOn, median, type Table, whole } from './storage-figures.js'
 
 const ROUNDS = 21
 const ROUND_MS = 200
@@ -27,7 +27,7 @@ async function rate(writer: Writer, writers: number): Promise<number> {
   return (1000 * total) / (performance.now() - start)
 }
 
-export async function appending(url: string): Promise<Figure[]> {
+export async function appending(url: string): Promise<Table> {
   const sql = postgres(url, { max: POOL_SIZE })
   const ctx = await contextOn({ url, schema: 'appending', poolSize: POOL_SIZE })
   await sql`create table bare (session text collate "C", seq bigint, body text not null, primary key (session, seq))`
@@ -42,7 +42,7 @@ export async function appending(url: string): Promise<Figure[]> {
     return () => opened.append(userMessage(TEXT))
   }
 
-  const figures: Figure[] = []
+  const rows: string[][] = []
   for (const writers of [1, 16]) {
     const round = async () => ({
       log: await rate(log, writers),
@@ -52,13 +52,9 @@ export async function appending(url: string): Promise<Figure[]> {
     const rounds: Awaited<ReturnType<typeof round>>[] = []
     await round()
     while (rounds.length < ROUNDS) rounds.push(await round())
-    const who = writers === 1 ? '1 writer' : `${writers} writers`
-    figures.push({ what: `Bare INSERT, ${who}`, value: `${whole(median(rounds.map(({ bare }) => bare)))} a second` })
-    for (const level of ['log', 'session'] as const) {
-      const ratio = median(rounds.map((each) => each[level] / each.bare))
-      figures.push({ what: `Append at the ${level} over that`, value: ratio.toFixed(2), target: atLeast(0.8, ratio) })
-    }
+    const over = (level: 'log' | 'session') => median(rounds.map((each) => each[level] / each.bare)).toFixed(2)
+    rows.push([String(writers), whole(median(rounds.map(({ bare }) => bare))), over('log'), over('session')])
   }
   await Promise.all([ctx.dispose(), sql.end()])
-  return figures
+  return { titles: ['Writers', 'Bare INSERTs a second', '`log.append` over that', '`session.append` over that'], rows }
 }

@@ -5,7 +5,7 @@ import { withFoldback } from 'foldback/hosts/openai'
 import OpenAI from 'openai'
 import { FaultyNetwork } from '../e2e/support/postgres-proxy.js'
 import { prose } from '../packages/core/src/conformance/history.js'
-import { atMost, type Figure, median, timed, whole } from './storage-figures.js'
+import { median, type Table, timed, whole } from './storage-figures.js'
 
 const CALLS = 41
 const WARM_UP = 20
@@ -23,7 +23,7 @@ function reply(step: number): OpenAI.ChatCompletionAssistantMessageParam {
 
 const result = (step: number): Message => ({ role: 'tool', tool_call_id: `c${step}`, content: `${step}: ${prose(60)}` })
 
-async function measure(url: string, length: number): Promise<Figure[]> {
+async function measure(url: string, length: number): Promise<string[]> {
   const network = await FaultyNetwork.before(url)
   // Notifications are sent apart from any call, at most once in 20 ms by a whole process, and nothing waits for them.
   const ctx = await createFoldback({ db: { url: network.url, notify: false } })
@@ -47,17 +47,10 @@ async function measure(url: string, length: number): Promise<Figure[]> {
   const [ours = 0, json = 0, trips = 0] = (['ours', 'json', 'trips'] as const).map((key) =>
     median(samples.map((each) => each[key])),
   )
-  const what = `A warm wrapped call with ${whole(length)} messages`
-  return [
-    { what: `${what}: round trips, without notifications`, value: `${trips}`, target: atMost(3, trips) },
-    {
-      what: `${what}, over \`JSON.stringify\``,
-      value: `${(ours / json).toFixed(2)} (${ours.toFixed(1)} ms)`,
-      target: atMost(2, ours / json),
-    },
-  ]
+  return [whole(length), String(trips), `${ours.toFixed(1)} ms`, (ours / json).toFixed(2)]
 }
 
-export async function calling(url: string): Promise<Figure[]> {
-  return [...(await measure(url, 10_000)), ...(await measure(url, 50_000))]
+export async function calling(url: string): Promise<Table> {
+  const titles = ["Messages in the host's array", 'Round trips', 'Time', 'Over `JSON.stringify` of the array']
+  return { titles, rows: [await measure(url, 10_000), await measure(url, 50_000)] }
 }

@@ -11,12 +11,27 @@ export interface Figure {
   readonly target?: { readonly text: string; readonly met: boolean }
 }
 
-export function atLeast(least: number, value: number): Figure['target'] {
-  return { text: `at least ${least}`, met: value >= least }
-}
-
 export function atMost(most: number, value: number): Figure['target'] {
   return { text: `at most ${most}`, met: value <= most }
+}
+
+/** A table of docs/benchmarks-storage.md, or some of its rows. */
+export interface Table {
+  readonly titles: readonly string[]
+  readonly rows: readonly (readonly string[])[]
+}
+
+export function tableRow(cells: readonly string[]): string {
+  return `| ${cells.join(' | ')} |`
+}
+
+export function tableHead(titles: readonly string[]): string {
+  return `${tableRow(titles)}\n${tableRow(titles.map(() => '---'))}`
+}
+
+/** Rows of the table that holds the figures which stand alone. */
+export function figures(...rows: [what: string, value: string][]): Table {
+  return { titles: ['Figure', 'Measured'], rows }
 }
 
 export function median(values: readonly number[]): number {

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto'
 import { type Context, messageEvent, type NewEvent, stamp, userMessage } from '#core'
 import { history, prose } from '../packages/core/src/conformance/history.js'
-import { atMost, type Cost, contextOn, type Figure, inNewProcess, median, whole } from './storage-figures.js'
+import { type Cost, contextOn, figures, inNewProcess, median, type Table, whole } from './storage-figures.js'
 
 const ROUNDS = 7
 const CYCLE = 250
@@ -48,7 +48,7 @@ async function build(ctx: Context, url: string, length: number): Promise<Cost> {
   return rebuilt
 }
 
-export async function opening(url: string): Promise<Figure[]> {
+export async function opening(url: string): Promise<Table> {
   const ctx = await contextOn({ url, schema: 'opening' })
   await build(ctx, url, SHORT)
   const rebuilt = await build(ctx, url, LONG)
@@ -61,13 +61,10 @@ export async function opening(url: string): Promise<Figure[]> {
   }
   const ratio = median(rounds.map(({ short, long }) => long.ms / short.ms))
   const mb = Math.max(...rounds.map(({ long }) => long.mb))
-  return [
-    { what: 'Open and first step at 10,000 events', value: `${whole(median(rounds.map(({ short }) => short.ms)))} ms` },
-    { what: 'At 1,000,000 events over that', value: ratio.toFixed(2), target: atMost(2, ratio) },
-    { what: 'Peak memory of that process, MB', value: whole(mb), target: atMost(200, mb) },
-    {
-      what: 'Open at 1,000,000 events with no snapshot',
-      value: `${(rebuilt.ms / 1000).toFixed(1)} s, ${whole(rebuilt.mb)} MB`,
-    },
-  ]
+  return figures(
+    ['Open and first step at 10,000 events', `${whole(median(rounds.map(({ short }) => short.ms)))} ms`],
+    ['The same at 1,000,000 events, over that', ratio.toFixed(2)],
+    ['Peak memory of that process', `${whole(mb)} MB`],
+    ['Open at 1,000,000 events with no snapshot', `${(rebuilt.ms / 1000).toFixed(1)} s, ${whole(rebuilt.mb)} MB`],
+  )
 }

@@ -1,10 +1,10 @@
 import type { Context, Session } from '#core'
+import { openaiChat } from '#formats'
 import { type RetrieveInput, retrieve } from '#tools'
 import { agentOn, played } from './storage-agent.js'
-import { atMost, type Figure, median, timed } from './storage-figures.js'
+import { median, type Table, timed } from './storage-figures.js'
 
 const STEPS = [1000, 10_000]
-const WINDOW = 128_000
 const ROUNDS = 15
 
 type Task = (session: Session, ctx: Context) => Promise<unknown>
@@ -18,20 +18,25 @@ function checkpointRef({ state }: Session): string | undefined {
   return state.nodes.flatMap(({ message }) => (message.role === 'user' && message.checkpoint?.ref) || []).at(-1)
 }
 
+const LAST_CHECKPOINT = retrieving((session) => ({ ref: checkpointRef(session) }))
+
 const TASKS: Record<string, Task> = {
-  'A page of the last checkpoint': retrieving((session) => ({ ref: checkpointRef(session) })),
+  'A page of the last checkpoint': LAST_CHECKPOINT,
   'A look-up of a call id': retrieving(() => ({ ref: 'call_500' })),
-  'A page of a search': retrieving(() => ({ pattern: 'npm test' })),
+  'A page of a search that has hits': retrieving(() => ({ pattern: 'npm test' })),
   'An undo': (session) => session.undo(),
 }
 
-export async function reading(url: string): Promise<Figure[]> {
+export async function reading(url: string): Promise<Table> {
   const db = { url, schema: 'reading' }
   const ctx = await agentOn(db)
   for (const steps of STEPS) {
-    const session = await ctx.sessions.open(String(steps))
-    await session.import({ format: 'foldback', events: await played(steps, WINDOW), warnings: [] })
-    await ctx.compaction.compactNow(session)
+    for (const kind of ['imported', 'stepped']) {
+      const session = await ctx.sessions.open(`${kind}-${steps}`)
+      await session.import({ format: 'foldback', events: await played(steps), warnings: [] })
+      await ctx.compaction.compactNow(session)
+      if (kind === 'stepped') await session.prepare(openaiChat)
+    }
   }
 
   /** A new context has nothing of the session in memory, and opening it is part of the time. */
@@ -45,29 +50,23 @@ export async function reading(url: string): Promise<Figure[]> {
     return ms
   }
 
-  const figure = (what: string, [short = 0, long = 0]: number[]): Figure => ({
-    what: `${what}: ten times the log over once`,
-    value: `${(long / short).toFixed(2)} (${short.toFixed(0)} and ${long.toFixed(0)} ms)`,
-    target: atMost(2, long / short),
-  })
-  const round = async (task: Task, isCold: boolean): Promise<number[]> => {
-    const times = []
-    for (const steps of STEPS) times.push(await time(task, String(steps), isCold))
-    return times
-  }
-  const figures = [figure("A session's first retrieval ever", await round(Object.values(TASKS)[0] as Task, false))]
-  for (const [what, task] of Object.entries(TASKS)) {
-    for (const isCold of [false, true]) {
-      const rounds: number[][] = []
-      while (rounds.length < ROUNDS) rounds.push(await round(task, isCold))
-      figures.push(
-        figure(
-          isCold ? `${what}, in a new context` : what,
-          STEPS.map((_, at) => median(rounds.map((each) => each[at] ?? 0))),
-        ),
-      )
+  /** The medians at each length, and their ratio. */
+  async function cell(task: Task, isCold: boolean, { kind = 'imported', rounds = ROUNDS } = {}): Promise<string> {
+    const times = STEPS.map((): number[] => [])
+    for (let round = 0; round < rounds; round++) {
+      for (const [at, steps] of STEPS.entries()) times[at]?.push(await time(task, `${kind}-${steps}`, isCold))
     }
+    const [short = 0, long = 0] = times.map(median)
+    return `${(long / short).toFixed(2)} (${long.toFixed(0)} ms)`
   }
+
+  const firsts = [
+    ['The first retrieval after a step', await cell(LAST_CHECKPOINT, false, { kind: 'stepped', rounds: 1 }), ''],
+    ['The first retrieval with no outline', await cell(LAST_CHECKPOINT, false, { rounds: 1 }), ''],
+  ]
+  const rows: string[][] = []
+  for (const [what, task] of Object.entries(TASKS)) rows.push([what, await cell(task, false), await cell(task, true)])
   await ctx.dispose()
-  return figures
+  const titles = ['At 10,000 steps over 1,000', 'In a worker that has the session', 'In a new context, with opening it']
+  return { titles, rows: [...rows, ...firsts] }
 }

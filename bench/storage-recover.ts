@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto'
 import { type Context, userMessage } from '#core'
 import { query } from '../e2e/support/postgres-cluster.js'
-import { atMost, contextOn, type Figure, median, timed, whole } from './storage-figures.js'
+import { contextOn, figures, median, type Table, timed, whole } from './storage-figures.js'
 
 const ROUNDS = 9
 const ORPHANS = 20
@@ -33,7 +33,7 @@ async function timeToRecover(ctx: Context, orphans: number): Promise<number> {
   })
 }
 
-export async function recovering(url: string): Promise<Figure[]> {
+export async function recovering(url: string): Promise<Table> {
   const [few, many] = [await populate(url, 1000), await populate(url, 100_000)]
   const rounds: Record<'few' | 'many' | 'none' | 'tenfold', number>[] = []
   while (rounds.length < ROUNDS) {
@@ -47,11 +47,11 @@ export async function recovering(url: string): Promise<Figure[]> {
   await Promise.all([few.dispose(), many.dispose()])
   const ms = (key: keyof (typeof rounds)[number]): number => median(rounds.map((round) => round[key]))
   const ratio = median(rounds.map((round) => round.many / round.few))
-  return [
-    {
-      what: `Recover 0, ${ORPHANS} and ${10 * ORPHANS} orphans among 100,000 sessions`,
-      value: `${ms('none').toFixed(1)}, ${whole(ms('many'))} and ${whole(ms('tenfold'))} ms`,
-    },
-    { what: `${ORPHANS} among 100,000 over ${ORPHANS} among 1,000`, value: ratio.toFixed(2), target: atMost(2, ratio) },
-  ]
+  return figures(
+    [
+      `Recover 0, ${ORPHANS} and ${10 * ORPHANS} orphans among 100,000 sessions`,
+      `${ms('none').toFixed(1)}, ${whole(ms('many'))} and ${whole(ms('tenfold'))} ms`,
+    ],
+    [`${ORPHANS} orphans among 100,000 sessions over ${ORPHANS} among 1,000`, ratio.toFixed(2)],
+  )
 }

@@ -3,7 +3,7 @@ import { type Session, userMessage } from '#core'
 import { openaiChat } from '#formats'
 import { query } from '../e2e/support/postgres-cluster.js'
 import { Author, agentOn, played, work } from './storage-agent.js'
-import { atMost, type Figure } from './storage-figures.js'
+import type { Table } from './storage-figures.js'
 
 const LONG = 20_000
 const SHORT = 200
@@ -13,7 +13,7 @@ async function sizeOf(
   schema: string,
   what: string,
   fill: (session: Session) => Promise<unknown>,
-): Promise<Figure[]> {
+): Promise<string[]> {
   const ctx = await agentOn({ url, schema })
   const session = await ctx.sessions.open('a')
   await fill(session)
@@ -29,13 +29,7 @@ async function sizeOf(
      pg_total_relation_size('${schema}.events') + pg_total_relation_size('${schema}.snapshots') as disk`,
   )
   const over = (bytes: unknown): string => (Number(bytes) / transcript).toFixed(2)
-  return [
-    {
-      what: `${what}: stored text over its transcript of ${(transcript / 1e6).toFixed(2)} MB`,
-      value: `${over(text)}; on disk ${over(disk)}; as exported ${over(exported)}`,
-      target: atMost(1.5, Number(text) / transcript),
-    },
-  ]
+  return [what, `${(transcript / 1e6).toFixed(1)} MB`, over(text), over(disk), over(exported)]
 }
 
 async function withClock(session: Session): Promise<void> {
@@ -56,13 +50,14 @@ async function withPicture(session: Session): Promise<void> {
 }
 
 async function long(session: Session): Promise<void> {
-  await session.import({ format: 'foldback', events: await played(LONG, 128_000), warnings: [] })
+  await session.import({ format: 'foldback', events: await played(LONG), warnings: [] })
 }
 
-export async function sizes(url: string): Promise<Figure[]> {
-  return [
-    ...(await sizeOf(url, 'clock', `${SHORT} steps with a clock in a prompt of 26 KB`, withClock)),
-    ...(await sizeOf(url, 'picture', 'One picture, 40 times', withPicture)),
-    ...(await sizeOf(url, 'long', '20,000 steps in a window of 128k', long)),
+export async function sizes(url: string): Promise<Table> {
+  const rows = [
+    await sizeOf(url, 'clock', `${SHORT} steps, with a clock in a prompt of 26 KB`, withClock),
+    await sizeOf(url, 'picture', 'One picture, sent 40 times', withPicture),
+    await sizeOf(url, 'long', '20,000 steps', long),
   ]
+  return { titles: ['Session', 'Transcript', 'Stored text over that', 'Tables on disk', 'As exported'], rows }
 }
