@@ -65,6 +65,15 @@ describe('compactMessages', () => {
     expect(llm.calls).toBe(calls)
   })
 
+  it.each([1, 30])('gives a call its real result once that has come, after %i steps', async (steps) => {
+    const host = long(steps).calls('deploy')
+    const open = await compactMessages(wire(host), { window: WINDOW })
+    expect(open.messages.at(-1).content).toContain('Outcome unknown')
+    const answered = wire(host.results('deployed'))
+    const { messages } = await compactMessages(answered, { window: WINDOW, state: stored(open.state) })
+    expect(messages).toEqual(open.messages.with(-1, answered.at(-1)))
+  })
+
   it('starts afresh when the state is of another history', async () => {
     const { state } = await compactMessages(wire(long()), { window: WINDOW })
     const other = wire(history().user('Something else.'))
@@ -86,7 +95,8 @@ describe('compactMessages', () => {
     await expect(compactMessages(messages, { widow: 1 })).rejects.toThrow('widow')
     await expect(compactMessages(messages, { window: 9, codec: 'constructor' })).rejects.toThrow('one of openai-chat')
     await expect(compactMessages('hi', { window: WINDOW })).rejects.toMatchObject({ code: 'bad-input' })
-    for (const bad of [{}, { ...state, snapshot: 'x' }]) {
+    await expect(compactMessages(messages, { window: WINDOW, llm: 'gpt-5' })).rejects.toThrow('llm: expected an Llm')
+    for (const bad of [{}, { ...state, snapshot: 'x' }, { ...state, shown: [] }]) {
       await expect(compactMessages(messages, { window: WINDOW, state: bad })).rejects.toThrow('the state is not one')
     }
   })

@@ -53,9 +53,16 @@ const optionsSchema = z.strictObject({
       `expected a codec, or one of ${Object.keys(codecs).join(', ')}`,
     )
     .default('openai-chat'),
+  // Anything else would fail at each summary, and the extractive one would hide that.
+  llm: z
+    .custom<Llm>(
+      (value) => !value || typeof Object(value).complete === 'function',
+      "expected an Llm, such as a context's ctx.llm",
+    )
+    .optional(),
   // Each of these is checked by what uses it.
   ...Object.fromEntries(
-    ['state', 'request', 'llm', 'engine', 'meter', 'pruner', 'signal'].map((key) => [key, z.unknown().optional()]),
+    ['state', 'request', 'engine', 'meter', 'pruner', 'signal'].map((key) => [key, z.unknown().optional()]),
   ),
 })
 
@@ -108,8 +115,9 @@ export async function compactMessages<T>(
     const session = await ctx.sessions.open('messages', undefined, { signal })
     const header = { ...statedBy(read.header), model: model ?? read.header.model, window, format: codec.name }
     await session.transact((now) => headerEvents(now.header, header), { signal })
-    if (resumed.edited !== undefined) await session.append(takeBack(session.state, resumed.edited, resumed), { signal })
-    const added = await session.append(messages.slice(resumed.held), { signal })
+    const fresh = messages.slice(resumed.held)
+    await session.transact((now) => takeBack(now, resumed, fresh), { signal })
+    const added = await session.append(fresh, { signal })
     const indexes = new Map([...resumed.indexes, ...added.map(({ seq }, at) => [seq, resumed.held + at] as const)])
     await session.prepare({ ...codec, request: () => undefined }, { signal })
     const body = codec.history({

@@ -16,6 +16,7 @@ import {
   reconcile,
   revertEvent,
   type SessionState,
+  withoutDropped,
 } from '#core'
 import { packEvent, unpackEvent } from './packed-ledger.js'
 
@@ -68,7 +69,6 @@ export function resume(state: unknown, key: string, messages: readonly Message[]
     })),
   )
   if (shared === 0) return AFRESH
-  if (!readSealed(saved.snapshot)) throw new FoldbackError('bad-options', `${FOREIGN}: it has been changed`)
   // An edited message is about to be taken back, so any message may stand in for it.
   const standIn = messages[0]
   if (!standIn) return AFRESH
@@ -77,21 +77,35 @@ export function resume(state: unknown, key: string, messages: readonly Message[]
     time: 0,
     ...messageEvent(messages[index] ?? standIn),
   }))
+  const events = [...originals, ...written.map((event) => checkEvent(unpackEvent(event), 'the state'))]
+  const seqs = new Set(events.map(({ seq }) => seq))
+  if (!readSealed<{ seqs: number[] }>(saved.snapshot)?.seqs.every((seq) => seqs.has(seq)))
+    throw new FoldbackError('bad-options', `${FOREIGN}: it has been changed`)
   return {
     saved,
-    events: [...originals, ...written.map((event) => checkEvent(unpackEvent(event), 'the state'))],
+    events,
     indexes: new Map(shown.map(({ origin, index }) => [origin, index])),
     held: past.count + shared - 1,
     edited: recent[shared - 1]?.origin,
   }
 }
 
-/** Takes back the message that arrived at `origin`, and all after it. No checkpoint stands for any of those. */
-export function takeBack({ nodes }: SessionState, origin: number, { indexes }: Resumption): NewEvent {
-  const stays = nodes.filter(
-    (node) => node.origin < origin || !(indexes.has(node.origin) || node.message.source === 'engine'),
+/**
+ * Takes back the first edited message and all after it, for none of which a checkpoint stands. An "outcome unknown"
+ * goes too if its real result is among the `fresh` messages.
+ */
+export function takeBack(
+  { nodes, head }: SessionState,
+  { indexes, edited = head + 1 }: Resumption,
+  fresh: readonly Message[],
+): NewEvent[] {
+  const unedited = nodes.filter(
+    ({ origin, message }) => origin < edited || !(indexes.has(origin) || message.source === 'engine'),
   )
-  return revertEvent(origin - 1, 'drop', HOST_EDITED, stays)
+  const held = new Set([...indexes.keys()].filter((origin) => origin < edited))
+  const answered = new Set(fresh.flatMap((message) => (message.role === 'tool' ? message.callId : [])))
+  const stays = withoutDropped(unedited, { held, dropped: new Set(), answered }, [])
+  return stays.length < nodes.length ? [revertEvent(edited - 1, 'drop', HOST_EDITED, stays)] : []
 }
 
 /** The part of a state that ties a surface to the host's array. `events` are those of its nodes. */
