@@ -139,7 +139,7 @@ const ALL = [
   codex(
     'a custom provider',
     (url) =>
-      `model_provider = "own"\n[model_providers.own]\nname = "Own"\nbase_url = "${url}"\nenv_key = "CODEX_API_KEY"`,
+      `model_provider = "own.example"\n[model_providers.spare]\nname = "Spare"\nbase_url = "${url}"\n[model_providers."own.example"]\nname = "Own"\nbase_url = "${url}"\nenv_key = "CODEX_API_KEY"`,
   ),
   ...[pi, opencode, python].flatMap((client) => APIS.map(client)),
 ]

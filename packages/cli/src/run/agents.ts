@@ -40,12 +40,8 @@ export function recognize(
   named?: AgentName,
 ): { program: string[]; args: string[]; launcher: Launcher } {
   const isRun = RUNNERS.includes(nameOf(words[0] ?? ''))
-  const at = isRun
-    ? Math.max(
-        0,
-        words.findIndex((word, index) => index > 0 && !word.startsWith('-')),
-      )
-    : 0
+  const isProgram = (word: string, index: number): boolean => index > 0 && !word.startsWith('-')
+  const at = isRun ? Math.max(0, words.findIndex(isProgram)) : 0
   const word = words[at] ?? ''
   // A script of the user's own may have any name.
   const isScript = isRun && /\.js$/.test(word)

@@ -40,13 +40,21 @@ function layersOf({ args, env, home }: Launch): z.output<typeof configSchema>[] 
 export const codex: Launcher = (launch) => {
   const { args, url, through } = launch
   // With no URL of the user's, the built-in provider's upstream depends on the login, which the gateway sees in each request.
-  const bases = new Map([['openai_base_url', `${url}/v1`]])
+  let builtIn = `${url}/v1`
+  const providers = new Map<string, string>()
   for (const { openai_base_url, model_providers = {} } of layersOf(launch)) {
-    if (openai_base_url) bases.set('openai_base_url', through(openai_base_url))
+    if (openai_base_url) builtIn = through(openai_base_url)
     for (const [name, { base_url }] of Object.entries(model_providers))
-      if (base_url) bases.set(`model_providers.${name}.base_url`, through(base_url))
+      if (base_url) providers.set(name, through(base_url))
   }
-  const ours = [...bases].flatMap(([key, base]) => ['-c', `${key}=${base}`])
-  // The last -c wins, and those after a subcommand displace all those before it.
-  return { args: args.toSpliced(usesOf(args, '-c', '--config').at(-1)?.end ?? 0, 0, ...ours) }
+  const [keys, table] = [['-c', `openai_base_url=${builtIn}`], [] as string[]]
+  for (const [name, base] of providers) {
+    // Codex splits a key at every dot, quoted or not, so a name such as "llama.cpp" can stand only in a table.
+    if (name.includes('.')) table.push(`${JSON.stringify(name)}={base_url=${JSON.stringify(base)}}`)
+    else keys.push('-c', `model_providers.${name}.base_url=${base}`)
+  }
+  // The last -c wins, and those after a subcommand displace all before it. A table goes first, or it would replace the others.
+  const uses = usesOf(args, '-c', '--config')
+  const tables = table.length > 0 ? ['-c', `model_providers={${table.join()}}`] : []
+  return { args: args.toSpliced(uses.at(-1)?.end ?? 0, 0, ...keys).toSpliced(uses[0]?.start ?? 0, 0, ...tables) }
 }

@@ -30,12 +30,12 @@ export interface Pointed {
 
 export type Launcher = (launch: Launch) => Pointed | Promise<Pointed>
 
-/** Each use of a flag that takes a value, as `--name value` or `--name=value`, and the index after it. */
+/** Each use of a flag that takes a value, as `--name value`, `--name=value` or `-nvalue`, and the index after it. */
 export function usesOf(args: readonly string[], ...names: string[]): { value: string; start: number; end: number }[] {
   const flags = args.includes('--') ? args.slice(0, args.indexOf('--')) : args
   return flags.flatMap((word, start) => {
     if (names.includes(word)) return [{ value: flags[start + 1] ?? '', start, end: start + 2 }]
-    const name = names.find((name) => word.startsWith(`${name}=`))
-    return name ? [{ value: word.slice(name.length + 1), start, end: start + 1 }] : []
+    const name = names.find((name) => word.startsWith(name.startsWith('--') ? `${name}=` : name))
+    return name ? [{ value: word.slice(name.length).replace(/^=/, ''), start, end: start + 1 }] : []
   })
 }

@@ -87,6 +87,13 @@ describe('Codex', () => {
     )
   })
 
+  it('gets a provider with a dot in its name in a table, and has a profile read that is joined to its flag', async () => {
+    const files = { 'home/.codex/work.config.toml': '[model_providers."llama.cpp"]\nbase_url = "profile"' }
+    expect((await point('codex exec -pwork -cmodel=m hi', { files })).args.join(' ')).toBe(
+      'exec -pwork -c model_providers={"llama.cpp"={base_url="<profile>"}} -cmodel=m -c openai_base_url=GATEWAY/v1 hi',
+    )
+  })
+
   it('is not started on a configuration that cannot be read, and that is not quoted', async () => {
     const files = { 'home/.codex/config.toml': 'key = dummy-key' }
     await expect(point('codex', { files })).rejects.toThrow(/^(?!.*dummy-key).*config.toml cannot be read/s)
