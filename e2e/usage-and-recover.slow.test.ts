@@ -24,7 +24,7 @@ it('foldback usage adds up by session, tenant and label, with the prices that it
   }
   await ctx.dispose()
   const prices = join(scratchFolder(), 'prices.json')
-  writeFileSync(prices, JSON.stringify({ 'gpt-5': { input: 10, output: 100, cacheRead: 1 } }))
+  writeFileSync(prices, `\ufeff${JSON.stringify({ 'gpt-5': { input: 10, output: 100, cacheRead: 1 } })}`)
   const linesOf = async (...args: string[]) =>
     (await foldback(['usage', '--db', db, ...args])).stdout.trim().replace(/ +/g, ' ').split('\n').slice(1)
 

@@ -1,4 +1,5 @@
-import { readFile } from 'node:fs/promises'
+import { createReadStream } from 'node:fs'
+import { json as readJson } from 'node:stream/consumers'
 import { type Command, InvalidArgumentError } from 'commander'
 import {
   type Context,
@@ -34,7 +35,7 @@ function moment(text: string): number {
 
 async function pricesIn(file: string | undefined): Promise<UsageOptions['prices']> {
   try {
-    return file === undefined ? undefined : JSON.parse(await readFile(file, 'utf8'))
+    return file === undefined ? undefined : ((await readJson(createReadStream(file))) as UsageOptions['prices'])
   } catch (error) {
     throw new FoldbackError('bad-input', `the prices in ${file} cannot be read: ${messageOf(error)}`)
   }
