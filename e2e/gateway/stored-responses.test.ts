@@ -5,7 +5,7 @@ import { gateway } from 'foldback/gateway'
 import OpenAI from 'openai'
 import { describe, expect, it } from 'vitest'
 import { prose } from '../../packages/core/src/conformance/history.js'
-import { expectEachToExtend, gatewayRig, historyOf, READ, scripted } from '../support/gateway-rig.js'
+import { expectEachToExtend, gatewayRig, historyOf, isSummary, READ, scripted } from '../support/gateway-rig.js'
 import { LOOK_UP } from '../support/host-rig.js'
 
 /** The SDK refers to a custom tool's call too. This is what the provider would find under its id. */
@@ -76,16 +76,18 @@ describe.each([true, false])("the AI SDK's item references, streamed: %s", (stre
     const { server, connection, count } = await gatewayRig(
       {
         reply({ lastText }, turn) {
+          if (isSummary({ lastText })) return 'Chapters were written.'
           if (lastText === 'Recall.') return { calls: [['retrieve_context', { pattern: 'zebr.' }]] }
           const said = [prose(400, `a${turn}`), turn === 1 ? 'the zebra sleeps' : '', prose(400, `b${turn}`)]
           return { thinking: 'Write.', text: said.join('\n') }
         },
       },
-      { window: 6000, summarizer: 'installed' },
+      { window: 6000 },
     )
     const say = chatWith(connection)
     for (let turn = 0; turn < 12; turn++) await say(`Chapter ${turn}.`)
     expect(await count('compaction/end')).toBeGreaterThan(0)
+    expect(server.requests.find(isSummary).body).not.toHaveProperty('store')
     await say('Recall.')
     expect(JSON.stringify(historyOf(server.requests.at(-1)).at(-1))).toContain('the zebra sleeps')
   })

@@ -124,6 +124,7 @@ export const responses: Api = {
   isStored: ({ store }) => store !== false,
   envelopeIn: ({ response }) => response,
   noCalls: { tool_choice: 'none' },
+  // `store` stays as the client has it: its history may name items that only the provider holds.
   forSummary(body, cap) {
     return defined({
       ...body,
@@ -132,7 +133,6 @@ export const responses: Api = {
       tool_choice: body.tools || body.tool_choice ? 'none' : undefined,
       text: body.text && without(body.text, 'format'),
       background: undefined,
-      store: false,
     })
   },
 }
