@@ -32,10 +32,12 @@ export function wholeNumber(least: number): (text: string) => number {
   }
 }
 
+export const DEFAULT_DB = '.foldback'
+
 export function dbFlag(): Option {
   return new Option('--db <where>', 'a Postgres URL, a folder for the embedded database, or "memory"')
     .env('FOLDBACK_DB')
-    .default('.foldback')
+    .default(DEFAULT_DB)
 }
 
 /** Gives a command that takes `--db` the flags that go with it, unless it has worded them itself. */

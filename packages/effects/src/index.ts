@@ -1,5 +1,4 @@
 // What tool calls do and mean, and which results later calls have outdated.
-export { patchesInScript } from './code-mode.js'
 export * from './instructions.js'
 export * from './notices.js'
 export * from './open-work.js'

@@ -1,5 +1,6 @@
 // Which steps of a history are standing instructions.
 import {
+  type Block,
   digest,
   type Exchange,
   type Fields,
@@ -38,7 +39,7 @@ const ATTACHED_TEXT = /[\\/](?:attachments?|uploads?)[\\/].*\.(?:md|txt)$/
 const INSTRUCTION_FILE = /(?:^|\/)(?:SKILL|AGENTS|CLAUDE|GEMINI)\.md$/
 
 /** The start of a text, which stays the same when the text is shortened. */
-function openingOf({ blocks }: Message): string {
+function openingOf({ blocks }: { readonly blocks: readonly Block[] }): string {
   return blocks
     .flatMap((block) => (block.type === 'text' ? originalText(block) : []))
     .join('\n')
@@ -91,7 +92,7 @@ function fromHarness(message: Message, before: Step | undefined): Instruction | 
 /** For each block of a harness's message, the topic of the rules that it lays down. Codex sends several in one message. */
 export function topicsIn(message: Message): (string | undefined)[] {
   return message.blocks.map((block) => {
-    const opening = block.type === 'text' ? originalText(block).slice(0, OPENING_LENGTH).trimStart() : ''
+    const opening = openingOf({ blocks: [block] })
     return OPENINGS.map(([pattern, kind]) => (kind === 'rules' ? pattern.exec(opening)?.[1] : undefined)).find(Boolean)
   })
 }

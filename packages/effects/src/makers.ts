@@ -1,7 +1,7 @@
 // Programs that make a file or a folder without telling what it holds.
 
-/** `valued` matches the options that take the next word. */
-function operands(words: readonly string[], valued?: RegExp): string[] {
+/** The words that are no options. `valued` matches the options that take the next word. */
+export function operands(words: readonly string[], valued?: RegExp): string[] {
   return words.filter((word, at) => word !== '' && !word.startsWith('-') && !valued?.test(words[at - 1] ?? ''))
 }
 

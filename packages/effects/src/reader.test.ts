@@ -1,6 +1,5 @@
 import { describe, expect, test } from 'vitest'
-import type { ToolRule } from '#core'
-import { Context, type Exchange, offload, stepsOf } from '#core'
+import { Context, type Exchange, offload, stepsOf, type ToolRule } from '#core'
 import { history } from '../../core/src/conformance/history.js'
 import { effectReader } from './reader.js'
 import { ToolRules } from './tool-rules.js'

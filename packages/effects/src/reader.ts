@@ -1,5 +1,18 @@
-import type { Effect, EffectReader, Interpretation, Message, Outcome, ToolCall, ToolRule, ToolUse } from '#core'
-import { digest, isOffloaded, isTextBlock, parseJson, textOf } from '#core'
+import {
+  digest,
+  type Effect,
+  type EffectReader,
+  type Interpretation,
+  isOffloaded,
+  isTextBlock,
+  type Message,
+  type Outcome,
+  parseJson,
+  type ToolCall,
+  type ToolRule,
+  type ToolUse,
+  textOf,
+} from '#core'
 import { DEFAULT_RULES } from './default-rules.js'
 import { resolvePath } from './paths.js'
 

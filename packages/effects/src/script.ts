@@ -1,6 +1,6 @@
 import { type Command, parse, type Statement, type Word } from 'unbash'
 import type { Effect, FileEffect } from '#core'
-import { madeBy } from './makers.js'
+import { madeBy, operands } from './makers.js'
 import { patchEffects } from './patch.js'
 import { isWithin, resolvePath } from './paths.js'
 import { type View, viewsOf } from './viewers.js'
@@ -46,17 +46,13 @@ function hereDocOf({ suffix }: Command): string | undefined {
   return suffix.find((item) => item.type === 'HereDoc')?.body?.text
 }
 
-function operands(words: readonly string[]): string[] {
-  return words.filter((word) => word !== '' && !word.startsWith('-'))
-}
-
 function each(kind: 'edit' | 'delete', paths: readonly string[]): FileEffect[] {
   return paths.map((path) => ({ kind, path }))
 }
 
 function editedInPlace(words: readonly string[]): FileEffect[] {
   const inPlace = words.some((word) => /^-[Elnprsw0]*i|^--in-place/.test(word))
-  const files = operands(words.filter((_, index) => words[index - 1] !== '-e'))
+  const files = operands(words, /^-e$/)
   return inPlace ? each('edit', words.includes('-e') ? files : files.slice(1)) : []
 }
 

@@ -43,7 +43,7 @@ export function at<T>(place: () => string, read: () => T): T {
 }
 
 /** Visits a list of objects. An error names the one at fault, counting from 1. */
-export function eachObject(list: unknown, noun: string, visit: (wire: Fields, index: number) => void): void {
+function eachObject(list: unknown, noun: string, visit: (wire: Fields, index: number) => void): void {
   if (!Array.isArray(list)) throw badInput(`expected a list of ${noun}s, but it is ${quoted(list)}`)
   let position = 0
   at(

@@ -3,7 +3,6 @@
 import { isDeepStrictEqual } from 'node:util'
 import { type Fields, isFields, LIMITS } from '#core'
 import { isCredential, isServerAddress } from '#dialects'
-import { asList } from './json.js'
 
 /** In a schema, `authorization` names a parameter. */
 const SCHEMA = /^(?:parameters|(?:input|output|json)?_?schema|input_?examples)$/i
@@ -61,7 +60,7 @@ export function authorizer(given: Fields): (body: Fields) => Fields {
   return (body) => {
     const fields = Object.entries(body).map(([key, value]) => [
       key,
-      Array.isArray(value) ? asList(value).map(restored) : restored(value),
+      Array.isArray(value) ? value.map(restored) : restored(value),
     ])
     return Object.fromEntries([...fields, ...secret])
   }

@@ -1,7 +1,7 @@
 // All that the other packages may use, as `#formats`. What users may use is in public.ts.
 
 export { byAuthor } from './authors.js'
-export { limitCacheMarks, markBreakpoint } from './cache-marks.js'
+export { markBreakpoint } from './cache-marks.js'
 export { defineCodec } from './codec.js'
 export { badInput, cutOff, mapObjects, notAReply, quoted, readItems, replyError, text } from './content.js'
 export type { CodecDefinition } from './definition.js'

@@ -1,5 +1,4 @@
-import type { Fields } from '#core'
-import { isFields } from '#core'
+import { type Fields, isFields } from '#core'
 
 export function asFields(value: unknown): Fields {
   return isFields(value) ? value : {}

@@ -1,5 +1,4 @@
-import type { Block, Message, Native, UserMessage } from '#core'
-import { type Fields, isFields } from '#core'
+import { type Block, type Fields, isFields, type Message, type Native, type UserMessage } from '#core'
 import { withoutCredentials } from './credentials.js'
 import { asFields, copy } from './json.js'
 

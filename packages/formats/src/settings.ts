@@ -1,5 +1,4 @@
-import type { Header, ToolSpec } from '#core'
-import { type Fields, isFields } from '#core'
+import { type Fields, type Header, isFields, type ToolSpec } from '#core'
 import { badInput, mapObjects, quoted } from './content.js'
 import { asCount, asText, copy, defined } from './json.js'
 import { type Hints, hintsOf, nativeOf } from './native.js'

@@ -1,5 +1,13 @@
-import type { Block, Header, Message, OpaqueBlock, TextBlock, ToolSpec } from '#core'
-import { isFields, LIMITS } from '#core'
+import {
+  type Block,
+  type Header,
+  isFields,
+  LIMITS,
+  type Message,
+  type OpaqueBlock,
+  type TextBlock,
+  type ToolSpec,
+} from '#core'
 import { text } from './content.js'
 import type { Rules } from './definition.js'
 import { defined, typeOf } from './json.js'

@@ -10,7 +10,7 @@ import {
   toolCalls,
 } from '#core'
 import { asFields, asList } from '#formats'
-import { tryReading } from '#hosts'
+import { refusalOpening, tryReading } from '#hosts'
 import type { Api, Fault, IsOurs, Splicer } from './apis/api.js'
 import { errorIn, faultResponse } from './errors.js'
 import { COMMENT, eventFor, type Frame, framesOf, isStream } from './events.js'
@@ -123,7 +123,6 @@ export class Delivery {
     this.#outlet.open(response)
     const frames = framesOf(response.body)
     const { chunks } = this
-    const read = () => tryReading(() => codec.streamedReply(chunks))
     let hasBegun = false
     let refusal: Round['refusal']
     /** The frame at which the reading stopped, unless the splicer has it. */
@@ -133,15 +132,13 @@ export class Delivery {
       if (chunk) chunks.push(chunk)
       if (chunk && !hasBegun && (chunk.error || !isPreamble(chunk))) {
         hasBegun = true
-        // The codec fails on any unfinished stream, but only a provider's own error is given as the cause.
-        const opening = read()
-        if (opening instanceof FoldbackError && opening.cause) refusal = { error: opening }
+        refusal = refusalOpening(codec, chunks)
       }
       if (refusal || isDone) held = next.value
       else await this.#pass(next.value)
       if (held || (chunk && this.#api.isLast(chunk))) break
     }
-    const reply = read()
+    const reply = tryReading(() => codec.streamedReply(chunks))
     return {
       status: response.status,
       reply: reply instanceof FoldbackError ? undefined : reply,

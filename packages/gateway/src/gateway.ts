@@ -1,4 +1,4 @@
-import { type Context, type Fields, hasCode, kindOf, LimitError, parse } from '#core'
+import { type Context, hasCode, kindOf, LimitError, parse } from '#core'
 import { classifyOverflow, refusesThinking } from '#dialects'
 import { apiOf, routeOf } from './apis/routes.js'
 import { bytesOf, fieldsIn, textOf } from './body.js'
@@ -23,6 +23,11 @@ function waitsForHeaders({ headers }: Request): boolean {
 /** A request's signal stops following its source once the request is collected, so a response holds on to it. */
 const requests = new WeakMap<object, Request>()
 
+function passed(request: Request, response: Response): Response {
+  if (response.body) requests.set(response.body, request)
+  return responseWith(response, response.body)
+}
+
 class Gateway {
   readonly #ctx: Context
   readonly #options: Options
@@ -42,16 +47,12 @@ class Gateway {
       const bytes = await bytesOf(request, maxBodyBytes)
       const text = api && bytes ? await textOf(bytes, request.headers, maxBodyBytes) : ''
       const body = api && fieldsIn(text, api.endpoint.codec.historyKey)
-      if (!api || !bytes || !body || api.endpoint.serverSide.some((field) => body[field])) {
-        const given = await upstream.forward(bytes, request.signal)
-        const mayWaitForUs = given.status === 400 && body !== undefined && Boolean(body.previous_response_id)
-        const response = (mayWaitForUs && (await this.#askAgain(request, upstream, body, text))) || given
-        if (response.body) requests.set(response.body, request)
-        return responseWith(response, response.body)
-      }
+      if (!api || !bytes || !body) return passed(request, await upstream.forward(bytes, request.signal))
+      const read = { api, upstream, bytes, text, body, original: request }
+      if (api.endpoint.serverSide.some((field) => body[field])) return passed(request, await this.#passChained(read))
       request.signal.throwIfAborted()
       const outlet = new Outlet(request.signal)
-      const conversed = this.#converse({ api, upstream, bytes, text, body, original: request }, outlet)
+      const conversed = this.#converse(read, outlet)
       conversed.catch((error) => outlet.cut(error))
       return outlet.response
     } catch (error) {
@@ -61,14 +62,18 @@ class Gateway {
     }
   }
 
-  /** Sends a refused request again with the results that we owe, if we owe any. So no other request costs a query. */
-  async #askAgain(request: Request, upstream: Upstream, body: Fields, text: string): Promise<Response | undefined> {
-    const { signal } = request
-    const scope = this.#ctx.forTenant(await tenantOf(request, upstream.url, this.#options))
+  /** The provider holds this history. Only if it refuses the request do we look for results that we owe it. */
+  async #passChained({ original, upstream, bytes, text, body }: ClientRequest): Promise<Response> {
+    const { signal } = original
+    const response = await upstream.forward(bytes, signal)
+    if (response.status !== 400 || !body.previous_response_id) return response
+    const scope = this.#ctx.forTenant(await tenantOf(original, upstream.url, this.#options))
     const mended = await withOwedResults(scope, body, { signal }).catch((error) =>
       this.#warn('a refused request was not looked up', error),
     )
-    return mended ? upstream.post(withDigitsOf(text, JSON.stringify(mended)), signal) : undefined
+    if (!mended) return response
+    await response.body?.cancel()
+    return upstream.post(withDigitsOf(text, JSON.stringify(mended)), signal)
   }
 
   async #converse(request: ClientRequest, outlet: Outlet): Promise<void> {

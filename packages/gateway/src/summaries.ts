@@ -1,5 +1,4 @@
-import type { AssistantMessage, Fields, Llm } from '#core'
-import { parseJson } from '#core'
+import { type AssistantMessage, type Fields, type Llm, parseJson } from '#core'
 import { defineLlm } from '#hosts'
 import type { Api } from './apis/api.js'
 import { framesOf, isStream } from './events.js'

@@ -44,13 +44,8 @@ export async function unnamedSession(
   const byOpening = `${prefix}chat-${digest(opening ? fingerprint(opening) : '').slice(0, 16)}`
 
   const [known, scope] = [byEnding(poolOf(sessions)), [sessions.tenant, prefix]]
-  const lastAsked = end.slice(
-    0,
-    Math.max(
-      0,
-      end.findLastIndex(({ role }) => role === 'assistant'),
-    ),
-  )
+  const lastReply = end.findLastIndex(({ role }) => role === 'assistant')
+  const lastAsked = end.slice(0, Math.max(0, lastReply))
   const followed = known.get(endingOf(lastAsked, scope) ?? '') ?? byOpening
   const id = followed === byOpening || (await sessions.info(byOpening, options)) ? byOpening : followed
   const ending = endingOf(end, scope)

@@ -1,5 +1,4 @@
-import type { Block, Message, Native } from '#core'
-import { type Fields, isFields } from '#core'
+import { type Block, type Fields, isFields, type Message, type Native } from '#core'
 import { isCacheMark } from '#dialects'
 import { asFields } from '#formats'
 

@@ -79,6 +79,12 @@ export function tryReading(read: () => AssistantMessage): AssistantMessage | Fol
   }
 }
 
+/** The provider's refusal, if a stream opens with one. A codec fails on any unfinished stream, but then gives no cause. */
+export function refusalOpening(codec: ProviderCodec, chunks: readonly unknown[]): Answer<unknown>['refusal'] {
+  const read = tryReading(() => codec.streamedReply(chunks))
+  return read instanceof FoldbackError && read.cause ? { error: read } : undefined
+}
+
 /**
  * Takes one call of a host through a session, for any adapter: it syncs the host's history, and runs the step loop.
  * Whatever the provider answers in the end reaches the host unchanged, errors too.
@@ -122,19 +128,16 @@ export class Relay {
         await this.cutOff(attempt, seen)
         throw error
       }
-      const read = () => tryReading(() => this.#call.codec.streamedReply(seen))
-      // The codec fails on any unfinished stream, but only a provider's own error is given as the cause.
-      const opening = read()
-      const { signal } = this.#call
+      const { codec, signal } = this.#call
       const { start, ended } = passingOn({ seen, source, signal })
       return {
         ended,
-        refusal: opening instanceof FoldbackError && opening.cause ? { error: opening } : undefined,
+        refusal: refusalOpening(codec, seen),
         discard: () => source.return?.(),
         accept: (record) => ({
           response,
           chunks: start(async (failure) => {
-            const reply = read()
+            const reply = tryReading(() => codec.streamedReply(seen))
             if (!(reply instanceof FoldbackError) && !signal?.aborted) return void (await record(reply))
             await this.cutOff(attempt, seen)
             throw failure?.error ?? signal?.reason ?? reply

@@ -68,8 +68,9 @@ export function addRedact(program: Command): void {
     .addOption(jsonFlag())
     .action(async (names: string[], flags: Flags) => {
       const { label: labels, json, dryRun = false, remember, by = thisUser() } = flags
-      const all = Boolean(flags.all || labels || (flags.tenant !== undefined && names.length === 0))
-      if (all === names.length > 0)
+      const hasNames = names.length > 0
+      const all = Boolean(flags.all || labels || (flags.tenant !== undefined && !hasNames))
+      if (all === hasNames)
         throw new FoldbackError('bad-options', 'either name sessions, or give --all, --tenant or --label')
       const text = await readText()
       await withStored(flags, async (ctx) => {

@@ -1,13 +1,13 @@
 import { basename } from 'node:path'
 
 /** Sets archives apart from a database's other sessions, which the MCP server must not serve. */
-const PREFIX = 'archive:'
+export const ARCHIVE_PREFIX = 'archive:'
 
 /** Claude Code names a transcript's file after its session. */
 export function archiveIdOf(path: string): string {
-  return PREFIX + basename(path).replace(/\.jsonl(?:\.zst)?$/, '')
+  return ARCHIVE_PREFIX + basename(path).replace(/\.jsonl(?:\.zst)?$/, '')
 }
 
 export function isArchiveId(id: string): boolean {
-  return id.startsWith(PREFIX)
+  return id.startsWith(ARCHIVE_PREFIX)
 }

@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from 'node:util'
 import { type Abortable, type Context, FoldbackError, hasCode, type Session, type SessionInfo } from '#core'
 import { locate } from '#foldback'
 import { readInput, scratchSession } from '../input.js'
-import { archiveIdOf, isArchiveId } from './archive-id.js'
+import { ARCHIVE_PREFIX, archiveIdOf, isArchiveId } from './archive-id.js'
 import type { Folders, TranscriptFile } from './folders.js'
 
 /** One record of a conversation: its transcript as it is now, or its archive. */
@@ -77,7 +77,8 @@ export class Recordings {
 
   async #archiveIds(options: Abortable): Promise<string[]> {
     const found: SessionInfo[] = []
-    for await (const info of this.#setting.archives.sessions.list(options)) if (isArchiveId(info.id)) found.push(info)
+    for await (const info of this.#setting.archives.sessions.list({ ...options, prefix: ARCHIVE_PREFIX }))
+      found.push(info)
     return found.sort((a, b) => b.updatedAt - a.updatedAt).map(({ id }) => id)
   }
 }

@@ -1,9 +1,7 @@
 import { plural } from '#core'
 import { type GatewayCall, savingsOf } from '#gateway'
-import type { DbFlags } from '../flags.js'
+import { type DbFlags, DEFAULT_DB } from '../flags.js'
 import { figure } from '../terminal.js'
-
-const DEFAULT_DB = '.foldback'
 
 function quoted(word: string): string {
   return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`

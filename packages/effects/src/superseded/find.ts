@@ -1,5 +1,16 @@
-import type { Counter, Effect, Event, Node, SessionState, ToolRule } from '#core'
-import { emptyState, originalsIn, projected, refOf, SurfaceEditor } from '#core'
+import {
+  type Counter,
+  type Effect,
+  type Event,
+  emptyState,
+  type Node,
+  originalsIn,
+  projected,
+  refOf,
+  type SessionState,
+  SurfaceEditor,
+  type ToolRule,
+} from '#core'
 import { effectReader } from '../reader.js'
 import { type CompletedCall, completedCalls, directoriesProjection } from './completed-calls.js'
 import { type FileUse, judgeRead, judgeRun, type StaysWhole, type Verdict } from './verdicts.js'

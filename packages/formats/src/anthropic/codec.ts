@@ -1,5 +1,4 @@
-import type { Block, Fields, Header, MediaBlock, Message, OpaqueBlock } from '#core'
-import { FILLERS } from '#core'
+import { type Block, FILLERS, type Fields, type Header, type MediaBlock, type Message, type OpaqueBlock } from '#core'
 import { limitCacheMarks } from '../cache-marks.js'
 import { defineCodec, type ProviderCodec } from '../codec.js'
 import { soleText, text } from '../content.js'

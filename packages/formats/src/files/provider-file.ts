@@ -1,5 +1,4 @@
-import type { FoldbackError, Transcript, TranscriptEntry } from '#core'
-import { type Fields, isFields } from '#core'
+import { type Fields, type FoldbackError, isFields, type Transcript, type TranscriptEntry } from '#core'
 import { type CodecName, codecs } from '../codecs.js'
 import { badInput, quoted } from '../content.js'
 import { asFields, asList, typeOf } from '../json.js'
@@ -113,28 +112,26 @@ function withoutExit(given: Fields | readonly unknown[], tally: Tally): unknown 
   return given.slice(0, -1)
 }
 
+/** Fails, and names what the records are as far as that is known, unless the first is a message or an item. */
+function checkIsHistory(records: readonly unknown[]): void {
+  const first = asFields(records[0] ?? { role: 'user' })
+  if ('role' in first || 'call_id' in first || /^(?:reasoning|compaction|item_reference)$/.test(typeOf(first))) return
+  for (const [index, record] of records.entries()) {
+    const format = withParts(record)
+      .map((wire) => markOf(FOREIGN_MARKS, wire))
+      .find(Boolean)
+    if (format) throw foreignMessage(index + 1, format)
+  }
+  const keys = Object.keys(first)
+    .slice(0, 6)
+    .map((key) => JSON.stringify(key.slice(0, 30)))
+  throw badInput(`it is JSON, but no known kind of transcript: its first record has ${keys.join(', ') || 'no fields'}`)
+}
+
 /** Reads a file's JSON values as one provider's request body, or as its messages. */
 export function readProviderFile(values: readonly unknown[], from: CodecName | undefined, tally: Tally): Transcript {
   const given = conversationIn(values)
-  const first = asFields(historyOf(given)[0] ?? { role: 'user' })
-  if (
-    !from &&
-    !isRequest(given) &&
-    !('role' in first || 'call_id' in first || /^(?:reasoning|compaction|item_reference)$/.test(typeOf(first)))
-  ) {
-    for (const [index, message] of historyOf(given).entries()) {
-      const format = withParts(message)
-        .map((wire) => markOf(FOREIGN_MARKS, wire))
-        .find(Boolean)
-      if (format) throw foreignMessage(index + 1, format)
-    }
-    const keys = Object.keys(first)
-      .slice(0, 6)
-      .map((key) => JSON.stringify(key.slice(0, 30)))
-    throw badInput(
-      `it is JSON, but no known kind of transcript: its first record has ${keys.join(', ') || 'no fields'}`,
-    )
-  }
+  if (!from && !isRequest(given)) checkIsHistory(historyOf(given))
   const format = from ?? detect(given)
   const { header, messages } = codecs[format].read(withoutExit(given, tally), { recorded: !isRequest(given) })
   for (const message of messages) {

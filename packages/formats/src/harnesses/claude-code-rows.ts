@@ -10,8 +10,8 @@ import {
 import { readPart, readReplyBlock, readUserSide } from '../anthropic/read.js'
 import { outcomeOf } from '../anthropic/reply.js'
 import { badInput, readContent } from '../content.js'
-import { asFields, asList, asText, defined } from '../json.js'
-import { timeOf } from './harness.js'
+import { asFields, asList, asText } from '../json.js'
+import { recordedTool, timeOf } from './harness.js'
 
 /** The model of a reply that Claude Code wrote itself, such as the text of an API error. */
 const SYNTHETIC = '<synthetic>'
@@ -69,8 +69,7 @@ function userSideOf(content: unknown, { isMeta, origin }: Fields): Message[] {
 function promptOf({ systemPrompt, tools }: Fields): Header {
   const specs = asList(tools).flatMap((tool) => {
     const { name, description, input_schema } = asFields(asFields(tool).schema)
-    if (typeof name !== 'string') return []
-    return defined({ name, description: asText(description), parameters: asFields(input_schema) })
+    return recordedTool(name, description, input_schema)
   })
   const system = asList(systemPrompt).filter(asText).join('\n\n')
   return { system: system || undefined, tools: specs.length > 0 ? specs : undefined }

@@ -7,11 +7,19 @@ import {
   type Transcript,
   userMessage,
 } from '#core'
-import { badInput, readContent } from '../content.js'
+import { readContent } from '../content.js'
 import { asCount, asFields, asList, asText } from '../json.js'
 import type { Tally } from '../tally.js'
 import { FORMAT, readHeader, readPart, readReply, readResult, readUser, STOPS } from './dsh-messages.js'
-import { type Harness, leniently, Recorder, type RecordReader, TORN_COMPACTION, timeOf } from './harness.js'
+import {
+  checkOneSession,
+  type Harness,
+  leniently,
+  Recorder,
+  type RecordReader,
+  TORN_COMPACTION,
+  timeOf,
+} from './harness.js'
 
 /** The positions of the transcript entries that one message of the harness covers: many, if it is a summary. */
 interface EntryRange {
@@ -38,7 +46,7 @@ class DshReader implements RecordReader {
 
   add(record: Fields, line: number): void {
     if (record.type === 'session') {
-      if (this.#session && this.#session.id !== record.id) throw badInput(`line ${line}: a second session begins here`)
+      checkOneSession(this.#session, record, line)
       this.#session = record
       this.#recorder.header({ cwd: asText(record.cwd) }, timeOf(record.createdAt) || undefined)
       return

@@ -5,11 +5,13 @@ import {
   type LogExport,
   type Message,
   type NativeCompaction,
+  type ToolSpec,
   type Transcript,
   type TranscriptEntry,
   type Usage,
 } from '#core'
-import { asCount, defined } from '../json.js'
+import { badInput } from '../content.js'
+import { asCount, asFields, asText, defined } from '../json.js'
 import type { Tally } from '../tally.js'
 
 /** Reads the files that a harness keeps around a transcript. One that is missing or out of bounds gives nothing. */
@@ -48,6 +50,18 @@ export function leniently<T>(tally: Tally, read: () => T): T | undefined {
     tally.add('malformed records left out')
     return undefined
   }
+}
+
+/** For a harness whose file opens with a record of its session. It may repeat that record, but not hold another's. */
+export function checkOneSession(known: Fields | undefined, record: Fields, line: number): void {
+  if (known && known.id !== record.id) throw badInput(`line ${line}: a second session begins here`)
+}
+
+/** A tool that a harness recorded, unless it has no name. */
+export function recordedTool(name: unknown, description: unknown, schema: unknown): ToolSpec[] {
+  return typeof name === 'string'
+    ? [defined({ name, description: asText(description), parameters: asFields(schema) })]
+    : []
 }
 
 /** Milliseconds since 1970, given as a number or as an ISO date. */

@@ -1,6 +1,7 @@
 import { type Fields, type Header, type ToolSpec, textOf } from '#core'
 import { readContent } from '../content.js'
-import { asFields, asList, asText, defined } from '../json.js'
+import { asFields, asList } from '../json.js'
+import { recordedTool } from './harness.js'
 import { readPart } from './pi-messages.js'
 
 /** One of pi's system messages: a change to the prompt and the tools. */
@@ -18,11 +19,7 @@ export function readPromptChange({ content, sections, toolsAdded, toolsRemoved }
     sections: asFields(sections),
     added: asList(toolsAdded)
       .map(asFields)
-      .flatMap(({ name, description, parameters }) =>
-        typeof name === 'string'
-          ? defined({ name, description: asText(description), parameters: asFields(parameters) })
-          : [],
-      ),
+      .flatMap(({ name, description, parameters }) => recordedTool(name, description, parameters)),
     removed: asList(toolsRemoved).map((tool) => asFields(tool).name),
   }
 }

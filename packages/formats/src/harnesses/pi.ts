@@ -2,7 +2,15 @@ import { type Fields, type Header, isFields, type Message, type Transcript, user
 import { badInput } from '../content.js'
 import { asCount, asFields, asText } from '../json.js'
 import type { Tally } from '../tally.js'
-import { ABANDONED_MESSAGES, type Harness, leniently, Recorder, type RecordReader, timeOf } from './harness.js'
+import {
+  ABANDONED_MESSAGES,
+  checkOneSession,
+  type Harness,
+  leniently,
+  Recorder,
+  type RecordReader,
+  timeOf,
+} from './harness.js'
 import { FORMAT, readMessage } from './pi-messages.js'
 import { Prompt, type PromptChange, readPromptChange } from './pi-prompt.js'
 import { Tree } from './tree.js'
@@ -71,7 +79,7 @@ class PiReader implements RecordReader {
 
   add(record: Fields, line: number): void {
     if (record.type === 'session') {
-      if (this.#session && this.#session.id !== record.id) throw badInput(`line ${line}: a second session begins here`)
+      checkOneSession(this.#session, record, line)
       this.#session = record
       return
     }

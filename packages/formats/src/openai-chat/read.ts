@@ -1,15 +1,16 @@
-import type {
-  AssistantMessage,
-  Block,
-  ContentBlock,
-  Conversation,
-  Message,
-  ReasoningBlock,
-  ToolCall,
-  ToolResult,
-  ToolSpec,
+import {
+  type AssistantMessage,
+  type Block,
+  type ContentBlock,
+  type Conversation,
+  type Fields,
+  isFields,
+  type Message,
+  type ReasoningBlock,
+  type ToolCall,
+  type ToolResult,
+  type ToolSpec,
 } from '#core'
-import { type Fields, isFields } from '#core'
 import { byAuthor } from '../authors.js'
 import {
   badInput,

@@ -1,5 +1,16 @@
-import type { Block, ContentBlock, Conversation, Message, ReasoningBlock, ToolCall, ToolResult, ToolSpec } from '#core'
-import { type Fields, isFields, toolCalls } from '#core'
+import {
+  type Block,
+  type ContentBlock,
+  type Conversation,
+  type Fields,
+  isFields,
+  type Message,
+  type ReasoningBlock,
+  type ToolCall,
+  type ToolResult,
+  type ToolSpec,
+  toolCalls,
+} from '#core'
 import { byAuthor } from '../authors.js'
 import { badInput, listHint, quoted, readContent, readItems, readOutput, text } from '../content.js'
 import type { MarkItem } from '../host-items.js'

@@ -1,15 +1,16 @@
-import type {
-  AssistantMessage,
-  Block,
-  ContentBlock,
-  Conversation,
-  MediaBlock,
-  Message,
-  TextBlock,
-  ToolResult,
-  ToolSpec,
+import {
+  type AssistantMessage,
+  type Block,
+  type ContentBlock,
+  type Conversation,
+  type Fields,
+  isFields,
+  type MediaBlock,
+  type Message,
+  type TextBlock,
+  type ToolResult,
+  type ToolSpec,
 } from '#core'
-import { type Fields, isFields } from '#core'
 import {
   asCount,
   asFields,
@@ -29,7 +30,7 @@ import {
   unlessEmpty,
   withHints,
 } from '#formats'
-import { isOtherFile, untagged } from './v4.js'
+import { isOtherFile, untagged, V3_RESULT_FILE } from './v4.js'
 
 export const FORMAT = 'ai-sdk'
 const KNOWN_OUTPUT = /^(?:(?:error-)?(?:text|json)|content)$/
@@ -61,7 +62,7 @@ export function readReplyPart(part: Fields): Block {
 
 function readOutputPart(part: Fields): ContentBlock {
   const { type, data, url, mediaType, ...rest } = part
-  if (!/^(?:file|image)-(?:data|url)$/.test(String(type))) return readPart(part)
+  if (!V3_RESULT_FILE.test(String(type))) return readPart(part)
   const kind = asText(mediaType) ?? (type === 'image-url' ? 'image/*' : '')
   return defined({
     type: 'media',

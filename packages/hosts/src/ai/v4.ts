@@ -10,7 +10,7 @@ export type Specification = (typeof SPECIFICATIONS)[number]
 /** Parts of a reply that version 3 lacks. The SDK hands them back in the next prompt. */
 export const V4_REPLY_PARTS: readonly unknown[] = ['custom', 'reasoning-file']
 
-const V3_RESULT_FILE = /^(?:file|image)-(?:data|url)$/
+export const V3_RESULT_FILE = /^(?:file|image)-(?:data|url)$/
 
 /** The tag of a version 4 file: `data`, `url`, `reference` or `text`. */
 function tagOf({ type, data }: Fields): unknown {
