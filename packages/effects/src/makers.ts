@@ -5,7 +5,7 @@ export function operands(words: readonly string[], valued?: RegExp): string[] {
   return words.filter((word, at) => word !== '' && !word.startsWith('-') && !valued?.test(words[at - 1] ?? ''))
 }
 
-function valuesOf(words: readonly string[], option: RegExp): string[] {
+export function valuesOf(words: readonly string[], option: RegExp): string[] {
   return words.filter((_, at) => option.test(words[at - 1] ?? ''))
 }
 

@@ -2,6 +2,7 @@ import { describe, expect, test } from 'vitest'
 import { Context, type Exchange, offload, stepsOf, type ToolRule } from '#core'
 import { history } from '../../core/src/conformance/history.js'
 import { effectReader } from './reader.js'
+import { readScript } from './script.js'
 import { ToolRules } from './tool-rules.js'
 
 function exchange(name: string, input: unknown, output?: string): Exchange {
@@ -170,4 +171,12 @@ test('a host’s rows add tools, and come before the built-in ones', async () =>
   await ctx.plugin(ToolRules, { tools: [...tools] })
   expect(outcome('peek', { file: 'a' }, arrows(3, 4), ctx.all('toolRule')).effects).toEqual([read('/app/a', 3, 4)])
   expect(outcome('Write', { file_path: 'a' }, 'ok', ctx.all('toolRule')).effects).toMatchObject([{ kind: 'edit' }])
+})
+
+test.each(['mv a b dest', 'mv -vt dest a b', 'mv --target-directory=dest a b'])('"%s" leaves its target', (command) => {
+  expect(readScript(command, '/w').changes).toEqual([
+    { kind: 'delete', path: '/w/a' },
+    { kind: 'delete', path: '/w/b' },
+    { kind: 'edit', path: '/w/dest' },
+  ])
 })

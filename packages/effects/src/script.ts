@@ -1,6 +1,6 @@
 import { type Command, parse, type Statement, type Word } from 'unbash'
 import type { Effect, FileEffect } from '#core'
-import { madeBy, operands } from './makers.js'
+import { madeBy, operands, valuesOf } from './makers.js'
 import { patchEffects } from './patch.js'
 import { isWithin, resolvePath } from './paths.js'
 import { type View, viewsOf } from './viewers.js'
@@ -56,12 +56,23 @@ function editedInPlace(words: readonly string[]): FileEffect[] {
   return inPlace ? each('edit', words.includes('-e') ? files : files.slice(1)) : []
 }
 
+/** The operands of `mv` or `cp`, with the target last, where `-t` may have put it first. */
+function sourcesThenTarget(words: readonly string[]): string[] {
+  const option = /^-[a-zA-Z]*t$|^--target-directory$/
+  const joined = words.flatMap((word) => /^--target-directory=(.+)/.exec(word)?.[1] ?? [])
+  return [...operands(words, option), ...valuesOf(words, option), ...joined]
+}
+
+function moved(paths: readonly string[]): FileEffect[] {
+  return [...each('delete', paths.slice(0, -1)), ...each('edit', paths.slice(-1))]
+}
+
 /** Programs that change the files which they are given. */
 const CHANGERS = new Map<string, (words: readonly string[], input: string | undefined) => FileEffect[]>([
   ['apply_patch', ([patch = ''], input) => patchEffects(input ?? patch)],
   ['rm', (words) => each('delete', operands(words))],
-  ['mv', (words) => [...each('delete', operands(words).slice(0, -1)), ...each('edit', operands(words).slice(-1))]],
-  ['cp', (words) => each('edit', operands(words).slice(-1))],
+  ['mv', (words) => moved(sourcesThenTarget(words))],
+  ['cp', (words) => each('edit', sourcesThenTarget(words).slice(-1))],
   ['tee', (words) => each('edit', operands(words))],
   ['sed', editedInPlace],
   ['perl', editedInPlace],
