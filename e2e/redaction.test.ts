@@ -6,6 +6,7 @@ import {
   assistantMessage,
   definePlugin,
   MemoryEventLog,
+  prepareHosted,
   refOf,
   textOf,
   toolResult,
@@ -31,6 +32,12 @@ const long = (steps: number) =>
     .reads(steps, 600).messages
 const leftIn = (value: unknown) => piecesIn(JSON.stringify(value), KEY)
 const redactOn = async (log) => (await worker(log)).sessions.redact(KEY, { sessions: ['a'], by: 'ann' })
+
+/** A host's call. It gives the session that took it. */
+async function ask({ sessions, tools }, id, messages, parent?) {
+  const options = { codec: plainCodec, header: { window: 100_000 }, onMismatch: 'link' as const, parent }
+  return (await prepareHosted({ sessions, tools }, id, messages, () => undefined, options)).session
+}
 
 describe('a redaction', () => {
   it('keeps seqs and refs, says who and how many, and the session verifies and goes on', async () => {
@@ -103,6 +110,16 @@ describe('a redaction', () => {
     await redactOn(log)
     await ctx.sessions.label('a', { title: `Deploy with ${KEY}` })
     expect((await ctx.sessions.info('a')).labels).toEqual({ title: 'Deploy with [redacted]' })
+  })
+
+  it.each([
+    ["its parent's history", [...LEAKY.messages, userMessage('Now test it.')], 'fork'],
+    ['a task of its own', [userMessage(`Log in with ${KEY}.`)], 'sub-agent'],
+  ])('holds in a sub-agent that is started later with %s', async (_, messages, relation) => {
+    const { ctx, log } = await rig({ messages: LEAKY.messages })
+    await redactOn(log)
+    expect(leftIn(await eventsOf(await ask(ctx, 'agent', messages, 'a')))).toEqual([])
+    expect((await ctx.sessions.info('agent')).parent).toMatchObject({ id: 'a', relation })
   })
 
   it('is refused clearly by a log that cannot rewrite, and never quotes the text', async () => {
@@ -223,14 +240,14 @@ describe('a filter', () => {
     const ctx = await worker(log)
     const start = (scope) => scope.add('filter', { name: 'keys', find })
     await ctx.plugin(definePlugin({ name: 'Keys', options: z.strictObject({}), start }))
-    return ctx.sessions
+    return ctx
   }
   const keysIn = (text) => [...text.matchAll(/tok_\w+/g)].map(({ index, 0: key }) => [index, index + key.length])
 
   it('keeps its text out of labels, however they are set', async () => {
     const log = new MemoryEventLog()
     const created = vi.spyOn(log.catalogue, 'open')
-    const sessions = await filtering(keysIn, log)
+    const { sessions } = await filtering(keysIn, log)
     await sessions.open('a', undefined, { labels: { opened: KEY, [KEY]: 'x' } })
     await sessions.label('a', { changed: `${'x'.repeat(250)} tok_1` })
     await sessions.fork('a', 'b', { labels: { forked: KEY } })
@@ -242,13 +259,23 @@ describe('a filter', () => {
     })
   })
 
+  it('leaves no hash of its text in a link, against which a guess could be tested', async () => {
+    const linkFor = async (key) => {
+      const ctx = await filtering(keysIn)
+      await ask(ctx, 'a', history().user('Hello.').says('Hi.').user('Go on.').messages)
+      return (await ask(ctx, 'a', [userMessage(`Give a title to: ${key}`)])).id
+    }
+    expect(await linkFor('tok_1111')).toMatch(/^a~/)
+    expect(await linkFor('tok_1111')).toBe(await linkFor('tok_2222'))
+  })
+
   it.each([
     ['a length for an end', [[12, 4]]],
     ['no end', [[12, undefined]]],
     ['objects', [{ start: 12, end: 40 }]],
     ['nothing', undefined],
   ])('that returns %s stores nothing, and is named', async (_, ranges) => {
-    const session = await (await filtering(() => ranges)).open('a')
+    const session = await (await filtering(() => ranges)).sessions.open('a')
     await expect(session.append(LEAKY.messages[0])).rejects.toThrow('filter keys must return')
     expect(await eventsOf(session)).toEqual([])
   })

@@ -18,7 +18,7 @@ import type { ReadyOptions } from './making-room.js'
 import type { ReplyOptions, Session } from './session.js'
 import { inMemory, type Sessions } from './sessions.js'
 import type { Prepared } from './step-loop.js'
-import { forkIfRepeating } from './sub-agents.js'
+import { openSubAgent } from './sub-agents.js'
 import { type HostSyncOptions, sync } from './sync.js'
 import type { Synced } from './sync-planner.js'
 
@@ -151,8 +151,9 @@ export async function prepareHosted<Body>(
   const atOnce = warm && (await tryIn(warm, true).catch(unlessDeleted))
   if (atOnce) return atOnce
 
-  if (parent !== undefined) await forkIfRepeating(host.sessions, id, parent, messages, { signal })
-  const root = await host.sessions.open(id, undefined, { signal, labels, parent })
+  const root = await (parent === undefined
+    ? host.sessions.open(id, undefined, { signal, labels })
+    : openSubAgent(host.sessions, id, messages, { signal, labels, parent }))
   for await (const candidate of onMismatch === 'fail'
     ? [id]
     : candidatesFor(host.sessions, root, messages, { signal })) {

@@ -33,9 +33,14 @@ export function markUsed(sessions: Sessions, id: string, session: string): void 
   used(poolOf(sessions)).set(sessionKey({ id, tenant: sessions.tenant }), latest)
 }
 
-function openingOf(messages: readonly Message[]): string {
+/** It is stored, so it is taken after the filters. Redactions are left out: it must stay the same after one. */
+async function openingOf(sessions: Sessions, messages: readonly Message[], options: Abortable): Promise<string> {
   const firstReply = messages.findIndex(({ role }) => role === 'assistant')
-  return digest(messages.slice(0, firstReply < 0 ? undefined : firstReply).map(fingerprint)).slice(0, 16)
+  const opening = await poolOf(sessions).eraser.each(
+    messages.slice(0, firstReply < 0 ? undefined : firstReply),
+    options,
+  )
+  return digest(opening.map(fingerprint)).slice(0, 16)
 }
 
 const stemOf = (id: string): string => `${id.slice(0, ID_STEM).toWellFormed()}~`
@@ -66,7 +71,7 @@ export async function* candidatesFor(
   options: Abortable,
 ): AsyncIterable<string> {
   const links = await linksOf(root, options)
-  const opening = links.length > 0 ? openingOf(messages) : undefined
+  const opening = links.length > 0 ? await openingOf(sessions, messages, options) : undefined
   const alike = links.filter((link) => link.opening === opening)
   const newestFirst = (some: readonly Link[]): string[] => some.map(({ session }) => session).reverse()
   const listed = new Set(newestFirst(links))
@@ -74,7 +79,8 @@ export async function* candidatesFor(
   // Without a reply, a history can be recognised only by its opening.
   const others = messages.some(({ role }) => role === 'assistant') ? recent.slice(0, LINKS_TRIED) : []
   yield* new Set([...newestFirst(alike), root.id, ...others])
-  for (let count = alike.length; ; count++) yield await addLink(root, openingOf(messages), count, options)
+  const own = opening ?? (await openingOf(sessions, messages, options))
+  for (let count = alike.length; ; count++) yield await addLink(root, own, count, options)
 }
 
 /** The id depends only on the opening and on how many links have it, so workers that race agree on it. */

@@ -4,10 +4,11 @@ import { type Abortable, pacer } from '../base/waiting.js'
 import { hasCode } from '../model/errors.js'
 import type { Message } from '../model/message.js'
 import { lineUp } from '../reconcile/host-array.js'
+import { inheritRedactions } from './after-redaction.js'
 import { linksOf } from './links.js'
 import { poolOf } from './pool.js'
 import type { Session } from './session.js'
-import type { Sessions } from './sessions.js'
+import type { OpenOptions, Sessions } from './sessions.js'
 
 /** How many of the conversations under the parent's id are compared with the history. */
 const CONVERSATIONS_TRIED = 8
@@ -21,7 +22,8 @@ async function sharedUpTo(
   const { host } = session
   let at: number | undefined
   await host.transact(async ({ head }) => {
-    const { relation, branch, sharesFirstReply } = await lineUp(host.index, messages, pacer(options.signal))
+    const erased = await host.eraser.each(messages, options)
+    const { relation, branch, sharesFirstReply } = await lineUp(host.index, erased, pacer(options.signal))
     const isShared = sharesFirstReply && !branch && (relation.kind === 'extends' || relation.kind === 'diverges')
     at = isShared ? (relation.at ? relation.at.origin - 1 : head) : undefined
     return []
@@ -30,7 +32,7 @@ async function sharedUpTo(
 }
 
 /** Makes the session `id` as a fork, if it does not exist and its history repeats one under the id `parent`. */
-export async function forkIfRepeating(
+async function forkIfRepeating(
   sessions: Sessions,
   id: string,
   parent: string,
@@ -49,4 +51,22 @@ export async function forkIfRepeating(
     // The parent has gone, or another worker has made the session meanwhile.
     if (!hasCode(error, 'not-found', 'session-deleted', 'session-mismatch')) throw error
   }
+}
+
+/** Opens the session of a host's sub-agent. A new one erases what was redacted from its parent, which hands that on. */
+export async function openSubAgent(
+  sessions: Sessions,
+  id: string,
+  messages: readonly Message[],
+  options: OpenOptions & { parent: string },
+): Promise<Session> {
+  const { parent, signal } = options
+  await forkIfRepeating(sessions, id, parent, messages, { signal })
+  const session = await sessions.open(id, undefined, options)
+  if (session.state.nodes.length > 0) return session
+  const source = await sessions.get(parent, { signal }).catch((error) => {
+    if (!hasCode(error, 'not-found', 'session-deleted')) throw error
+  })
+  if (source) await inheritRedactions(session, source, { signal })
+  return session
 }
