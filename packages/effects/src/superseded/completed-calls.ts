@@ -40,13 +40,12 @@ export const directoriesProjection: Projection<Directories> = {
 }
 
 /** Oldest first. A `cd` in a persistent shell holds for the later calls, until a header names another directory. */
-export function completedCalls(
+export function* completedCalls(
   nodes: readonly Node[],
   directories: Directories,
   readEffects: EffectReader,
-): CompletedCall[] {
-  const calls: CompletedCall[] = []
-  let next = 0
+): Generator<CompletedCall, undefined> {
+  let [position, next] = [0, 0]
   let cwd = directories[0]?.cwd
   for (const { first: caller, exchanges } of stepsOf(nodes)) {
     if (exchanges.length === 0) continue
@@ -54,23 +53,25 @@ export function completedCalls(
     for (const { call, result } of exchanges) {
       if (!result) continue
       const outcome = readEffects({ call, result }, cwd)
-      calls.push({ ...outcome, position: calls.length, call, caller, result, madeIn: cwd })
+      yield { ...outcome, position: position++, call, caller, result, madeIn: cwd }
       cwd = outcome.cwd ?? cwd
     }
   }
-  return calls
 }
 
 /** Tells what a state's calls did, each in the directory of its own time. The session must keep `directoriesProjection`. */
 export function outcomesIn(state: SessionState, readEffects: EffectReader): OutcomeOf {
-  let directories: Map<number | undefined, string | undefined> | undefined
-  return (exchange) => {
-    directories ??= new Map(
-      completedCalls(state.nodes, projected(state, directoriesProjection), readEffects).map(({ result, madeIn }) => [
-        result.origin,
-        madeIn,
-      ]),
-    )
-    return readEffects(exchange, directories.get(exchange.result?.origin) ?? state.header.cwd)
+  const madeIn = new Map<number, string | undefined>()
+  let calls: Iterator<CompletedCall, undefined> | undefined
+  // Calls are read only as far as the one asked for, so that a caller who goes through a long history can pause.
+  function directoryOf({ origin }: Node): string | undefined {
+    calls ??= completedCalls(state.nodes, projected(state, directoriesProjection), readEffects)
+    while (!madeIn.has(origin)) {
+      const { value: call } = calls.next()
+      if (!call) break
+      madeIn.set(call.result.origin, call.madeIn)
+    }
+    return madeIn.get(origin)
   }
+  return (exchange) => readEffects(exchange, (exchange.result && directoryOf(exchange.result)) ?? state.header.cwd)
 }

@@ -84,7 +84,7 @@ export function findSuperseded(events: readonly Event[], { rules }: SupersededOp
   const history = new SurfaceEditor(emptyState)
   for (const node of originalsIn(events)) history.append(node)
   const directories = events.reduce(directoriesProjection.apply, directoriesProjection.initial)
-  return supersededAmong(completedCalls(history.nodes, directories, effectReader(rules)), () => true)
+  return supersededAmong([...completedCalls(history.nodes, directories, effectReader(rules))], () => true)
 }
 
 /**
@@ -95,7 +95,7 @@ export function supersededOnSurface(
   state: SessionState,
   { rules, shrinking }: SupersededOptions & { readonly shrinking?: ReadonlySet<number> } = {},
 ): Superseded[] {
-  const calls = completedCalls(state.nodes, projected(state, directoriesProjection), effectReader(rules))
+  const calls = [...completedCalls(state.nodes, projected(state, directoriesProjection), effectReader(rules))]
   return supersededAmong(calls, ({ caller, result, effects }) => {
     const holder = effects.some(({ kind }) => kind === 'write') ? [caller, result] : [result]
     return !holder.some(({ origin }) => shrinking?.has(origin))

@@ -116,13 +116,15 @@ export function runPruners(input: PassInput, spared: readonly PricedStep[]): Pru
   return prunes
 }
 
-/** Pruners leave alone what the keep rules could keep whole, and the newest step, which the model has not yet seen. */
-function sparedSteps(input: PassInput, steps: readonly PricedStep[], rules: readonly KeepRule[]): PricedStep[] {
-  if (overflowOf(input)) return []
+/** Pruners leave alone what these rules could keep whole, and the newest step, which the model has not yet seen. */
+function* prunesSparing(input: PassInput, steps: readonly PricedStep[], rules: readonly KeepRule[]): Stages<Prune[]> {
+  if (overflowOf(input)) return runPruners(input, [])
   const newest = steps.slice(-1).filter(({ tokens }) => tokens <= PLAN.giantStep * input.policy.threshold)
-  const keepRules = rules.map(untrimmed)
   const near = withinHorizon(steps)
-  return [...atOnce(rangeOf({ ...input, keepRules }, near, 0, near.length - 1)).kept, ...newest]
+  yield
+  const { kept } = yield* rangeOf({ ...input, keepRules: rules.map(untrimmed) }, near, 0, near.length - 1)
+  yield
+  return runPruners(input, [...kept, ...newest])
 }
 
 export function leavingTokens({ steps, kept, trims }: Range): number {
@@ -229,14 +231,19 @@ export function* planInStages(input: PassInput): Stages<Plan> {
   const checkpoint = steps.findLast(isCheckpoint)?.first.origin ?? -1
   if (!mustShrink(input) && steps.every(({ first }) => first.origin <= checkpoint)) return NOTHING_TO_COMPACT
 
-  const sparing = (rules: readonly KeepRule[]): Prune[] => runPruners(input, sparedSteps(input, steps, rules))
   // Excerpts are dear to rank, and a summary's are cut from whole results. Their steps are spared only if none is written.
-  const prunes = sparing(keepRules.filter(({ name }) => name !== EXCERPTS_RULE))
+  const prunes = yield* prunesSparing(
+    input,
+    steps,
+    keepRules.filter(({ name }) => name !== EXCERPTS_RULE),
+  )
   yield
-  const pruneOnly = (): PrunePlan => ({ kind: 'prune', prunes: prunes.length > 0 ? sparing(keepRules) : [] })
+  function* pruneOnly(): Stages<PrunePlan> {
+    return { kind: 'prune', prunes: prunes.length > 0 ? yield* prunesSparing(input, steps, keepRules) : [] }
+  }
   const isEnough = (own: readonly Prune[]): boolean =>
     own.length > 0 && sizeAfter(input, { prunes: own }) <= policy.pruneTarget
-  const first = reason.trigger === 'pressure' && isEnough(prunes) ? pruneOnly() : undefined
+  const first = reason.trigger === 'pressure' && isEnough(prunes) ? yield* pruneOnly() : undefined
   if (first && isEnough(first.prunes)) return first
 
   const size = sizeAfter(input, { prunes })
@@ -251,11 +258,11 @@ export function* planInStages(input: PassInput): Stages<Plan> {
   )
   const hasUnsummarized = leaving.some((step) => !isCheckpoint(step))
   const summarize = { kind: 'summarize', prunes, range } as const
-  if (mustShrink(input)) return leaving.length > 0 ? summarize : pruneOnly()
+  if (mustShrink(input)) return leaving.length > 0 ? summarize : yield* pruneOnly()
   const isFirstChanged = ({ first }: PricedStep): boolean => first.origin === leaving[0]?.first.origin
   if (hasUnsummarized && (isRequested(input) || paysForItself(input, after, isFirstChanged))) return summarize
 
-  const last = first ?? pruneOnly()
+  const last = first ?? (yield* pruneOnly())
   if (isRequested(input)) return last.prunes.length > 0 ? last : NOTHING_TO_COMPACT
   if (last.prunes.length > 0 && prunesPayOff(input, last.prunes)) return last
   return hasUnsummarized || last.prunes.length > 0 ? NOT_WORTH_IT : NOTHING_TO_COMPACT
