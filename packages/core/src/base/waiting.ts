@@ -64,10 +64,10 @@ export const NO_PAUSES: Pace = () => undefined
 
 /**
  * For a long job that shares its thread with other sessions. Await the result between small pieces of the job: it gives
- * the event loop a turn whenever the job has run for a few milliseconds.
+ * the event loop a turn whenever the job has run for a few milliseconds, counted from `startedAt`.
  */
-export function pacer(signal?: AbortSignal): Pace {
-  let since = performance.now()
+export function pacer(signal?: AbortSignal, startedAt: number = performance.now()): Pace {
+  let since = startedAt
   async function pause(): Promise<void> {
     await setImmediate()
     signal?.throwIfAborted()

@@ -4,6 +4,7 @@ import { abortable, unlessFailed } from '../base/waiting.js'
 import type { Journal } from '../log/journal.js'
 import { FoldbackError, messageOf } from '../model/errors.js'
 import { type EventOf, isEvent, type NewEvent } from '../model/events.js'
+import { paceFor } from '../model/limits.js'
 import type { CompactionResult, CompactOptions, RefineOptions, Trigger } from '../seams/engine.js'
 import type { TokenMeter } from '../seams/meter.js'
 import type { Prune } from '../seams/pruner.js'
@@ -164,10 +165,13 @@ class HeldBracket {
       ...decided.checkpoint,
       span: respectingHolds(planned, decided.checkpoint.span, this.options),
     }
+    const pace = paceFor(planned.nodes)
+    await pace()
     const prunes: Prune[] = []
     for (const prune of effectivePrunes(planned, { ...decided, checkpoint })) prunes.push(await this.#refined(prune))
     const change = { checkpoint, prunes }
     const tokens = meter && { before: meter.measure(planned), after: meter.measure(afterChange(planned, change)) }
+    await pace()
     const batch = [
       ...changeEvents(planned, change, this.#id, meter?.counter(planned)),
       endEvent(this.#id, { outcome: 'committed', code, reason, tokens }),

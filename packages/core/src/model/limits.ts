@@ -71,5 +71,6 @@ const BULK = { items: 1000, characters: 1_000_000 }
 /** Pauses for the event loop if these messages or events are so many, or so long, that work on them would stall it. */
 export function paceFor(items: readonly unknown[], signal?: AbortSignal): Pace {
   const isBulk = items.length > BULK.items || (weigh(items)?.characters ?? 0) > BULK.characters
-  return isBulk ? pacer(signal) : NO_PAUSES
+  // Whatever made them has had a long turn already, so the first pause comes at once.
+  return isBulk ? pacer(signal, Number.NEGATIVE_INFINITY) : NO_PAUSES
 }

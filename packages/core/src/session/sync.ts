@@ -42,8 +42,9 @@ export async function sync(
   const { host } = session
   const unchecked = isImmutable ? messages.slice(countAgreed(host.index, messages)) : messages
   if (mayBeBehind && unchecked.length === messages.length) return undefined
-  parse(messagesSchema, unchecked, 'bad-input', "sync takes Foldback's messages, which a codec's read() gives")
   const pace = paceFor(unchecked, signal)
+  await pace()
+  parse(messagesSchema, unchecked, 'bad-input', "sync takes Foldback's messages, which a codec's read() gives")
   await pace()
   let outcome: { synced: Synced; index: HistoryIndex; messages: readonly Message[] } | undefined
   await host.transact(

@@ -1,12 +1,18 @@
-import type { Message } from '../model/message.js'
+import { memoize } from '../base/memoize.js'
+import type { AssistantMessage, Message } from '../model/message.js'
 import type { Node } from '../model/pairing.js'
 import { viewOf } from '../shorten/placeholder.js'
 import type { SessionState } from './state.js'
 
 const stripped = new WeakSet<Message>()
 
+const reasoningIn = memoize(
+  (reply: AssistantMessage) => reply.blocks.filter((block) => block.type === 'reasoning'),
+  Object.isFrozen,
+)
+
 export function hasReasoning({ message }: Node): boolean {
-  return message.blocks.some((block) => block.type === 'reasoning')
+  return message.role === 'assistant' && reasoningIn(message).length > 0
 }
 
 /** The node without its reasoning, if it arrived at or before the seq `through`. */
@@ -43,9 +49,7 @@ export function hasRedactedThinking({ nodes, redactedAt = -1 }: SessionState): b
   return nodes.some(({ origin, message }) => {
     if (message.role !== 'assistant') return false
     const isEarlier = (message.basis ?? origin) < redactedAt
-    return message.blocks.some(
-      (block) => block.type === 'reasoning' && (block.altered || (isEarlier && block.signature)),
-    )
+    return reasoningIn(message).some(({ altered, signature }) => altered || (isEarlier && signature))
   })
 }
 
