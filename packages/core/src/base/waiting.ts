@@ -69,6 +69,8 @@ export const NO_PAUSES: Pace = () => undefined
 export function pacer(signal?: AbortSignal, startedAt: number = performance.now()): Pace {
   let since = startedAt
   async function pause(): Promise<void> {
+    // After an I/O callback the first comes before any timer or other I/O, so only the second gives them a turn.
+    await setImmediate()
     await setImmediate()
     signal?.throwIfAborted()
     since = performance.now()

@@ -1,5 +1,5 @@
 import type { Observable } from 'rxjs'
-import type { Abortable } from '../base/waiting.js'
+import { type Abortable, mapPaced } from '../base/waiting.js'
 import { type Bracket, type BracketOptions, type Decision, runBracket } from '../compaction/bracket.js'
 import { deadlineOf } from '../compaction/deadline.js'
 import { observedPass } from '../compaction/observed-pass.js'
@@ -11,7 +11,7 @@ import { type LogReader, readOriginals, stateAt } from '../log/replay.js'
 import { FoldbackError, parse } from '../model/errors.js'
 import { type Event, headerEvents, messageEvent, type NewEvent } from '../model/events.js'
 import { type Header, headerSchema, updateHeader } from '../model/header.js'
-import { checkLimits } from '../model/limits.js'
+import { checkLimits, paceFor } from '../model/limits.js'
 import type { AssistantMessage, Message } from '../model/message.js'
 import type { SessionName } from '../model/names.js'
 import { checkOutline, type LogExport, type Transcript } from '../model/transcript.js'
@@ -105,8 +105,8 @@ export class Session {
     items: Message | NewEvent | readonly (Message | NewEvent)[],
     options?: Abortable,
   ): Promise<readonly Event[]> {
-    const events = [items].flat().map(asEvent)
-    return this.transact(() => events, options)
+    const given = [items].flat()
+    return this.transact(() => mapPaced(given, asEvent, paceFor(given)), options)
   }
 
   /** Appends events that depend on the state, at exactly the state that `decide` saw. */
