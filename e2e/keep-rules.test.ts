@@ -42,6 +42,17 @@ describe("a plugin's keep rule", () => {
     expect([...served]).toEqual(['first', 'user-words', 'listed', 'a', 'b', 'working-set', 'last'])
   })
 
+  it('is named in the log beside the steps that it kept', async () => {
+    const { ctx, session, dataOf } = await rig({ messages: withMarked() })
+    const [request, call] = session.state.nodes.map(({ origin }) => origin)
+    await ctx.plugin(adding(marked()))
+    await ctx.compaction.compactNow(session)
+    expect((await dataOf('compaction/summary'))[0].kept.slice(0, 2)).toEqual([
+      { rule: 'live-request', steps: [request] },
+      { rule: 'marked', steps: [call] },
+    ])
+  })
+
   it('keeps its steps beside the built-in rules, until its plugin is disposed of', async () => {
     const { ctx, session, shown } = await rig({ messages: withMarked() })
     const installed = await ctx.plugin(adding(marked()))

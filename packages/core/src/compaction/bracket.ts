@@ -184,7 +184,7 @@ class HeldBracket {
     }
     const { covered, shadowed } = nodesInSpan(planned.nodes, checkpoint.span)
     const [covers, shadows] = [covered, shadowed].map((nodes) => nodes.map(({ origin }) => origin))
-    const data = { id: this.#id, ...checkpoint.summary, covers, shadows, batch }
+    const data = { id: this.#id, ...checkpoint.summary, covers, shadows, kept: checkpoint.kept, batch }
     await this.#write(() => [{ type: 'compaction/summary', data }])
     // The owner commits with the same function as recovery, so a crash at this point changes nothing.
     await this.#write(finishBracket)

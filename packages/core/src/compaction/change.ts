@@ -15,6 +15,8 @@ export interface Checkpoint {
   /** Takes the span's place on the surface. */
   readonly message: UserMessage
   readonly summary: Summary
+  /** Which keep rule chose which steps. It is only logged, for whoever asks why they stayed. */
+  readonly kept?: EventData<'compaction/summary'>['kept']
 }
 
 /** What one compaction does to the surface. */

@@ -18,7 +18,7 @@ const FOREIGN = new Set('sent unsent value chunk ledger parameters'.split(' '))
 /** Ids tie events together, and nothing reads a signature. Media is read only if it is text. */
 const KEPT = new Set('id callId calls ref originalHash recipe draft signature data'.split(' '))
 const WORDS = new Set(
-  `type kind role source format stop outcome purpose trigger code strategy status did as given form object mediaType media_type
+  `type kind role source format stop outcome purpose trigger code strategy rule status did as given form object mediaType media_type
   model provider summarizer finish_reason stop_reason required absent pluginTools`.split(/\s+/),
 )
 const WORD = /^[a-z]{1,20}(?:[A-Z][a-z]{1,20}|[_./-][a-z]{1,20}){0,5}$/

@@ -112,6 +112,8 @@ const knownSchema = z.discriminatedUnion('type', [
       covers: seqs,
       /** The origins of those that leave the surface. */
       shadows: seqs,
+      /** For each keep rule that chose any steps, the origins of their first nodes. */
+      kept: z.array(z.strictObject({ rule: z.string(), steps: seqs })).optional(),
       batch: z.array(z.discriminatedUnion('type', [...messageSchemas, pruneSchema, endSchema])),
     }),
   ),

@@ -114,7 +114,7 @@ class Folding {
       case 'compaction/summary': {
         state.bracket = { ...this.#bracket(event.data.id), summary: event.data }
         // The summary is also kept as a draft, so that it is not paid for again if the bracket is interrupted.
-        const { batch: _batch, ...draft } = event.data
+        const { batch: _batch, kept: _kept, ...draft } = event.data
         this.#addDraft({ ...draft, purpose: 'ahead' })
         break
       }

@@ -1,4 +1,4 @@
-import type { Draft, Explanation, KeepRule, PricedStep, Prune, SessionState } from '#core'
+import type { Checkpoint, Draft, Explanation, KeepRule, PricedStep, Prune, SessionState } from '#core'
 import { atOnce, endsOn, heldSteps, type Stages, withChange } from '#core'
 import { EXCERPTS_RULE } from '../keeping/excerpts.js'
 import { savedBy, serveKeepRules, type Trim, trimsOf, untrimmed } from '../keeping/serve-rules.js'
@@ -24,6 +24,7 @@ import { expectedCheckpoint, maxSizeAfterPass, roomUnder, sharesOf, softRoom } f
 export interface Range {
   readonly steps: readonly PricedStep[]
   readonly kept: readonly PricedStep[]
+  readonly byRule?: Checkpoint['kept']
   /** Shorter copies of nodes that stay. They are made only together with the summary. */
   readonly trims?: readonly Trim[] | undefined
   /** The tokens that the checkpoint may hold beyond its usual size. */
@@ -91,10 +92,10 @@ export function* rangeOf(
   const { focus } = input.options
   const view = { steps: [...free, ...cuts.keys()], remains: [...cuts.values()], staying, outcomeOf, state, focus }
   const room = { window: policy.window, counter, firm: shares.firm, soft: (firm: number) => softRoom(shares, firm) }
-  const { chosen, trims, tokens } = yield* serveKeepRules(keepRules, view, room)
+  const { chosen, byRule, trims, tokens } = yield* serveKeepRules(keepRules, view, room)
   for (const [step, cut] of cuts) if (!chosen.has(step.first.origin)) trims.push(...trimsOf('tail', cut, step, counter))
   const kept = steps.filter(({ first }) => chosen.has(first.origin) || held.has(first.origin))
-  return { steps, trims, kept, setAside: Math.min(shares.receipts + shares.facts, shares.firm - tokens) }
+  return { steps, trims, kept, byRule, setAside: Math.min(shares.receipts + shares.facts, shares.firm - tokens) }
 }
 
 /** What the pruners would shorten, outside the `spared` steps. Each sees the others' work so far. Nothing is logged. */

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util'
-import type { Counter, KeepRule, KeepView, OutcomeOf, PricedStep, Prune, Stages, Step } from '#core'
+import type { Checkpoint, Counter, KeepRule, KeepView, OutcomeOf, PricedStep, Prune, Stages, Step } from '#core'
 import { withinHorizon } from '../shared/horizon.js'
 import { withCopies } from '../shared/steps.js'
 
@@ -66,6 +66,7 @@ export interface Room {
 
 interface Served {
   readonly chosen: Set<number>
+  readonly byRule: Checkpoint['kept']
   readonly trims: Trim[]
   readonly tokens: number
 }
@@ -81,9 +82,11 @@ export function* serveKeepRules(
   const paid = new Map(view.remains?.map(({ first, tokens }) => [first.origin, tokens]))
   const kept: PricedStep[] = []
   const trims: Trim[] = []
+  const byRule: NonNullable<Checkpoint['kept']> = []
   const spent = { firm: 0, soft: 0 }
   for (const rule of rules) {
     yield
+    const keptBefore = kept.length
     const free = (rule.firm ? room.firm - spent.firm : room.soft(spent.firm)) - spent.soft
     let budget = Math.min(rule.budget(window), free)
     const offered = rule.firm ? [...open.values()] : withinHorizon([...open.values()])
@@ -100,6 +103,8 @@ export function* serveKeepRules(
       kept.push(step)
       trims.push(...own)
     }
+    const origins = kept.slice(keptBefore).map(({ first }) => first.origin)
+    if (origins.length > 0) byRule.push({ rule: rule.name, steps: origins })
   }
-  return { chosen: new Set(kept.map(({ first }) => first.origin)), trims, tokens: spent.firm + spent.soft }
+  return { chosen: new Set(kept.map(({ first }) => first.origin)), byRule, trims, tokens: spent.firm + spent.soft }
 }

@@ -126,5 +126,5 @@ export function* checkpointOf(
       `the checkpoint (${size} tokens) is no smaller than what it stands for (${leaving})`,
     )
   }
-  return { span: respectingHolds(state, span, options), message, summary, ledger }
+  return { span: respectingHolds(state, span, options), message, summary, kept: range.byRule, ledger }
 }
