@@ -5,7 +5,7 @@ import { join } from 'node:path'
 import { isDeepStrictEqual } from 'node:util'
 import { describe, expect, it, onTestFinished } from 'vitest'
 import { prose } from '../packages/core/src/conformance/history.js'
-import { foldback, outcomeOf, scratchFolder, startFoldback } from './support/cli.js'
+import { foldback, outcomeOf, SAMPLE, scratchFolder, startFoldback } from './support/cli.js'
 import { ModelServer, type ModelServerOptions } from './support/model-server.js'
 import { freshDb } from './support/postgres.js'
 import { logsIn, startServe } from './support/serve.js'
@@ -81,6 +81,29 @@ describe('foldback serve', () => {
     expect(log()).not.toMatch(/private|dummy-key/)
   })
 
+  it.each(['my-own-model', 'gpt-77'])('warns once that the window of %s is not known', async (name) => {
+    const model = await modelWith()
+    const warnings = async (...args: string[]) => {
+      const { url, stop, log } = await startServe(['--upstream', model.url, '--db', 'memory', ...args])
+      for (const asked of [name, name, 'gpt-5']) await chat(url, { ...HI, model: asked })
+      await stop()
+      return log()
+        .split('\n')
+        .filter((line) => line.includes('"level":40'))
+    }
+    expect(await warnings()).toEqual([expect.stringMatching(`${name}.*--window`)])
+    expect(await warnings('--window', '8000')).toEqual([])
+  })
+
+  it("prints no operator's token that it was given", async () => {
+    const [model, token] = [await modelWith(), 'the-operators-own-token']
+    const { url, page } = await startServe(['--upstream', model.url, '--db', 'memory'], {
+      FOLDBACK_OPERATOR_TOKEN: token,
+    })
+    expect(page).toBe(`${url}/foldback/?token=$FOLDBACK_OPERATOR_TOKEN`)
+    expect((await fetch(`${url}/foldback/?token=${token}`)).status).toBe(200)
+  })
+
   it('starts without its database, says so, and passes what fits', async () => {
     const [model, gone] = [await modelWith(), await ModelServer.start()]
     const { host } = new URL(gone.url)
@@ -130,6 +153,29 @@ describe('foldback run', () => {
     runs[1].kill('SIGTERM')
     expect((await outcomeOf(runs[1])).code).toBe(7)
     await expect.poll(() => readdirSync(join(cwd, '.foldback/foldback.lock')), { timeout: 60_000 }).toEqual([])
+  })
+
+  it("links to a page of its own tenant, keeps the operator's token from the agent, and warns of a window", async () => {
+    const [model, db] = [await modelWith(), await freshDb()]
+    await foldback(['import', SAMPLE, '--session', 'theirs', '--tenant', 'other', '--db', db])
+    const agent = `${AGENT.replace('gpt-5', 'my-own-model')}\nconsole.log(JSON.stringify([process.env, process.argv]))`
+    const run = startFoldback(
+      ['run', '--db', db, '--upstream', model.url, '--', process.execPath, '--input-type=module', '-e', agent, 'Hello'],
+      { env: { FOLDBACK_OPERATOR_TOKEN: 'the-token-of-some-server' } },
+    )
+    onTestFinished(() => void run.kill())
+    const [[line]] = await Promise.all([once(run.stderr, 'data'), once(run.stdout, 'readable')])
+    const [, page, token] = /^The page: (.*)\?token=(\w+)$/m.exec(line)
+    const { sessions } = await (await fetch(`${page}sessions?token=${token}`)).json()
+    expect(sessions.map(({ tenant }) => tenant)).toEqual(['local'])
+    for (const other of ['tenant=other&id=theirs', 'id=theirs'])
+      expect((await fetch(`${page}session?${other}&token=${token}`)).status).toBeOneOf([400, 404])
+
+    run.stdin.end()
+    const { stdout, stderr } = await outcomeOf(run)
+    expect(stdout).toContain('OPENAI_BASE_URL')
+    expect(stdout + JSON.stringify(model.requests)).not.toMatch(new RegExp(`${token}|some-server`))
+    expect(stderr.match(/^warning: .*/gm)).toEqual([expect.stringMatching(/my-own-model.*give --window/)])
   })
 
   it.each([

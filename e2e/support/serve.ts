@@ -21,8 +21,11 @@ export async function startServe(args: string[], env: Record<string, string> = {
   }
   onTestFinished(async () => void (await stop('SIGKILL')))
   const failed = closed.then(() => Promise.reject(new Error(`foldback serve ended: ${log}`)))
-  const [url]: string[] = await Promise.race([once(createInterface(child.stdout), 'line'), failed])
-  return { url, stop, log: () => log }
+  const lines = createInterface(child.stdout)[Symbol.asyncIterator]()
+  const nextLine = async (): Promise<string> => (await lines.next()).value ?? failed
+  failed.catch(() => undefined)
+  const [url, page] = [await nextLine(), (await nextLine()).replace('The page: ', '')]
+  return { url, page, stop, log: () => log }
 }
 
 /** The types of the events of every tenant's sessions, the longest session first. */

@@ -3,5 +3,5 @@ const { bundled } = require('../../../scripts/embedding.cjs')
 
 module.exports = {
   version: () => require('../../../package.json').version,
-  page: () => bundled('packages/cli/page/main.ts'),
+  page: () => bundled('packages/cli/page/main.tsx', { minify: true }),
 }

@@ -3,6 +3,9 @@ import { FoldbackError } from '#core'
 import { type DbFlags, dbFlag, type LabelFlags, labelFlag, windowFlag } from './flags.js'
 import type { SummarizerFlags } from './summarizer.js'
 
+/** The variable from which `serve` takes the token of its page. */
+export const OPERATOR_TOKEN = 'FOLDBACK_OPERATOR_TOKEN'
+
 export interface GatewayFlags extends DbFlags, LabelFlags, SummarizerFlags {
   port: number
   host: string

@@ -29,7 +29,7 @@ import { unnamedSession } from './unnamed.js'
 import type { Upstream } from './upstream.js'
 
 /** For a model that the meter does not know. A provider with less says so in its refusal, and is then believed. */
-const ASSUMED_WINDOW = 128_000
+export const ASSUMED_WINDOW = 128_000
 
 export interface ClientRequest {
   readonly original: Request

@@ -6,7 +6,7 @@ import type { CallFigures } from './savings.js'
 /** The window of the header's model, if the meter knows one. */
 export function windowOf(meter: TokenMeter, { model, provider }: Header): number | undefined {
   try {
-    return meter.limits({ model, provider }).window
+    return meter.limits({ model, provider }, true).window
   } catch (error) {
     if (hasCode(error, 'unknown-model')) return undefined
     throw error

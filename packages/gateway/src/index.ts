@@ -1,5 +1,7 @@
 // All that the other packages may use, as `#gateway`. What users may use is in public.ts.
 export { apiOf } from './apis/routes.js'
-export { errorResponse } from './errors.js'
+export { ASSUMED_WINDOW } from './call.js'
+export { errorResponse, faultOf } from './errors.js'
 export * from './public.js'
+export { CALL_EVENT, type CallFigures, costOf } from './savings.js'
 export * from './server/index.js'

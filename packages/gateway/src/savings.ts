@@ -44,7 +44,7 @@ export interface Savings {
   readonly cost: { readonly with: number; readonly without: number }
 }
 
-function costOf({ input, output, cacheRead = 0, cacheWrite = 0 }: Usage): number {
+export function costOf({ input, output, cacheRead = 0, cacheWrite = 0 }: Usage): number {
   const plain = Math.max(0, input - cacheRead - cacheWrite)
   return plain + PRICES.cacheRead * cacheRead + PRICES.cacheWrite * cacheWrite + PRICES.output * output
 }

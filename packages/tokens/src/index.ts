@@ -1,1 +1,2 @@
+export { resolveModel } from './models.js'
 export * from './public.js'

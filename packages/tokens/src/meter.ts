@@ -57,10 +57,10 @@ class Meter implements TokenMeter {
     this.#logger = logger
   }
 
-  limits(header: Header): Limits {
+  limits(header: Header, quietly = false): Limits {
     const model = this.#model(header)
     const limits = limitsOf(header, model)
-    if (limits.warning && !this.#warned.has(model)) {
+    if (limits.warning && !quietly && !this.#warned.has(model)) {
       this.#warned.add(model)
       this.#logger.warn({ model: header.model, window: limits.window }, limits.warning)
     }

@@ -2,8 +2,7 @@ import { writeFile } from 'node:fs/promises'
 import type { Command } from 'commander'
 import { plural } from '#core'
 import { type DbFlags, dbFlag, type JsonFlags, jsonFlag } from '../flags.js'
-import { buildReport } from '../inspect/build-report.js'
-import { reportHtml } from '../inspect/html.js'
+import { pageHtml } from '../inspect/html.js'
 import { signal } from '../interrupt.js'
 import { withNamed } from '../naming.js'
 import { printJson, progress, report } from '../terminal.js'
@@ -20,13 +19,13 @@ export function addInspect(program: Command): void {
     .addOption(dbFlag())
     .addOption(jsonFlag())
     .action(async (name: string, { json, out, ...flags }: DbFlags & JsonFlags & { out: string }) => {
-      const drawn = await withNamed(flags, name, async (ctx, id) => {
-        const session = await ctx.sessions.get(id, { signal })
+      const { reportOf } = await import('../inspect/replay.js')
+      const drawn = await withNamed(flags, name, (ctx, id) => {
         progress('Replaying')
-        return buildReport(ctx, session)
+        return reportOf(ctx, id, { signal })
       })
-      await writeFile(out, await reportHtml(drawn), { signal })
-      const [steps, compactions] = [drawn.frames.length - 1, drawn.passes.length]
+      await writeFile(out, pageHtml(drawn), { signal })
+      const { steps, compactions } = drawn.totals
       if (json) await printJson({ session: name, out, steps, compactions })
       else report(`Wrote ${out}: ${plural(steps, 'step')}, ${plural(compactions, 'compaction')}.`)
     })

@@ -9,7 +9,7 @@ export function addRun(program: Command): void {
     .summary('run an agent through the gateway')
     .description(
       'Points Claude Code, Codex, pi or OpenCode at a gateway for this run alone, and exits with its code. ' +
-        'Any other command gets ANTHROPIC_BASE_URL and OPENAI_BASE_URL.',
+        'Any other command gets ANTHROPIC_BASE_URL and OPENAI_BASE_URL. It first prints a link to a live page of the sessions.',
     )
     .usage('[options] -- <command...>')
     .argument('<command...>')

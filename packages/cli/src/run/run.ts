@@ -4,7 +4,7 @@ import { homedir, tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { type GatewayCall, withToken } from '#gateway'
 import { withGateway } from '../gateway.js'
-import type { GatewayFlags } from '../gateway-flags.js'
+import { type GatewayFlags, OPERATOR_TOKEN } from '../gateway-flags.js'
 import { signal } from '../interrupt.js'
 import { report } from '../terminal.js'
 import { recognize } from './agents.js'
@@ -40,23 +40,34 @@ export async function runThrough(words: readonly string[], flags: RunFlags): Pro
   const routes = new Routes(join(scratch, 'bases'), flags.upstream)
   const token = randomBytes(18).toString('hex')
   const calls: GatewayCall[] = []
+  // The agent has the terminal while it runs, so these wait until it has ended.
+  const warnings: string[] = []
   const options = {
     route: routes.route,
     token,
-    tenant: flags.tenant ?? TENANT,
+    warn: (warning: string) => void warnings.push(`warning: ${warning}`),
     onCall: (call: GatewayCall) => void calls.push(call),
   }
   try {
-    const code = await withGateway(flags, options, async (server) => {
-      const { env } = process
-      const url = withToken(server.url, token)
-      const through = (base: string): string => routes.through(url, base)
-      const place = { cwd: process.cwd(), home: homedir(), scratch, basesFile: routes.file }
-      const pointed = await launcher({ program, args, env, url, through, ...place })
-      signal.throwIfAborted()
-      return inForeground([...program, ...(pointed.args ?? args)], { ...env, ...pastProxies(env, url), ...pointed.env })
-    })
-    report(...savingsReport(calls, flags))
+    const code = await withGateway(
+      { ...flags, tenant: flags.tenant ?? TENANT },
+      options,
+      async ({ server, pageLine }) => {
+        const { [OPERATOR_TOKEN]: _, ...env } = process.env
+        const url = withToken(server.url, token)
+        const through = (base: string): string => routes.through(url, base)
+        const place = { cwd: process.cwd(), home: homedir(), scratch, basesFile: routes.file }
+        const pointed = await launcher({ program, args, env, url, through, ...place })
+        signal.throwIfAborted()
+        report(pageLine)
+        return inForeground([...program, ...(pointed.args ?? args)], {
+          ...env,
+          ...pastProxies(env, url),
+          ...pointed.env,
+        })
+      },
+    )
+    report(...warnings, ...savingsReport(calls, flags))
     return code
   } catch (error) {
     const { code = '', syscall } = error as NodeJS.ErrnoException

@@ -25,6 +25,8 @@ export interface Limits {
 export interface TokenMeter {
   /** Fails with `unknown-model` if neither the header nor the table of models gives a window. */
   limits(header: Header): Limits
+  /** @internal Logs no warning, since no request will go by these limits. */
+  limits(header: Header, quietly: true): Limits
   /** The counter for a state's model, scaled by what its replies' usage has shown. */
   counter(state: SessionState): Counter
   /** The size of the state's next request, from the last usage that still holds, if there is one. */

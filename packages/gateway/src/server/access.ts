@@ -27,7 +27,7 @@ export function credentialsOf(request: Request): { path: string; token: string |
   return { path: pathname.slice(prefix.length) || '/', token: inPath ?? request.headers.get(TOKEN_HEADER) ?? undefined }
 }
 
-function isSame(given: string, expected: string): boolean {
+export function isSame(given: string, expected: string): boolean {
   const digest = (text: string): Buffer => createHash('sha256').update(text).digest()
   return timingSafeEqual(digest(given), digest(expected))
 }
@@ -43,6 +43,9 @@ function isFromAnotherSite({ url, headers }: Request): boolean {
 export function refusalOf(request: Request, token: string | undefined): Refusal | undefined {
   if (isFromAnotherSite(request))
     return { status: 403, code: 'forbidden', message: 'the gateway takes no request from a web page' }
+  // An upstream's answer, shown as a page, would have the origin of the operator's page, and could read it.
+  if (request.headers.get('sec-fetch-mode') === 'navigate')
+    return { status: 403, code: 'forbidden', message: 'this address is for API clients; the page is at /foldback/' }
   if (token === undefined) {
     // A page whose own name has been pointed at 127.0.0.1 is of the same origin, but still sends that name.
     if (isLoopback(new URL(request.url).hostname)) return undefined

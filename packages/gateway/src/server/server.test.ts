@@ -10,6 +10,7 @@ import { gate } from '../../../../e2e/support/workers.js'
 import { routeTo, routeToMaker, type ServerOptions, serveGateway } from './index.js'
 
 const CHAT = JSON.stringify({ model: 'gpt-5', stream: true, messages: [{ role: 'user', content: 'a private matter' }] })
+const OPERATOR = 'the-operators-own-token'
 const SSE = { 'content-type': 'text/event-stream' }
 const chunk = (content: string, finish_reason = null) =>
   `data: ${JSON.stringify({ choices: [{ index: 0, delta: { content }, finish_reason }] })}\n\n`
@@ -27,7 +28,8 @@ async function served(handle: Handler = (_, outgoing) => outgoing.end('passed'),
   const lines: string[] = []
   const ctx = await createFoldback({ db: 'memory', logger: pino({}, { write: (line) => lines.push(line) }) })
   const route = routeTo(`http://127.0.0.1:${(upstream.address() as AddressInfo).port}/prefix`)
-  const server = await serveGateway(ctx, { host: '127.0.0.1', port: 0, route, ...options })
+  const pages = { token: OPERATOR, answer: () => new Response('the page') }
+  const server = await serveGateway(ctx, { host: '127.0.0.1', port: 0, route, pages, ...options })
   onTestFinished(async () => {
     await server.close()
     upstream.close().closeAllConnections()
@@ -49,7 +51,8 @@ describe('the server', () => {
   it('answers for its own health, keeps /foldback/ to itself, and passes every other path', async () => {
     const { ask, got } = await served()
     expect(await ask('/health')).toEqual([200, '{"status":"ok","database":"ok"}'])
-    for (const path of ['/foldback', '/foldback/', '/foldback/a']) expect((await ask(path))[0]).toBe(404)
+    for (const path of ['/foldback/', '/foldback/a', '/token/a/foldback/']) expect((await ask(path))[0]).toBe(401)
+    expect((await ask('/foldback'))[0]).toBe(302)
     expect(await ask('/v1/models/a%2Fb?limit=1')).toEqual([200, 'passed'])
     expect(got.map(({ url }) => url)).toEqual(['/prefix/v1/models/a%2Fb?limit=1'])
   })
@@ -74,6 +77,7 @@ describe('the server', () => {
     { 'sec-fetch-site': 'cross-site' },
     { host: 'rebound.example', origin: 'http://rebound.example', 'sec-fetch-site': 'same-origin' },
     { host: '127.0.0.1.example' },
+    { 'sec-fetch-site': 'none', 'sec-fetch-mode': 'navigate' },
   ])('refuses a web page, which sends %j', async (headers) => {
     const { ask, got } = await served()
     expect([(await ask('/v1/chat/completions', headers, CHAT))[0], got]).toEqual([403, []])
@@ -98,6 +102,33 @@ describe('the server', () => {
     expect(JSON.stringify(got.map(({ headers }) => headers))).not.toContain('sesame')
     await expect.poll(() => lines.join()).toContain('"path":"/v1/chat/completions","status":200')
     expect(lines.join()).not.toMatch(/sesam|dummy-key|private/)
+  })
+
+  it("opens its pages to the operator's token and no other, and neither forwards nor logs it", async () => {
+    const { open, ask, got, lines } = await served(undefined, { token: 'sesame' })
+    const keys = { authorization: 'Bearer dummy-key', 'x-api-key': 'dummy-key', 'x-foldback-token': 'sesame' }
+    const tried = ['/foldback/', '/token/sesame/foldback/', '/foldback/?token=sesame', '/foldback/?token=dummy-key']
+    for (const path of tried) expect(await ask(path, keys)).toEqual([401, expect.stringContaining("operator's token")])
+    expect((await ask('/v1/models', { 'x-foldback-token': OPERATOR }))[0]).toBe(401)
+
+    // A link in a chat is a request from another site.
+    const { statusCode, headers } = await open(`/foldback/?token=${OPERATOR}`, { 'sec-fetch-site': 'cross-site' })
+    const [cookie, ...attributes] = headers['set-cookie'][0].split('; ')
+    expect([statusCode, headers['cache-control'], headers['referrer-policy']]).toEqual([200, 'no-store', 'no-referrer'])
+    expect(attributes).toEqual(['Path=/foldback/', 'HttpOnly', 'SameSite=Lax'])
+    expect(await ask('/foldback/v1/chat/completions', { cookie }, CHAT)).toEqual([200, 'the page'])
+    expect((await ask('/foldback/', { cookie: `${cookie}x` }))[0]).toBe(401)
+    expect(got).toEqual([])
+    expect(lines.join()).toContain('"path":"/foldback/","status":401')
+    expect(lines.join()).not.toContain(OPERATOR)
+  })
+
+  it.each([
+    ['short', /16 or more/],
+    ['the-token-that-callers-have', /must differ/],
+  ])("refuses %s as the operator's token", async (token, message) => {
+    const options = { token: 'the-token-that-callers-have', pages: { token, answer: () => new Response() } }
+    await expect(served(undefined, options)).rejects.toThrow(message)
   })
 
   it('unpacks what the upstream packed, and follows no redirect', async () => {

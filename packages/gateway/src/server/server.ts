@@ -9,6 +9,7 @@ import { gateway } from '../gateway.js'
 import type { GatewayOptions } from '../options.js'
 import { credentialsOf, isLoopback, refusalOf } from './access.js'
 import { forward } from './forward.js'
+import { answerOperator, checkOperatorToken, PAGES_PATH, type Pages } from './operator.js'
 import { type Route, upstreamClient } from './upstreams.js'
 
 /** Longer than the clients and the usual load balancers keep an idle connection, so that it is they who close it. */
@@ -18,9 +19,10 @@ const HEALTH_MS = 2000
 export interface ServerOptions extends Omit<GatewayOptions, 'upstream' | 'fetch'> {
   readonly host: string
   readonly port: number
-  /** Every request but that of the health route must give it. It is needed unless `host` is loopback. */
+  /** Every request but those of the health route and the pages must give it. It is needed unless `host` is loopback. */
   readonly token?: string | undefined
   readonly route: Route
+  readonly pages: Pages
 }
 
 export interface GatewayServer {
@@ -31,7 +33,8 @@ export interface GatewayServer {
   close(): Promise<void>
 }
 
-function checkAccess({ host, token }: ServerOptions): void {
+function checkAccess({ host, token, pages }: ServerOptions): void {
+  checkOperatorToken(pages, token)
   if (token !== undefined && !/^[\w-]+$/.test(token))
     throw new FoldbackError('bad-options', 'an access token takes letters, digits, - and _')
   if (token === undefined && !isLoopback(host))
@@ -41,7 +44,15 @@ function checkAccess({ host, token }: ServerOptions): void {
     )
 }
 
-function routesOf(ctx: Context, call: typeof fetch, { token, route }: ServerOptions): Hono<{ Bindings: HttpBindings }> {
+function isPolled(path: string): boolean {
+  return path === '/health' || path.startsWith(PAGES_PATH)
+}
+
+function routesOf(
+  ctx: Context,
+  call: typeof fetch,
+  { token, route, pages }: ServerOptions,
+): Hono<{ Bindings: HttpBindings }> {
   const app = new Hono<{ Bindings: HttpBindings }>({ getPath: (request) => credentialsOf(request).path })
   app.use(async ({ req, env: { outgoing } }, next) => {
     const started = performance.now()
@@ -49,7 +60,7 @@ function routesOf(ctx: Context, call: typeof fetch, { token, route }: ServerOpti
       const status = outgoing.headersSent ? outgoing.statusCode : undefined
       const [ms, cut] = [Math.round(performance.now() - started), !outgoing.writableFinished]
       // The path has lost its token, and the query is left out since some providers take their key there.
-      ctx.logger[req.path === '/health' ? 'debug' : 'info'](
+      ctx.logger[isPolled(req.path) && status !== 401 ? 'debug' : 'info'](
         { method: req.method, path: req.path, status, ms, cut },
         'request',
       )
@@ -67,6 +78,7 @@ function routesOf(ctx: Context, call: typeof fetch, { token, route }: ServerOpti
       ),
     })
   })
+  app.all(`${PAGES_PATH}*`, (c) => answerOperator(c, pages))
   app.use(async ({ req: { raw }, env: { incoming } }, next) => {
     if (!incoming.url?.startsWith('/'))
       return errorResponse(raw, 400, 'bad-request', 'the gateway is no forward proxy; give its URL as the base URL')
@@ -77,9 +89,6 @@ function routesOf(ctx: Context, call: typeof fetch, { token, route }: ServerOpti
       return errorResponse(raw, 426, 'no-websocket', 'the gateway takes no WebSocket; use HTTP')
     return next()
   })
-  app.all('/foldback/*', ({ req }) =>
-    errorResponse(req.raw, 404, 'not-found', "/foldback/ is kept for the gateway's own pages"),
-  )
   app.all('*', ({ req, env }) => {
     const url = route(req.path, req.raw)
     if (url === undefined) return errorResponse(req.raw, 404, 'not-found', 'the gateway has no upstream for this path')
@@ -119,7 +128,7 @@ function drainerOf(http: Server): () => Promise<unknown> {
 /** Serves the gateway over HTTP. Node's time-outs that are left bound only how long a client takes to send its request. */
 export async function serveGateway(ctx: Context, options: ServerOptions): Promise<GatewayServer> {
   checkAccess(options)
-  const { host, port, token: _token, route: _route, ...rest } = options
+  const { host, port, token: _token, route: _route, pages: _pages, ...rest } = options
   const client = upstreamClient()
   // The function is given the URL that `route` chose, never the one that the client sent.
   const call = gateway(ctx, { ...rest, fetch: client.fetch, upstream: ({ url }) => new URL(url).origin })
