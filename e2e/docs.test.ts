@@ -1,6 +1,8 @@
 import { cpSync, existsSync, readdirSync, writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { expect, it } from 'vitest'
+import { optionsSchema, SIZES } from '../packages/engine-basic/src/deciding/options.js'
+import { policyFor } from '../packages/engine-basic/src/deciding/policy.js'
 import { ROOT } from './support/cli.js'
 import { blocksIn, PAGES, read } from './support/manual.js'
 import { compile, project } from './support/project.js'
@@ -53,6 +55,14 @@ it('the manual names every command, flag, option of a plugin, and error code', (
   expect(named).toEqual(expect.arrayContaining(['poolSize', 'does-not-fit', '--window']))
   expect(named.filter((name) => !words.has(name))).toEqual([])
   expect([...FLAGS.keys()].filter((name) => !new RegExp(`\`${name}[ \`]`).test(read('docs/command.md')))).toEqual([])
+})
+
+it("the table of the engine's sizes holds its defaults", () => {
+  const policies = [32_000, 128_000].map((window) => policyFor(optionsSchema.parse({}), {}, { window, budget: window }))
+  for (const size of SIZES) {
+    const row = new RegExp(`^\\| \`${size}Ratio.*`, 'm').exec(read('docs/options.md'))[0]
+    expect(row).toContain(`| ${policies.map((policy) => policy[size].toLocaleString('en')).join(' | ')} |`)
+  }
 })
 
 it("the docs name this release's tarball", () => {

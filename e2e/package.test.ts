@@ -54,7 +54,7 @@ it.concurrent.for([
   ['a tarball', tarball],
   ['a git URL', gitUrl],
 ])(
-  'installed from %s, the command runs and the subpaths have types',
+  'installed from %s, the command and the tour run, and the subpaths have types',
   { timeout: 600_000 },
   async ([, source], { onTestFinished }) => {
     const folder = scratchFolder(onTestFinished)
@@ -65,6 +65,8 @@ it.concurrent.for([
 
     const request = await run(app, join(app, 'node_modules/.bin/foldback'), 'compact', SAMPLE, '--window', '4000')
     expect(request).toContain('[Checkpoint')
+    const tour = await run(app, join(ROOT, 'node_modules/.bin/tsx'), 'node_modules/foldback/examples/tour/main.ts')
+    expect(tour).toMatch(/Recover +committed/)
     await run(
       app,
       join(ROOT, 'node_modules/.bin/tsc'),
