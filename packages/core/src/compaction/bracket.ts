@@ -10,7 +10,7 @@ import type { TokenMeter } from '../seams/meter.js'
 import type { Prune } from '../seams/pruner.js'
 import { refOf, refTo } from '../shorten/placeholder.js'
 import type { SessionState } from '../surface/state.js'
-import { afterChange, type Change, changeEvents, effectivePrunes, nodesInSpan, respectingHolds } from './change.js'
+import { afterChange, type Change, changeEvents, effectivePrunes, originsInSpan, respectingHolds } from './change.js'
 import { byDeadline } from './deadline.js'
 import { canCommit, type Ending, endEvent, finishBracket, HISTORY_CHANGED } from './recovery.js'
 
@@ -182,8 +182,7 @@ class HeldBracket {
       )
       return
     }
-    const { covered, shadowed } = nodesInSpan(planned.nodes, checkpoint.span)
-    const [covers, shadows] = [covered, shadowed].map((nodes) => nodes.map(({ origin }) => origin))
+    const { covers, shadows } = originsInSpan(planned.nodes, checkpoint.span)
     const data = { id: this.#id, ...checkpoint.summary, covers, shadows, kept: checkpoint.kept, batch }
     await this.#write(() => [{ type: 'compaction/summary', data }])
     // The owner commits with the same function as recovery, so a crash at this point changes nothing.

@@ -35,6 +35,12 @@ export function nodesInSpan(nodes: readonly Node[], span: Span): { covered: Node
   return { covered, shadowed: covered.filter(({ seq }) => !keep.has(seq)) }
 }
 
+/** The same by their origins, as a summary records them. */
+export function originsInSpan(nodes: readonly Node[], span: Span): { covers: number[]; shadows: number[] } {
+  const { covered, shadowed } = nodesInSpan(nodes, span)
+  return { covers: covered.map(({ origin }) => origin), shadows: shadowed.map(({ origin }) => origin) }
+}
+
 /**
  * Origins of the steps that no compaction may shadow: pinned ones, the newest if it still waits for a result,
  * and the provider's own last compaction, which only the provider can read.

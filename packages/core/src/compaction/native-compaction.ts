@@ -5,7 +5,7 @@ import type { NativeCompaction } from '../model/transcript.js'
 import { refTo } from '../shorten/placeholder.js'
 import type { SessionState } from '../surface/state.js'
 import type { Span } from '../surface/surface.js'
-import { changeEvents, nodesInSpan, respectingHolds } from './change.js'
+import { changeEvents, originsInSpan, respectingHolds } from './change.js'
 import { endEvent } from './recovery.js'
 
 /** A harness may cut anywhere, so its span shrinks to the whole steps that lie within it. */
@@ -64,8 +64,7 @@ export function nativeBracket(
     ...replacement,
     endEvent(id, { outcome: 'committed', code: 'native', reason: `${format} compacted here` }),
   ]
-  const { covered, shadowed } = nodesInSpan(state.nodes, span)
-  const [covers, shadows] = [covered, shadowed].map((nodes) => nodes.map(({ origin }) => origin))
+  const { covers, shadows } = originsInSpan(state.nodes, span)
   const landed = { summarized: [], replaced: replacement, whole: batch }[compaction.torn ?? 'whole']
   return [start, { type: 'compaction/summary', data: { id, ...summary, covers, shadows, batch } }, ...landed]
 }

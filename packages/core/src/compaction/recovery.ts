@@ -5,7 +5,7 @@ import { hasCode } from '../model/errors.js'
 import { type EventData, isEvent, type NewEvent } from '../model/events.js'
 import { dryRun } from '../surface/fold.js'
 import type { SessionState } from '../surface/state.js'
-import { nodesInSpan } from './change.js'
+import { originsInSpan } from './change.js'
 import { isOwnerAlive } from './owner.js'
 
 export type Ending = Omit<EventData<'compaction/end'>, 'id'>
@@ -34,8 +34,7 @@ export function canCommit(state: SessionState, { batch, covers }: Pick<LoggedSum
     dryRun(state, batch)
     const first = batch[0]
     if (covers.length === 0 || !first || !('surfaceOp' in first) || first.surfaceOp === 'append') return true
-    const origins = nodesInSpan(state.nodes, first.surfaceOp).covered.map(({ origin }) => origin)
-    return isDeepStrictEqual(origins, covers)
+    return isDeepStrictEqual(originsInSpan(state.nodes, first.surfaceOp).covers, covers)
   } catch (error) {
     if (hasCode(error, 'invalid-event')) return false
     throw error
