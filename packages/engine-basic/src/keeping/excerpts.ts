@@ -38,10 +38,12 @@ function excerptsOf(offers: readonly Offer[]): string {
     .join('\n')
 }
 
-/** The result's own file comes first, and then those that it lodges. */
+/** The result's own file comes first, and then those that borrow it. */
 function textOfResult(offers: readonly Offer[]): string {
-  const [own, lodged] = [false, true].map((wanted) => excerptsOf(offers.filter(({ host }) => host.lodges === wanted)))
-  return [own, lodged && FROM_OTHER_CALLS, lodged].filter(Boolean).join('\n')
+  const [own, others] = [false, true].map((wanted) =>
+    excerptsOf(offers.filter(({ host }) => host.isBorrowed === wanted)),
+  )
+  return [own, others && FROM_OTHER_CALLS, others].filter(Boolean).join('\n')
 }
 
 function withExcerpts(offers: readonly Offer[], counter: Counter): { steps: PricedStep[]; tokens: number } {

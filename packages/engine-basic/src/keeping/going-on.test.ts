@@ -168,6 +168,16 @@ describe("a keep rule's size", () => {
   it.each([2000, { token: 100 }, { ratio: -1 }, { tokens: Number.NaN }])('is refused at once if it is %j', (size) => {
     expect(() => standingInstructions(size)).toThrow(/^a keep rule.s size: /)
   })
+
+  it('is bounded by the room, if a plugin gives no number', async () => {
+    const keeping = (budget) => ({
+      options: { keep: [{ name: 'all', budget: () => budget, choose: ({ steps }) => steps }] },
+    })
+    const { session } = await compacted(history().user('go'), keeping(Number.NaN))
+    const bounded = await compacted(history().user('go'), keeping(Number.POSITIVE_INFINITY))
+    expect(bounded.checkpoint()).toContain('## Summary')
+    expect(session.state.nodes).toHaveLength(bounded.session.state.nodes.length)
+  })
 })
 
 describe('a checkpoint', () => {

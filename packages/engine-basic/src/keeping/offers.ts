@@ -15,7 +15,7 @@ interface Host {
   /** What it costs to keep the step at all: its calls, and a short text in each result. */
   readonly overhead: number
   /** Its call did not touch the file that the excerpt is of. */
-  readonly lodges: boolean
+  readonly isBorrowed: boolean
 }
 
 /** Chunks of one text that are taken together or not at all. Those that stand in the host's own call are left out. */
@@ -51,9 +51,9 @@ function hostFinder(
       const exchange = step.exchanges.find((each) => each.result?.origin === result.origin)
       const effects = exchange ? outcomeOf(exchange).effects : []
       const { subject } = text
-      const lodges =
+      const isBorrowed =
         subject.kind === 'file' && !effects.some((effect) => 'path' in effect && effect.path === subject.path)
-      return { step, remains, overhead, lodges, result: result.origin }
+      return { step, remains, overhead, isBorrowed, result: result.origin }
     })
     const least = Math.min(...hosts.map(({ overhead }) => overhead))
     return hosts.findLast(({ overhead }) => overhead <= least + EXCERPTS.resultTokens)
@@ -70,7 +70,7 @@ function offersOf(chunks: readonly Chunk[], host: Host): Offer[] {
       return { host, chunks: isInCall ? [] : [chunk], opens: false, estimate, worth }
     })
     .sort((a, b) => b.worth - a.worth)
-  const frame = EXCERPTS.titleTokens + (host.lodges ? 0 : host.overhead)
+  const frame = EXCERPTS.titleTokens + (host.isBorrowed ? 0 : host.overhead)
   let [count, chance, estimate] = [0, 0, 0]
   for (const offer of ranked) {
     if (offer.worth < chance / (frame + estimate)) break
@@ -84,7 +84,7 @@ function offersOf(chunks: readonly Chunk[], host: Host): Offer[] {
 
 /**
  * The offers, those of most worth first. A file whose own calls are dear, such as one that was written whole, is
- * lodged in the result that holds the best excerpt of a file with a cheap call.
+ * shown in the result that holds the best excerpt of a file with a cheap call.
  */
 export function offersIn(view: KeepView, counter: Counter): Offer[] {
   const hostOf = hostFinder(view, counter)
@@ -95,13 +95,13 @@ export function offersIn(view: KeepView, counter: Counter): Offer[] {
     return { isFile: text.subject.kind === 'file', chunks, host, offers, worth: offers[0]?.worth ?? 0 }
   })
   const isCheap = ({ overhead }: Host): boolean => overhead <= EXCERPTS.cheapHostTokens
-  const [lodging] = texts
+  const [lender] = texts
     .filter(({ isFile }) => isFile)
     .sort((a, b) => (isCheap(a.host) && isCheap(b.host) ? b.worth - a.worth : a.host.overhead - b.host.overhead))
   return texts
     .flatMap(({ isFile, chunks, host, offers }) =>
-      isFile && lodging && !isCheap(host) && host.step !== lodging.host.step
-        ? offersOf(chunks, { ...lodging.host, lodges: true })
+      isFile && lender && !isCheap(host) && host.step !== lender.host.step
+        ? offersOf(chunks, { ...lender.host, isBorrowed: true })
         : offers,
     )
     .sort((a, b) => b.worth - a.worth)

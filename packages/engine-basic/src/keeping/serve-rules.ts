@@ -88,7 +88,9 @@ export function* serveKeepRules(
     yield
     const keptBefore = kept.length
     const free = (rule.firm ? room.firm - spent.firm : room.soft(spent.firm)) - spent.soft
-    let budget = Math.min(rule.budget(window), free)
+    const asked = rule.budget(window)
+    // A plugin may give no number, which would lift every bound.
+    let budget = Number.isNaN(asked) ? free : Math.min(asked, free)
     const offered = rule.firm ? [...open.values()] : withinHorizon([...open.values()])
     const steps = offered.map((step) => asTrimmed(rule, step, view.outcomeOf, counter))
     for (const step of rule.choose({ ...view, steps, staying: [...kept, ...view.staying], budget, counter })) {

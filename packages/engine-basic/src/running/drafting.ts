@@ -12,9 +12,11 @@ import {
   stepsOf,
   type WithLlm,
 } from '#core'
+import { stepsCovered, usableDrafts } from '../deciding/drafts.js'
 import { consideredSteps, type PassInput } from '../deciding/pass-input.js'
-import { planPass, type Range, stepsCovered, usableDrafts } from '../deciding/plan.js'
+import { planPass } from '../deciding/plan.js'
 import { leavingRoomFor, type Policy } from '../deciding/policy.js'
+import type { Range } from '../deciding/range.js'
 import { originsOf, priced, tokensOf } from '../shared/steps.js'
 import { CALLS, DRAFT } from '../shared/tuning.js'
 import { backingOff, capReached, draftDropped, summaryFailed, willLast } from '../summarizing/calls.js'

@@ -26,7 +26,9 @@ import {
   sizeAfter,
   sizeNow,
 } from '../deciding/pass-input.js'
-import { type Plan, prunesPayOff, type Range, runPruners } from '../deciding/plan.js'
+import { type Plan, prunesPayOff } from '../deciding/plan.js'
+import { runPruners } from '../deciding/pruning.js'
+import type { Range } from '../deciding/range.js'
 import { shedMediaTokens } from '../deciding/shed-media.js'
 import { emergencyCut } from '../shared/emergency-cut.js'
 import { originsOf, spanOf } from '../shared/steps.js'

@@ -9,7 +9,7 @@ import {
   type Summary,
 } from '#core'
 import { consideredSteps, type PassInput } from '../deciding/pass-input.js'
-import { leavingTokens, type Range } from '../deciding/plan.js'
+import { leavingTokens, type Range } from '../deciding/range.js'
 import { sharesOf } from '../deciding/room.js'
 import { factsOf, writeFacts } from '../ledger/facts.js'
 import { ledgerInStages } from '../ledger/ledger.js'
