@@ -89,6 +89,21 @@ describe('with a summarizer that never answers, and ignores its signal', () => {
   )
 })
 
+it('workers that are all overdue, on a slow log, let one of them finish', async () => {
+  const log = new MemoryEventLog()
+  const workers = [await rig({ log, messages: reading(44).messages, context })]
+  for (const _ of [1, 2]) workers.push(await rig({ log, context }))
+  const { log: shared } = workers[0].session
+  const append = shared.append.bind(shared)
+  // Only the write that a lock's holder makes is slow, so whoever waits can always come between.
+  vi.spyOn(shared, 'append').mockImplementation(async (batch, options) => {
+    if (batch.events.some(({ type }) => type === 'compaction/summary')) await sleep(300)
+    return append(batch, options)
+  })
+  await Promise.all(workers.map(({ session }) => session.prepare(plainCodec, { deadline: 0 })))
+  expect((await workers[0].ends()).filter(({ outcome }) => outcome === 'committed')).toHaveLength(1)
+})
+
 it('a step whose draft fails while it waits does not call the model again', async () => {
   const failure = gate()
   const complete = () => failure.opened.then(() => Promise.reject(new Error('timed out')))

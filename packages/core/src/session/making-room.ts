@@ -16,10 +16,17 @@ const OVERDUE_TURNS = 8
 
 /**
  * Waits for another worker's bracket to end. It finishes that bracket itself if the worker dies, or at the step's
- * deadline, which costs the worker its summary at most. False if `givesUpAt` came first.
+ * deadline, which costs the worker its summary at most. False if `givesUpAt` came first. Each of its `lostTurns`
+ * doubles the time that an overdue step leaves the other, or two such steps would take the lock from each other for good.
  */
-export async function lockReleased(session: Session, step: Patience, givesUpAt: number): Promise<boolean> {
+export async function lockReleased(
+  session: Session,
+  step: Patience,
+  givesUpAt: number,
+  lostTurns = 0,
+): Promise<boolean> {
   const { signal } = step
+  const graceEndsAt = performance.now() + LOCK_POLL_MS * (2 ** lostTurns - 1)
   const waitedFor = session.state.bracket?.id
   if (!waitedFor) return true
   return session.observer.waitFor('lock', async () => {
@@ -27,7 +34,8 @@ export async function lockReleased(session: Session, step: Patience, givesUpAt: 
       if (Date.now() > givesUpAt && !isOverdue(step)) return false
       await sleep(LOCK_POLL_MS, signal)
       await session.refresh({ signal })
-      if (session.state.bracket?.id === waitedFor) await session.recover({ signal, force: isOverdue(step) })
+      const force = isOverdue(step) && performance.now() >= graceEndsAt
+      if (session.state.bracket?.id === waitedFor) await session.recover({ signal, force })
     }
     return true
   })
@@ -90,7 +98,7 @@ export async function readyState(
     if (!meter || fits(meter, state)) return state
     const hasTurns = !isOverdue(step) || ++overdueTurns <= OVERDUE_TURNS
     if (state.bracket) {
-      if (hasTurns && (await lockReleased(session, step, givesUpAt))) continue
+      if (hasTurns && (await lockReleased(session, step, givesUpAt, Math.max(0, overdueTurns - 1)))) continue
       const what = `session "${session.id}" is being compacted by ${state.bracket.owner}`
       throw new FoldbackError('compaction-busy', `${what}; wait, or run foldback recover --force`)
     }
