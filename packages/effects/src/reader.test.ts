@@ -68,6 +68,18 @@ describe('a read tells the lines that its result shows', () => {
   })
 })
 
+test.each([
+  ['exec', `text((await tools.exec_command({ cmd: 'cat a' })).output)`, 'a, with later edits applied', 'ok'],
+  ['exec_command', { cmd: 'cat a' }, 'a, which has changed since', 'ok'],
+  ['apply_patch', { input: PATCH }, 'a, with later edits applied', 'ok'],
+  ['exec_command', { cmd: 'cat a; make' }, 'a, with later edits applied', 'unknown'],
+  ['bash', { command: 'make' }, 'this error', 'failed'],
+])('%s %j, whose result is an excerpt of %s, has the status %s', (name, input, title, status) => {
+  const { call, result } = exchange(name, input, codex(text(1, 90)))
+  const message = result && offload(result, { excerpt: `[Excerpt of ${title}]\n[…]\nline 1` })
+  expect(effectReader()({ call, result: message && { seq: 5, origin: 1, message } }, '/app').status).toBe(status)
+})
+
 describe('a shell command', () => {
   test.each([
     ["sed -n '5,40p' a", text(5, 20), [read('/app/a', 5, 20)]],

@@ -2,6 +2,7 @@ import {
   digest,
   type Effect,
   type EffectReader,
+  EXCERPT,
   type Interpretation,
   isOffloaded,
   isTextBlock,
@@ -41,12 +42,23 @@ function resolveDirectory(cwd: string | undefined, directory: string | undefined
   return (directory ?? cwd) === undefined ? undefined : resolvePath(cwd, directory ?? '.')
 }
 
+const FILE_EXCERPT = new RegExp(`^(?:${EXCERPT.ofFile.pattern}|${EXCERPT.ofChangedFile.pattern})\n`)
+const ERROR_EXCERPT = `${EXCERPT.ofOutput.write({ kind: 'error' })}\n`
+
+/** An excerpt takes the place of a whole result, with the lines that told its status. Its title still tells some. */
+function statusOfExcerpt(output: string, effects: readonly Effect[] = []): Outcome['status'] | undefined {
+  if (output.startsWith(ERROR_EXCERPT)) return 'failed'
+  // A command that also touched the file may still have been running.
+  return FILE_EXCERPT.test(output) && effects.every(({ kind }) => kind !== 'run') ? 'ok' : undefined
+}
+
 function outcomeOf({ rules, result, cwd }: CallContext, call: ToolCall): Outcome {
   const real = result?.role === 'tool' && result.source !== 'engine' ? result : undefined
   const shortened = real?.blocks.some(isOffloaded) ?? false
   const use = { arguments: call.arguments, input: Object(parseJson(call.arguments)), output: real ? textOf(real) : '' }
   const found = interpret(rules, call, { ...use, shortened })
-  const status = !real ? 'unknown' : real.isError ? 'failed' : (found?.status ?? 'ok')
+  const told = (shortened && statusOfExcerpt(use.output, found?.effects)) || found?.status
+  const status = !real ? 'unknown' : real.isError ? 'failed' : (told ?? 'ok')
   const shown = real && !shortened ? found?.shown : undefined
   const others = real && shown ? real.blocks.filter((block) => !isTextBlock(block)).map(digest) : []
   // If the arguments were shortened in the middle of a path, that path holds a placeholder and names no file.
