@@ -89,6 +89,7 @@ describe.each([true, false])("the AI SDK's item references, streamed: %s", (stre
     expect(await count('compaction/end')).toBeGreaterThan(0)
     expect(server.requests.find(isSummary).body).not.toHaveProperty('store')
     await say('Recall.')
+    expect(server.refusals).toEqual([])
     expect(JSON.stringify(historyOf(server.requests.at(-1)).at(-1))).toContain('the zebra sleeps')
   })
 })

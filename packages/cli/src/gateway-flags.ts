@@ -1,6 +1,7 @@
 import { type Command, InvalidArgumentError } from 'commander'
 import { FoldbackError } from '#core'
 import { type DbFlags, dbFlag, type LabelFlags, labelFlag, windowFlag } from './flags.js'
+import { isPlain } from './run/bases.js'
 import type { SummarizerFlags } from './summarizer.js'
 
 /** The variable from which `serve` takes the token of its page. */
@@ -24,9 +25,7 @@ function portNumber(text: string): number {
 
 /** Its error is not Commander's, which would quote the URL, and so a key in it. */
 function upstreamUrl(text: string): string {
-  const url = URL.canParse(text) ? new URL(text) : undefined
-  if (url && /^https?:$/.test(url.protocol) && url.href === url.origin + url.pathname)
-    return url.href.replace(/\/+$/, '')
+  if (isPlain(text)) return new URL(text).href.replace(/\/+$/, '')
   throw new FoldbackError('bad-options', '--upstream takes an http or https URL with no user, password or query')
 }
 
