@@ -1,4 +1,6 @@
+import { definePlugin } from 'foldback'
 import { describe, expect, it } from 'vitest'
+import { z } from 'zod'
 import { prose } from '../../packages/core/src/conformance/history.js'
 import { EVERY_WAY, gatewayRig, isSummary } from '../support/gateway-rig.js'
 import { piecesIn } from '../support/leaks.js'
@@ -44,3 +46,17 @@ describe.each(EVERY_WAY)(
     })
   },
 )
+
+it('names a session that has no id by its opening as the filters leave it', async () => {
+  const { ctx, agent, calls } = await gatewayRig()
+  const find = (text) => [...text.matchAll(/\d{4}/g)].map(({ index }) => [index, index + 4])
+  await ctx.plugin(
+    definePlugin({
+      name: 'Pins',
+      options: z.strictObject({}),
+      start: (scope) => scope.add('filter', { name: 'pins', find }),
+    }),
+  )
+  for (const pin of [4821, 9035]) await agent('openai-chat', false, { defaultHeaders: {} }).say(`It is ${pin}.`).step()
+  expect(calls.map(({ session }) => session)).toEqual([expect.stringMatching(/^chat-/), calls[0].session])
+})

@@ -40,7 +40,9 @@ export async function unnamedSession(
     return codec.read({ [codec.historyKey]: part }).messages
   }
   const [start, end] = [read(0, ITEMS_READ), read(-ITEMS_READ)]
-  const opening = start.find(({ source }) => source === 'human') ?? start[0]
+  const first = start.find(({ source }) => source === 'human') ?? start[0]
+  // The id is stored, and must not let anyone test a guess at what a filter erased.
+  const [opening] = await poolOf(sessions).eraser.each(first ? [first] : [], options)
   const byOpening = `${prefix}chat-${digest(opening ? fingerprint(opening) : '').slice(0, 16)}`
 
   const [known, scope] = [byEnding(poolOf(sessions)), [sessions.tenant, prefix]]

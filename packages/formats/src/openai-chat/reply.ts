@@ -28,7 +28,7 @@ const IN_PIECES = new Set([
 const PARTS = ['content', 'thinking']
 
 /** `prompt_tokens` includes what was cached. */
-export function readUsage(value: unknown): Usage | undefined {
+function readUsage(value: unknown): Usage | undefined {
   const usage = asFields(value)
   const input = asCount(usage.prompt_tokens)
   if (input === undefined) return undefined

@@ -154,7 +154,7 @@ export function readHostItem(wire: Fields): Message[] {
   return [{ ...first, ...native }, ...rest]
 }
 
-export function readTool(wire: Fields): ToolSpec {
+function readTool(wire: Fields): ToolSpec {
   const spec = toolSpec(wire, 'parameters', wire.type)
   const written = { ...specFields(wire, 'parameters', spec, wire.type), type: 'function' }
   const strict = (wire.type ?? 'function') === 'function' && { strict: false }
