@@ -37,7 +37,8 @@ describe('foldback run', () => {
 
       expect(stdout).toContain(`The code is ${FACT}.`)
       expect(stderr).toMatch(/foldback inspect /)
-      expect(JSON.stringify(model.requests.map(({ headers }) => headers))).not.toMatch(/foldback|\/token\//)
+      // Codex names the project's folder in a header, and the test's own folder is foldback-test-*.
+      expect(JSON.stringify(model.requests.map(({ headers }) => headers))).not.toMatch(/foldback(?!-test-)|\/token\//)
       expectStoryHeld(client, model.requests, await logsIn(db))
     },
   )
