@@ -207,3 +207,13 @@ describe('a child context', () => {
     expect([child.llm.by, names(child)]).toEqual(['shared', ['user', 'shared']])
   })
 })
+
+it.each([undefined, () => undefined, { name: 'Bare', start() {} }])(
+  'says what a plugin is, when given %j',
+  async (given) => {
+    await expect(new Context().plugin(given)).rejects.toMatchObject({
+      code: 'bad-options',
+      message: expect.stringContaining('a zod schema'),
+    })
+  },
+)

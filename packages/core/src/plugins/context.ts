@@ -156,6 +156,10 @@ export class Context implements Lookup {
     plugin: Plugin<Options>,
     options?: z.input<Options>,
   ): Promise<InstalledPlugin> {
+    if (typeof plugin?.start !== 'function' || typeof plugin.options?.safeParse !== 'function') {
+      const what = 'a plugin has a name, a start function, and a zod schema as its options'
+      throw new FoldbackError('bad-options', `${what}; with no options, give z.strictObject({})`)
+    }
     if (this.#isScope) {
       const what = `plugin ${plugin.name} cannot be installed in a tenant's scope`
       throw new FoldbackError('bad-options', `${what}; install it in the context itself, or in a child of the scope`)
