@@ -18,6 +18,19 @@ export interface Found extends Omit<Row, 'body' | 'bases'> {
 }
 
 /**
+ * Looks each row up by its whole key. Given `last_seq = any (…)`, the planner reads all rows of a session that its
+ * statistics take for a short one, such as a new fork.
+ */
+function rowsAt(sql: Statements, id: string, seqs: Fragment): Fragment {
+  return sql`(
+    select stored.* from (select distinct unnest(${seqs}) as seq) as wanted, lateral (
+      select first_seq, last_seq, type, bases, body from foldback.events
+      where session = ${id} and last_seq = seq limit 1
+    ) as stored
+  )`
+}
+
+/**
  * Gets the rows that are `asked` for and their bases together, so that no redaction can come between the two. Bases
  * have bases, and `needed` holds one array for each generation: with a row for each base the planner would expect
  * thousands, and have the statement compiled at every run.
@@ -28,8 +41,7 @@ function withBases(sql: Statements, { id, incarnation }: Identity, asked: Fragme
       select array(select unnest(bases) from asked except select last_seq from asked)
       union all
       select array(
-        select base from foldback.events, unnest(bases) as base
-        where session = ${id} and last_seq = any (seqs) and base < last_seq
+        select base from ${rowsAt(sql, id, sql`seqs`)} as younger, unnest(bases) as base where base < last_seq
       ) from needed where seqs <> '{}'
     )
     select head, rewritten_at as "rewrittenAt", is_base as "isBase",
@@ -37,19 +49,23 @@ function withBases(sql: Statements, { id, incarnation }: Identity, asked: Fragme
     from foldback.sessions left join (
       select false as is_base, * from asked
       union all
-      select true, first_seq, last_seq, type, bases, body from foldback.events
-      where session = ${id} and last_seq = any (array(select unnest(seqs) from needed))
+      select true, * from ${rowsAt(sql, id, sql`array(select unnest(seqs) from needed)`)} as base
     ) as found on true
     where id = ${id} and incarnation = ${incarnation}`
 }
 
+/**
+ * Every step runs this, mostly to find nothing, and planning it takes several times as long as that. The seqs stand in
+ * subqueries, where they cannot make one plan look better than another, so the server keeps its plan.
+ */
 export function rowsFrom(sql: Statements, session: Identity, from: number, to: number): PromiseLike<Found[]> {
+  const [lastStart, end] = [Math.min(to, from + PAGE_EVENTS), Math.min(from + PAGE_EVENTS, to + MAX_EVENTS_PER_ROW)]
   const asked = sql`
     select first_seq, last_seq, type, bases, body from (
       select *, sum(octet_length(body)) over (order by last_seq) - octet_length(body) as bytes_before
       from foldback.events
-      where session = ${session.id} and first_seq <= ${Math.min(to, from + PAGE_EVENTS)}
-        and last_seq >= ${from} and last_seq < ${Math.min(from + PAGE_EVENTS, to + MAX_EVENTS_PER_ROW)}
+      where session = ${session.id} and first_seq <= (select ${lastStart}::bigint)
+        and last_seq >= (select ${from}::bigint) and last_seq < (select ${end}::bigint)
     ) as page where bytes_before < ${PAGE_BYTES}`
   return withBases(sql, session, asked)
 }
@@ -69,9 +85,8 @@ export function rowsToQuote(sql: Statements, { id }: Identity, seqs: number[]): 
   return sql<Stored[]>`
     select last_seq as last, body from (
       select last_seq, body, sum(octet_length(body)) over (order by last_seq desc) as bytes
-      from foldback.events
-      where session = ${id} and last_seq = any (${seqs}::bigint[]) and first_seq = last_seq
-        and octet_length(body) <= ${MAX_QUOTED}
+      from ${rowsAt(sql, id, sql`${seqs}::bigint[]`)} as covered
+      where first_seq = last_seq and octet_length(body) <= ${MAX_QUOTED}
     ) as newest where bytes <= ${MAX_QUOTED_IN_ALL} order by last_seq`
 }
 
