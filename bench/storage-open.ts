@@ -62,8 +62,7 @@ export async function opening(url: string): Promise<Table> {
   const ratio = median(rounds.map(({ short, long }) => long.ms / short.ms))
   const mb = Math.max(...rounds.map(({ long }) => long.mb))
   return figures(
-    ['Open and first step at 10,000 events', `${whole(median(rounds.map(({ short }) => short.ms)))} ms`],
-    ['The same at 1,000,000 events, over that', ratio.toFixed(2)],
+    ['Open and first step at 1,000,000 events over 10,000', ratio.toFixed(2)],
     ['Peak memory of that process', `${whole(mb)} MB`],
     ['Open at 1,000,000 events with no snapshot', `${(rebuilt.ms / 1000).toFixed(1)} s, ${whole(rebuilt.mb)} MB`],
   )

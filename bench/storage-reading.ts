@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto'
 import type { Context, Session } from '#core'
 import { openaiChat } from '#formats'
 import { type RetrieveInput, retrieve } from '#tools'
@@ -6,6 +7,7 @@ import { median, type Table, timed } from './storage-figures.js'
 
 const STEPS = [1000, 10_000]
 const ROUNDS = 15
+const FORKS = 7
 
 type Task = (session: Session, ctx: Context) => Promise<unknown>
 
@@ -50,19 +52,23 @@ export async function reading(url: string): Promise<Table> {
     return ms
   }
 
+  const imported = async (steps: number) => `imported-${steps}`
+  /** A session has one first retrieval, so each round takes a fork, which has its source's outline. */
+  const stepped = async (steps: number) => (await ctx.sessions.fork(`stepped-${steps}`, randomUUID())).id
+
   /** The medians at each length, and their ratio. */
-  async function cell(task: Task, isCold: boolean, { kind = 'imported', rounds = ROUNDS } = {}): Promise<string> {
+  async function cell(task: Task, isCold: boolean, rounds = ROUNDS, idOf = imported): Promise<string> {
     const times = STEPS.map((): number[] => [])
     for (let round = 0; round < rounds; round++) {
-      for (const [at, steps] of STEPS.entries()) times[at]?.push(await time(task, `${kind}-${steps}`, isCold))
+      for (const [at, steps] of STEPS.entries()) times[at]?.push(await time(task, await idOf(steps), isCold))
     }
     const [short = 0, long = 0] = times.map(median)
     return `${(long / short).toFixed(2)} (${long.toFixed(0)} ms)`
   }
 
   const firsts = [
-    ['The first retrieval after a step', await cell(LAST_CHECKPOINT, false, { kind: 'stepped', rounds: 1 }), ''],
-    ['The first retrieval with no outline', await cell(LAST_CHECKPOINT, false, { rounds: 1 }), ''],
+    ['The first retrieval with no outline', await cell(LAST_CHECKPOINT, false, 1), ''],
+    ['The first retrieval after a step', '', await cell(LAST_CHECKPOINT, true, FORKS, stepped)],
   ]
   const rows: string[][] = []
   for (const [what, task] of Object.entries(TASKS)) rows.push([what, await cell(task, false), await cell(task, true)])
