@@ -1,10 +1,6 @@
-// What the command costs on the largest transcript, beside a process that only parses it; and how soon its page opens.
-import { execFileSync, spawnSync } from 'node:child_process'
-import { mkdtempSync, rmSync } from 'node:fs'
-import { tmpdir } from 'node:os'
-import { join } from 'node:path'
-import { fileURLToPath, pathToFileURL } from 'node:url'
-import { launchChromium } from '../e2e/support/browser.js'
+// What the command costs on the largest transcript, beside a process that only parses it.
+import { spawnSync } from 'node:child_process'
+import { fileURLToPath } from 'node:url'
 import { corpusFiles } from '../e2e/support/corpus.js'
 
 const RUNS = 5
@@ -44,25 +40,3 @@ console.table(
     'time ratio': Number((row.ms / floor.ms).toFixed(1)),
   })),
 )
-
-const cwd = mkdtempSync(join(tmpdir(), 'foldback-bench-'))
-const browser = await launchChromium()
-try {
-  const run = (...args: string[]): unknown =>
-    execFileSync(process.execPath, [MAIN, ...args, '--db', 'db'], { cwd, stdio: 'ignore' })
-  run('import', largest.path, '--session', 'whole')
-  run('inspect', 'whole', '--out', 'page.html')
-  const times: number[] = []
-  for (let round = 0; round < RUNS; round++) {
-    const page = await browser.newPage()
-    const start = performance.now()
-    await page.goto(pathToFileURL(join(cwd, 'page.html')).href)
-    await page.evaluate('new Promise((painted) => requestAnimationFrame(() => setTimeout(painted)))')
-    times.push(performance.now() - start)
-    await page.close()
-  }
-  console.log(`The page of inspect, with every message on the surface, is painted after ${median(times)} ms`)
-} finally {
-  await browser.close()
-  rmSync(cwd, { recursive: true })
-}

@@ -8,7 +8,7 @@ import { compare } from '../../packages/cli/page/model/compare.js'
 import { sharesOf } from '../../packages/cli/page/model/filling.js'
 import { sum } from '../../packages/cli/page/model/format.js'
 import { byLineage } from '../../packages/cli/page/model/lineage.js'
-import { causeOfLeaving, search } from '../../packages/cli/page/model/search.js'
+import { causeOfLeaving, Search } from '../../packages/cli/page/model/search.js'
 import { patternOf, shownText } from '../../packages/cli/page/model/text.js'
 import { Timeline } from '../../packages/cli/page/model/timeline.js'
 import { causeOf, costOf, missText, savingOf, titleOf } from '../../packages/cli/page/model/wording.js'
@@ -35,7 +35,7 @@ beforeAll(async () => {
 })
 afterAll(() => told.ctx.dispose())
 
-const find = (timeline, query) => search(timeline, patternOf(query))
+const find = (timeline, query) => new Search(patternOf(query)).advance(timeline)
 const whoHolds = (timeline, query) => find(timeline, query).map(({ versions }) => timeline.entry(versions[0]).who)
 
 describe('a step', () => {
@@ -86,6 +86,13 @@ describe('the search', () => {
     ['arguments as they were sent', '{"command":"env', 'assistant'],
   ])('finds %s', (_, query, who) => {
     expect(whoHolds(told.timeline, query)).toContain(who)
+  })
+
+  it('gives the same hits if it stops on the way', () => {
+    const search = new Search(patternOf('file'))
+    expect(search.advance(told.timeline, -1)).toBeUndefined()
+    search.advance(told.timeline, 0.05)
+    expect(search.advance(told.timeline)).toEqual(find(told.timeline, 'file'))
   })
 
   it('finds a text in NFD by a query in NFC, and takes a query as text', async () => {

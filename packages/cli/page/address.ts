@@ -37,6 +37,13 @@ export function hrefOf(address: Address): string {
   return `#${new URLSearchParams([...pairs, ...(address.open ?? []).map((key) => ['open', key])])}`
 }
 
+/** An address with some of it changed. The entry that was in focus stays open when only the step moves on. */
+export function changed(address: Address, changes: Address): Address {
+  const { at, open = [] } = address
+  const staysOpen = at !== undefined && 'step' in changes && changes.at === undefined && !open.includes(at)
+  return { ...address, ...changes, ...(staysOpen && { open: [...open, at] }) }
+}
+
 let current = read()
 let show: (address: Address) => void = () => undefined
 let pause: ReturnType<typeof setTimeout> | undefined
@@ -48,14 +55,14 @@ function write(): void {
 /** Changes the view as a link would, so that Back returns to this one. */
 export function go(changes: Address): void {
   write()
-  current = { ...current, ...changes }
+  current = changed(current, changes)
   history.pushState(null, '', hrefOf(current))
   show(current)
 }
 
 /** Changes the view and adds nothing to the history: for typing, dragging and unfolding. */
 export function adjust(changes: Address): void {
-  current = { ...current, ...changes }
+  current = changed(current, changes)
   show(current)
   if (pause === undefined) write()
   pause ??= setTimeout(() => {

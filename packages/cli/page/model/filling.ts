@@ -18,6 +18,7 @@ const NAMES: Record<string, string> = {
   tool: 'tool definitions',
   user: "user's words",
   harness: "harness's notes",
+  foldback: "Foldback's notes",
   assistant: "assistant's text",
   checkpoint: 'checkpoints',
   result: 'other results',

@@ -20,18 +20,31 @@ function joined(runs: readonly Run[]): Run[] {
   return all
 }
 
-/** The newest first. */
-export function search(timeline: Timeline, pattern: RegExp): Hit[] {
-  const byKey = new Map<string, EntryId[]>()
-  for (const [id, entry] of timeline.report.entries.entries()) {
-    if (textHolding(entry, pattern) === undefined) continue
-    const versions = byKey.get(entry.key) ?? []
-    versions.push(id)
-    byKey.set(entry.key, versions)
+/** One query's way through a session's entries, which can stop and go on. */
+export class Search {
+  readonly #pattern: RegExp
+  readonly #byKey = new Map<string, EntryId[]>()
+  #next: EntryId = 0
+
+  constructor(pattern: RegExp) {
+    this.#pattern = pattern
   }
-  return [...byKey.values()]
-    .map((versions) => ({ versions, runs: joined(versions.flatMap((id) => timeline.runsOf(id))) }))
-    .reverse()
+
+  /** The hits, the newest first; or undefined if `ms` ran out before the last entry. */
+  advance(timeline: Timeline, ms = Infinity): Hit[] | undefined {
+    const until = performance.now() + ms
+    for (; this.#next < timeline.report.entries.length; this.#next++) {
+      if (performance.now() > until) return undefined
+      const entry = timeline.entry(this.#next)
+      if (textHolding(entry, this.#pattern) === undefined) continue
+      const versions = this.#byKey.get(entry.key) ?? []
+      versions.push(this.#next)
+      this.#byKey.set(entry.key, versions)
+    }
+    return [...this.#byKey.values()]
+      .map((versions) => ({ versions, runs: joined(versions.flatMap((id) => timeline.runsOf(id))) }))
+      .reverse()
+  }
 }
 
 /**

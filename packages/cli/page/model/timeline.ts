@@ -8,6 +8,7 @@ const KIND_OF: Record<Entry['who'], number> = {
   tool: 0,
   user: 1,
   harness: 1,
+  foldback: 1,
   assistant: 2,
   result: 4,
   error: 4,

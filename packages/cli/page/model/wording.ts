@@ -33,6 +33,10 @@ const KEPT_BY_NO_RULE = {
 /** Two sizes of one request that differ by more than this share are worth telling apart. */
 const SAME_SIZE = 0.02
 
+function isMeasuredOtherwise({ before, measured = before }: Pass): boolean {
+  return Math.abs(measured - before) > SAME_SIZE * before
+}
+
 export function titleOf(change: Change): string {
   if (change.kind !== 'pass')
     return { undo: 'Undo', rewind: 'Rewind', thinking: 'Thinking dropped', redaction: 'Redaction' }[change.kind]
@@ -45,12 +49,13 @@ export function titleOf(change: Change): string {
 /** A clause that can follow "because". */
 export function causeOf(change: Change): string {
   if (change.kind === 'undo') return 'a pass was taken back'
+  if (change.kind === 'thinking') return `earlier thinking could not be sent (${change.reason})`
   if (change.kind !== 'pass') return change.reason
   const { trigger, code, reason, threshold, before, measured = before } = change
   if (code === 'media-limit') return "the request was past the provider's limits on pictures, pages or bytes"
   if (trigger === 'arrival') return reason || 'a new result was very large'
   if (trigger !== 'pressure' || !threshold) return lookUp(TRIGGERS, trigger) ?? `of the trigger “${trigger}”`
-  const source = Math.abs(measured - before) > SAME_SIZE * before ? ", going by the provider's usage" : ''
+  const source = isMeasuredOtherwise(change) ? ", going by the provider's usage" : ''
   return `the request had grown to ${figure(measured)} tokens${source}, and the threshold is ${figure(threshold)}`
 }
 
@@ -63,7 +68,7 @@ export function outcomeOf(change: Change): string | undefined {
   if (change.outcome === 'open')
     return 'It has not ended. If its worker has died, the next step or foldback recover ends it.'
   if (change.outcome !== 'committed') return `It changed nothing: ${reason}.`
-  return change.trigger === 'arrival' ? undefined : `${capitalized(reason)}.`
+  return ['arrival', 'native'].includes(change.trigger) ? undefined : `${capitalized(reason)}.`
 }
 
 export function ruleName(rule: string): string {
@@ -95,7 +100,8 @@ export function savingOf(timeline: Timeline, change: Change): string | undefined
   const undo = change.kind === 'pass' && timeline.undoOf(change)
   if (undo) return `It took out ${sizes}, but was undone before ${timeline.nameOf(timeline.stepAfter(undo))}.`
   if (after > before) return `It added ${sizes}.`
-  return change.kind === 'pass' ? `It saved ${sizes}.${inChart(timeline, change)}` : `It took out ${sizes}.`
+  if (change.kind !== 'pass') return `It took out ${sizes}.`
+  return `It saved ${sizes}${isMeasuredOtherwise(change) ? " by this page's count" : ''}.${inChart(timeline, change)}`
 }
 
 function callsText(calls: readonly SummaryCall[]): string {
@@ -138,7 +144,8 @@ const MISSES = {
   order: 'A late result went in beside its call, before messages that were cached.',
   short: 'The request before was probably too short to be cached.',
   unused: 'Nothing was read or written. The client may set no cache marks, or the provider may have no cache.',
-  unknown: "This request extends the last, so the cause lies with the client's cache marks or with the provider.",
+  unknown:
+    "It could have read more: as far as the log shows, this request extends the last. Look to the client's cache marks, or to the provider.",
 }
 
 export function missText(miss: Miss): string {
@@ -157,9 +164,10 @@ export function difference({ with: ours, without }: Savings['cost']): string {
 export function savingsText({ shadow, inputTokens, cost }: Savings): string {
   const [ours, without] = [figure(inputTokens.with), figure(inputTokens.without)]
   const net = 'Net of cache prices and summaries, Foldback'
+  const change = `${difference(cost)}: ${figure(cost.with)} against ${figure(cost.without)}, in tokens of plain input`
   return shadow
-    ? `In the shadow: the client's own requests went out, with ${without} tokens of input, and ours would have had ${ours}. ${net} would have cost ${difference(cost)}.`
-    : `Input was ${ours} tokens, and would have been about ${without}. ${net} cost ${difference(cost)}.`
+    ? `In the shadow: the client's own requests went out, with ${without} tokens of input, and ours would have had ${ours}. ${net} would have cost ${change}.`
+    : `Input was ${ours} tokens, and would have been about ${without}. ${net} cost ${change}.`
 }
 
 export const RELATIONS = { fork: 'fork of', 'sub-agent': 'sub-agent of', link: 'another conversation under' }

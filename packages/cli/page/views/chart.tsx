@@ -67,7 +67,7 @@ function drawing(timeline: Timeline, steps: readonly Step[], width: number, x: (
   const [first, last] = [(steps[0] as Step).index + 1, Math.min(timeline.next, (steps.at(-1) as Step).index + 1)]
   return (
     <g>
-      {ticks(0, highest, 4).map((tokens) => (
+      {ticks(0, highest, 5).map((tokens) => (
         <>
           <path class="grid" d={`M${PLOT.left},${y(tokens)}H${width}`} />
           <text x={PLOT.left - 6} y={y(tokens) + 4} text-anchor="end">

@@ -104,7 +104,7 @@ function Item({ change }: { change: Change }): VNode {
         <Verdict change={change} />
       </h3>
       <p>
-        {isPass ? 'It ran' : 'It came'} because {causeOf(change)}. {outcomeOf(change)}
+        {isPass ? 'It ran' : 'It happened'} because {causeOf(change)}. {outcomeOf(change)}
       </p>
       <p>
         {savingOf(timeline, change)} {isPass && costOf(timeline, change)}

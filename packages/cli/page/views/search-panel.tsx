@@ -70,9 +70,10 @@ function Result({ hit, pattern }: { hit: Hit; pattern: RegExp }): VNode {
   )
 }
 
-export function SearchPanel({ hits }: { hits: readonly Hit[] }): VNode {
+export function SearchPanel({ hits }: { hits: readonly Hit[] | undefined }): VNode {
   const { timeline, address, pattern } = useView()
   if (!pattern) return <p>Search for any text, path, tool or picture, to see when the model had it and why it left.</p>
+  if (!hits) return <p aria-busy="true">Searching…</p>
   const isIn = ({ runs }: Hit): boolean => runs.at(-1)?.last === timeline.next
   const [staying, gone] = [hits.filter(isIn), hits.filter((hit) => !isIn(hit))]
   const shown = address.hits === 'in' ? staying : address.hits === 'gone' ? gone : hits

@@ -3,7 +3,6 @@ import { useEffect, useMemo } from 'preact/hooks'
 import type { Report } from '../../src/inspect/report.js'
 import { type Address, hrefOf } from '../address.js'
 import { count, figure } from '../model/format.js'
-import { search } from '../model/search.js'
 import { patternOf } from '../model/text.js'
 import { Timeline } from '../model/timeline.js'
 import { RELATIONS, savingsText } from '../model/wording.js'
@@ -15,6 +14,7 @@ import { PassesPanel } from './passes-panel.js'
 import { Request } from './request.js'
 import { SearchPanel } from './search-panel.js'
 import { StepPanel } from './step-panel.js'
+import { useHits } from './use-hits.js'
 import { Link, useView, ViewContext } from './view.js'
 
 interface Props {
@@ -60,7 +60,7 @@ function Title({ report, address, live }: Props): VNode {
 
 function Side(): VNode {
   const { timeline, address, pattern } = useView()
-  const hits = useMemo(() => (pattern ? search(timeline, pattern) : []), [timeline, pattern])
+  const hits = useHits(timeline, pattern)
   const panel = address.panel ?? (pattern ? 'search' : 'step')
   const tab = (name: string, label: string, size?: number): VNode => (
     <Link to={{ panel: name }} current={panel === name}>
@@ -72,7 +72,7 @@ function Side(): VNode {
       <nav class="tabs" aria-label="Panels">
         {tab('step', 'This step')}
         {tab('passes', 'Passes', timeline.changes.filter(({ kind }) => kind === 'pass').length)}
-        {tab('search', 'Search', pattern && hits.length)}
+        {tab('search', 'Search', pattern && hits?.length)}
       </nav>
       <div class="panel" key={panel}>
         {panel === 'passes' ? <PassesPanel /> : panel === 'search' ? <SearchPanel hits={hits} /> : <StepPanel />}

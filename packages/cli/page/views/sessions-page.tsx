@@ -46,6 +46,7 @@ function SessionRow({ session, depth }: Placed): VNode {
       <td class="wide">{totals && figure(totals.compactions)}</td>
       <td class={savings && savings.cost.with < savings.cost.without ? 'good' : undefined}>
         {savings && difference(savings.cost)}
+        {savings && <small class="named">{count(Math.abs(savings.cost.with - savings.cost.without), 'token')}</small>}
       </td>
       <td class="wide">{duration(Date.now() - updatedAt)} ago</td>
     </tr>

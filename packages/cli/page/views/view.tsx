@@ -2,7 +2,7 @@
 import { type ComponentChildren, createContext, type VNode } from 'preact'
 import { useContext } from 'preact/hooks'
 import type { Change, EntryId } from '../../src/inspect/report.js'
-import { type Address, go, hrefOf } from '../address.js'
+import { type Address, changed, go, hrefOf } from '../address.js'
 import type { Step, Timeline } from '../model/timeline.js'
 
 export interface View {
@@ -50,7 +50,7 @@ export function Link({ to, current, children, class: name }: LinkProps): VNode {
     go(to)
   }
   return (
-    <a href={hrefOf({ ...address, ...to })} class={name} aria-current={current || undefined} onClick={follow}>
+    <a href={hrefOf(changed(address, to))} class={name} aria-current={current || undefined} onClick={follow}>
       {children}
     </a>
   )

@@ -2,10 +2,12 @@ import { type Counter, type Header, lostReasoning, type Message, type Node, text
 import { messageParts, toolParts } from './parts.js'
 import type { Entry, EntryId, Part } from './report.js'
 
+const AUTHORS = { human: 'user', harness: 'harness', checkpoint: 'checkpoint', engine: 'foldback' } as const
+
 function whoOf(message: Message): Entry['who'] {
   if (message.role === 'assistant') return 'assistant'
   if (message.role === 'tool') return message.isError ? 'error' : 'result'
-  return message.source === 'human' ? 'user' : message.source === 'checkpoint' ? 'checkpoint' : 'harness'
+  return AUTHORS[message.source]
 }
 
 /** How many nodes two surfaces have in common at their start. */

@@ -29,7 +29,7 @@ const RECENT_STATES = 64
 
 /** Replays a session's log, and gathers all that the page shows of it. It can go on later from where it stopped. */
 export class Replay {
-  readonly counter: Counter
+  readonly #counter: Counter
   readonly #meter: TokenMeter
   readonly #id: string
   readonly #parent: SessionInfo['parent']
@@ -48,13 +48,13 @@ export class Replay {
   #recent: SessionState[] = []
 
   constructor(meter: TokenMeter, { id, state }: Session, parent: SessionInfo['parent']) {
-    this.counter = meter.counter(state)
+    this.#counter = meter.counter(state)
     this.#meter = meter
     this.#id = id
     this.#parent = parent
     this.#lastHeader = state.header
     this.#tally = new Tally(parent)
-    this.#entries = new Entries(this.counter)
+    this.#entries = new Entries(this.#counter)
     this.#changes = new Changes(this.#entries, {
       sent: () => this.#sent,
       headerTokens: (each) => {
@@ -62,6 +62,7 @@ export class Replay {
         return systemTokens + toolTokens
       },
     })
+    this.#headerOf(emptyState)
   }
 
   /** Reads up to the session's head. It gives the event loop a turn every few milliseconds. */
@@ -83,7 +84,7 @@ export class Replay {
     return {
       id: this.#id,
       parent: this.#parent,
-      encoding: this.counter.encoding,
+      encoding: this.#counter.encoding,
       totals: this.#tally.totals,
       thresholds: this.#thresholds,
       calls: this.#changes.calls.all,
@@ -99,6 +100,8 @@ export class Replay {
   #see(event: Event, before: SessionState, after: SessionState): void {
     if (after.changedAt === event.seq || after.header !== before.header)
       this.#recent = [...this.#recent.slice(-RECENT_STATES), before]
+    // Taken in now and not when first needed, so that the lists do not depend on when a report was asked for.
+    this.#headerOf(after)
     if (isMessageEvent(event)) this.#message(event, before, after)
     else if (isEvent(event, 'compaction/start') && event.data.threshold) {
       const window = this.#limits(before)?.window
@@ -136,14 +139,14 @@ export class Replay {
     const known = this.#headerIndexes.get(header)
     if (known !== undefined) return known
     const limits = this.#limits(state)
-    const systemTokens = Math.round(this.counter.header({ ...header, tools: [] }))
+    const systemTokens = Math.round(this.#counter.header({ ...header, tools: [] }))
     this.#headerIndexes.set(header, this.#headers.length)
     this.#headers.push({
       model: header.model,
       hostOwned: header.hostOwned,
       ...this.#entries.ofHeader(header),
       systemTokens,
-      toolTokens: Math.round(this.counter.header(header)) - systemTokens,
+      toolTokens: Math.round(this.#counter.header(header)) - systemTokens,
       window: limits?.window,
       threshold: limits && policyFor(DEFAULTS, header, limits).threshold,
     })

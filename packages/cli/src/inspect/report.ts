@@ -18,7 +18,7 @@ export type EntryId = number
 export interface Entry {
   /** The same for all its versions: a message's origin, `system`, or `tool:NAME`. */
   readonly key: string
-  readonly who: 'system' | 'tool' | 'user' | 'harness' | 'assistant' | 'result' | 'error' | 'checkpoint'
+  readonly who: 'system' | 'tool' | 'user' | 'harness' | 'foldback' | 'assistant' | 'result' | 'error' | 'checkpoint'
   readonly tokens: number
   readonly parts: readonly Part[]
   /** The tool that gave a result, or that a definition describes. */

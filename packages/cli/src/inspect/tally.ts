@@ -1,8 +1,14 @@
-import { type Event, isEvent, isFields, resultIn, type SessionInfo, textOf } from '#core'
+import { type Event, isEvent, isFields, isTextBlock, resultIn, type SessionInfo, type UserMessage } from '#core'
 import { CALL_EVENT, type CallFigures, savingsOf } from '#gateway'
 import type { Totals } from './report.js'
 
 const TITLE_CHARS = 160
+
+/** Harnesses put their own context beside the user's words, in blocks that open with a tag. */
+function titleOf({ blocks }: UserMessage): string | undefined {
+  const texts = blocks.filter(isTextBlock).map(({ text }) => text.trim())
+  return (texts.find((text) => /^[^<]/.test(text)) ?? texts[0])?.slice(0, TITLE_CHARS).toWellFormed()
+}
 
 export function figuresIn({ type, data }: Event): CallFigures | undefined {
   // Only the gateway writes this type.
@@ -31,9 +37,7 @@ export class Tally {
     else if (isEvent(event, 'compaction/end') && event.data.outcome === 'committed') this.#passes.add(this.#start)
     else if (isEvent(event, 'surface/revert') && event.data.later === 'keep') this.#passes.delete(event.data.to + 1)
     else if (isEvent(event, 'user/message') && event.data.source === 'human') {
-      // Harnesses put their own context before the user's words, in blocks of its own.
-      const words = textOf({ blocks: event.data.blocks.filter(({ type }) => type === 'text').slice(-1) })
-      this.#title ||= words.trim().slice(0, TITLE_CHARS).toWellFormed()
+      this.#title ||= titleOf(event.data)
     } else if (event.seq > this.#inherited) {
       const [figures, summary] = [figuresIn(event), resultIn(event)]
       if (figures) this.#calls.push(figures)
