@@ -128,6 +128,11 @@ describe.skipIf(!hasChromium)('the file of foldback inspect', () => {
     expect(await page.locator('.hit').count()).toBe(608)
     await page.locator('.snippet', { hasText: 'file300.ts' }).click()
     await expectText(page, '.row.at pre', 'file300.ts')
+    for (let hit = 299; hit > 289; hit--) {
+      await page.keyboard.press('n')
+      await expectText(page, '.row.at pre', `file${hit}.ts`)
+    }
+    expect(await isInSight(page, '.hit.at mark')).toBe(true)
   })
 
   it('keeps a row open and in focus from step to step, and reaches the checkpoint with one key', async () => {
@@ -156,6 +161,10 @@ describe.skipIf(!hasChromium)('the file of foldback inspect', () => {
     expect([height > 80, width > 280, await page.locator('.area').count()]).toEqual([true, true, 6])
     await page.locator('svg').tap({ position: { x: 46, y: 100 } })
     await expectText(page, '.request h2', /at step 1$/)
+    await page.getByRole('spinbutton').fill('12')
+    await page.locator('.share', { hasText: 'read' }).tap()
+    await expectText(page, '.request', /at step 12.*Only read/s)
+    expect(await isInSight(page, '.request .row')).toBe(true)
     for (const view of ['#view=client', '#panel=passes', '#open=tools&open=system&q=script'])
       expect(await scrollsSideways(await opened(view, PHONE))).toBe(false)
   })

@@ -173,6 +173,17 @@ describe('a pass', () => {
     expect(costOf(timeline, timeline.changes[0])).toMatch(/^It cost 1 call to a model \(1 failed: 529\)/)
   })
 
+  it.each([
+    [{ input: 5000, output: 100 }, /\(5,000 tokens in and 100 out\).* earned back in \d+ steps\.$/],
+    [undefined, /^It cost 1 call to a model, and nothing that was cached\.$/],
+  ])('with a summary whose usage is %j, says what is known of its cost', async (usage, text) => {
+    const complete = () => ({ ...assistantMessage('Twenty files were read.'), usage })
+    const { ctx, session } = await rig({ messages: history().user('Go.').reads(20, 300).messages, complete })
+    await ctx.compaction.compactNow(session)
+    const timeline = await timelineOf(ctx)
+    expect(costOf(timeline, { ...timeline.changes[0], rewritten: 0 })).toMatch(text)
+  })
+
   it('saves nothing once it is undone, and the undo is no compaction', async () => {
     const ctx = await context()
     const session = await ctx.sessions.open('a', { window: 10_000 })

@@ -21,7 +21,9 @@ export function Controls({ isLive }: { isLive: boolean }): VNode {
             min={1}
             max={timeline.next + 1}
             value={index + 1}
-            onChange={({ currentTarget }) => choose(Math.floor(currentTarget.valueAsNumber || 1) - 1)}
+            onInput={({ currentTarget: { valueAsNumber } }) =>
+              valueAsNumber >= 1 && adjust(toStep(timeline.step(Math.floor(valueAsNumber) - 1).index))
+            }
           />{' '}
           {index === timeline.next ? '(next)' : `of ${figure(timeline.next)}`}
         </label>

@@ -8,6 +8,12 @@ function moveFocus(by: number): void {
   rows[at < 0 ? 0 : at + by]?.focus()
 }
 
+function followHit(by: number): void {
+  const hits = [...document.querySelectorAll<HTMLElement>('.hit .snippet')]
+  const at = hits.findIndex((hit) => hit.closest('.hit.at'))
+  hits[at < 0 ? 0 : at + by]?.click()
+}
+
 function actionsOf({ timeline, step, messages }: View): Record<string, () => void> {
   const move = (by: number) => () => adjust(toStep(timeline.step(step.index + by).index))
   const toPass = (by: number) => () => {
@@ -23,6 +29,8 @@ function actionsOf({ timeline, step, messages }: View): Record<string, () => voi
     ']': toPass(1),
     j: () => moveFocus(1),
     k: () => moveFocus(-1),
+    n: () => followHit(1),
+    N: () => followHit(-1),
     // Elsewhere these two scroll the page.
     ...(isOnRow && { ArrowDown: () => moveFocus(1), ArrowUp: () => moveFocus(-1) }),
     '/': () => document.querySelector<HTMLInputElement>('input[type=search]')?.select(),
@@ -39,6 +47,7 @@ export const KEYS = [
   ['j k', 'message'],
   ['c', 'checkpoint'],
   ['/', 'search'],
+  ['n N', 'hit'],
 ] as const
 
 export function useKeys(view: View): void {

@@ -72,7 +72,13 @@ function Details({ pass }: { pass: Pass }): VNode {
       {shortenedIn(timeline, pass)
         .filter(([by]) => !pass.kept.some(({ rule }) => rule === by))
         .map(([by, ids]) => (
-          <Group key={by} pass={pass} name={`by:${by}`} label={`Shortened by ${by}, to ${size(ids)}`} ids={ids} />
+          <Group
+            key={by}
+            pass={pass}
+            name={`by:${by}`}
+            label={`Shortened ${count(ids.length, 'message')} (${by}) to ${count(timeline.tokensOf(ids), 'token')}`}
+            ids={ids}
+          />
         ))}
     </>
   )

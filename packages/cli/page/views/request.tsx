@@ -1,5 +1,6 @@
 // What the model saw at one step, and what it answered.
 import type { VNode } from 'preact'
+import { useLayoutEffect, useRef } from 'preact/hooks'
 import { groupName, groupsOf } from '../model/filling.js'
 import { count } from '../model/format.js'
 import { textHolding } from '../model/text.js'
@@ -29,11 +30,14 @@ export function Request(): VNode {
   const { timeline, address, step, messages } = useView()
   const { header, frame } = step
   const { only } = address
+  const filter = useRef<HTMLParagraphElement>(null)
+  // On a phone the list lies below the share that was tapped.
+  useLayoutEffect(() => void filter.current?.scrollIntoView({ block: 'nearest' }), [only])
   if (only !== undefined) {
     const ids = [...entriesOf(header), ...messages].filter((id) => groupsOf(timeline.entry(id)).includes(only))
     return (
       <>
-        <p class="filter">
+        <p ref={filter} class="filter">
           Only <b>{groupName(only)}</b>: {count(ids.length, 'row')}. <Link to={{ only: undefined }}>Show all</Link>
         </p>
         <Rows ids={ids} />

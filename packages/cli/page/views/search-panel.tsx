@@ -1,5 +1,6 @@
 // Where a text is, and when and why it left.
 import type { VNode } from 'preact'
+import { useLayoutEffect, useRef } from 'preact/hooks'
 import type { EntryId } from '../../src/inspect/report.js'
 import { count, figure } from '../model/format.js'
 import { causeOfLeaving, type Hit } from '../model/search.js'
@@ -41,8 +42,16 @@ function Result({ hit, pattern }: { hit: Hit; pattern: RegExp }): VNode {
   const cause = runs.length === 0 ? causeOfLeaving(timeline, hit) : undefined
   const shownAt = runs.at(-1)?.last ?? (cause ? timeline.stepAfter(cause) : timeline.next)
   const link = (index: number): VNode => <Link to={toEntry(index, key)}>{timeline.nameOf(index)}</Link>
+  const [article, isAt] = [useRef<HTMLElement>(null), address.at === key]
+  // Only the panel is scrolled: the page itself goes to the message.
+  useLayoutEffect(() => {
+    const [item, panel] = [article.current, article.current?.closest('.panel')]
+    if (!isAt || !item || !panel) return
+    const [inner, outer] = [item.getBoundingClientRect(), panel.getBoundingClientRect()]
+    if (inner.top < outer.top || inner.bottom > outer.bottom) panel.scrollBy(0, inner.top - outer.top)
+  }, [isAt])
   return (
-    <article class={address.at === key ? 'hit at' : 'hit'}>
+    <article ref={article} class={isAt ? 'hit at' : 'hit'}>
       <Link class="snippet" to={toEntry(shownAt, key)}>
         <span class={`who ${who}`}>{who}</span> {tool !== undefined && <b>{tool} </b>}
         {at > BEFORE && '…'}

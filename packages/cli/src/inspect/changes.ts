@@ -136,7 +136,9 @@ export class Changes {
 
   #paysAfter({ before, after, rewritten }: Effect, calls: readonly number[]): number | undefined {
     const priced = (input: number, as: 'cacheRead' | 'cacheWrite'): number => costOf({ input, output: 0, [as]: input })
-    const summaries = calls.flatMap((index) => this.calls.all[index]?.usage ?? []).map(costOf)
+    const made = calls.flatMap((index) => this.calls.all[index] ?? [])
+    if (made.some(({ outcome, usage }) => outcome !== 'failed' && !usage)) return undefined
+    const summaries = made.flatMap(({ usage }) => usage ?? []).map(costOf)
     const cost = summaries.reduce((a, b) => a + b, priced(rewritten, 'cacheWrite') - priced(rewritten, 'cacheRead'))
     return before > after && cost > 0 ? Math.ceil(cost / priced(before - after, 'cacheRead')) : undefined
   }

@@ -106,7 +106,7 @@ export interface Pass extends Edit {
   readonly kept: readonly { readonly rule: string; readonly entries: readonly EntryId[] }[]
   /** Indexes into {@link Report.calls}: those made during it, and the drafts since the pass before. */
   readonly calls: readonly number[]
-  /** After so many requests, what it saves has paid for its calls and for the cache that it lost. */
+  /** After so many requests, what it saves has paid for its calls and for the cache that it lost, if their cost is known. */
   readonly paysAfter?: number | undefined
 }
 
