@@ -10,7 +10,7 @@ import { freeze } from '../log/replay.js'
 import { FoldbackError, noSuchSession, parse } from '../model/errors.js'
 import { type Event, isEvent, type NewEvent, stamp } from '../model/events.js'
 import { checkSessionId, idSchema, labelsSchema, sessionKey } from '../model/names.js'
-import { isRedactedSince, type OpenBracket, type SessionState } from '../surface/state.js'
+import { asDraft, isRedactedSince, type OpenBracket, type SessionState } from '../surface/state.js'
 import { erasedLabels } from './labels.js'
 import { poolOf } from './pool.js'
 import type { Session } from './session.js'
@@ -40,9 +40,9 @@ async function laterSummary(parent: Session, { id }: OpenBracket, at: number, op
     for (const event of page) {
       if (isEvent(event, 'compaction/end')) return []
       if (!isEvent(event, 'compaction/summary')) continue
-      const { batch: _batch, usage: _usage, ...summary } = event.data
+      const { usage: _usage, ...summary } = asDraft(event.data)
       // Naming a draft as its source says that it has been paid for elsewhere.
-      return [{ type: 'compaction/draft', data: { ...summary, purpose: 'ahead', draft: summary.draft ?? id } }]
+      return [{ type: 'compaction/draft', data: { ...summary, draft: summary.draft ?? id } }]
     }
   }
   return []

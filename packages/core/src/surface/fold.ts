@@ -15,7 +15,15 @@ import {
 import { isFence } from '../model/format-1.js'
 import type { Header } from '../model/header.js'
 import type { Node } from '../model/pairing.js'
-import { type Draft, endsOn, type OpenBracket, type Projection, projected, type SessionState } from './state.js'
+import {
+  asDraft,
+  type Draft,
+  endsOn,
+  type OpenBracket,
+  type Projection,
+  projected,
+  type SessionState,
+} from './state.js'
 import { nodeOf, SurfaceEditor } from './surface.js'
 import { withoutReasoningThrough } from './thinking.js'
 
@@ -114,8 +122,7 @@ class Folding {
       case 'compaction/summary': {
         state.bracket = { ...this.#bracket(event.data.id), summary: event.data }
         // The summary is also kept as a draft, so that it is not paid for again if the bracket is interrupted.
-        const { batch: _batch, kept: _kept, ...draft } = event.data
-        this.#addDraft({ ...draft, purpose: 'ahead' })
+        this.#addDraft(asDraft(event.data))
         break
       }
       case 'compaction/prune':

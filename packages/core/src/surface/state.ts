@@ -18,6 +18,11 @@ export interface EndedBracket extends EventData<'compaction/end'>, Pick<OpenBrac
 /** Summary text that has been paid for and is not on the surface. */
 export type Draft = EventOf<'compaction/draft'>['data']
 
+/** A bracket's summary, for a later pass to use: without what its own pass made of it. */
+export function asDraft({ batch: _batch, kept: _kept, ...summary }: EventOf<'compaction/summary'>['data']): Draft {
+  return { ...summary, purpose: 'ahead' }
+}
+
 /** Whether the last message that a draft covers is on this surface. If not, the draft is of no use on this branch. */
 export function endsOn({ nodes }: Surface, { covers }: Draft): boolean {
   return nodes.some(({ origin }) => origin === covers.at(-1))

@@ -1,6 +1,5 @@
 import { type Block, type FileEffect, type OutcomeOf, originalText, parseJson, type Step } from '#core'
 import { fileEffects } from '../shared/file-effects.js'
-import { stringsIn } from '../shared/names.js'
 import { WORKING_SET } from '../shared/tuning.js'
 
 /** A line's number in a listing, or its sign in a patch. */
@@ -11,6 +10,11 @@ function linesIn(texts: readonly string[]): string[] {
     .flatMap((text) => text.split('\n'))
     .map((line) => line.replace(MARGIN, '').trim())
     .filter(({ length }) => length >= WORKING_SET.minLineChars)
+}
+
+function stringsIn(value: unknown): string[] {
+  if (typeof value === 'string') return [value]
+  return typeof value === 'object' && value !== null ? Object.values(value).flatMap(stringsIn) : []
 }
 
 /** A cache, since each pass ranks the same blocks several times. */

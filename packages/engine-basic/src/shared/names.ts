@@ -9,7 +9,7 @@ export function namesIn(text: string): string[] {
   return text.match(RUN)?.filter((run) => run.length >= 6 && NAME.test(run)) ?? []
 }
 
-export function stringsIn(value: unknown): string[] {
+function stringsIn(value: unknown): string[] {
   if (typeof value === 'string') return [value]
   if (typeof value === 'number') return [String(value)]
   return typeof value === 'object' && value !== null ? Object.values(value).flatMap(stringsIn) : []
