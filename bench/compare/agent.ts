@@ -4,7 +4,7 @@ import { openaiChat } from '#formats'
 
 // The peers are in a package of their own, where our `#` names mean nothing.
 export type { ChatMessage, Cue } from '#cli'
-export { isFields, type Message, textOf, toolCalls } from '#core'
+export { isFields, type Message, parseJson, textOf, toolCalls } from '#core'
 
 export interface Setup {
   readonly header: Header

@@ -1,6 +1,5 @@
 import { AIMessage, type BaseMessage, HumanMessage, RemoveMessage, ToolMessage } from '@langchain/core/messages'
 import { summarizationMiddleware } from 'langchain'
-import { parseJson } from '#core'
 import {
   type Agent,
   type ChatMessage,
