@@ -5,6 +5,7 @@ import {
   type ChatMessage,
   isFields,
   type Message,
+  parseJson,
   type Setup,
   systemOf,
   textOf,
