@@ -25,6 +25,7 @@ function write(folder: string, files: Record<string, string | object>): void {
 
 /** `before` runs while the model holds a request. */
 export async function stageFor(client: Client, before?: (request: ReceivedRequest) => Promise<void>, window = WINDOW) {
+  if (KEEP) mkdirSync(KEEP, { recursive: true })
   const root = KEEP ? mkdtempSync(join(KEEP, `${client.name.replace(/\W+/g, '-')}-`)) : scratchFolder()
   const [home, project, db] = [join(root, 'home'), join(root, 'project'), join(root, 'db')]
   mkdirSync(home)
