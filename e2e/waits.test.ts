@@ -2,6 +2,7 @@ import { spawnSync } from 'node:child_process'
 import { hostname } from 'node:os'
 import { Offload } from 'foldback/pruner'
 import { describe, expect, it, onTestFinished, vi } from 'vitest'
+import { z } from 'zod'
 import { MemoryEventLog, sleep } from '#core'
 import { history } from '../packages/core/src/conformance/history.js'
 import { plainCodec } from '../packages/core/src/conformance/plain-codec.js'
@@ -102,6 +103,18 @@ it('workers that are all overdue, on a slow log, let one of them finish', async 
   })
   await Promise.all(workers.map(({ session }) => session.prepare(plainCodec, { deadline: 0 })))
   expect((await workers[0].ends()).filter(({ outcome }) => outcome === 'committed')).toHaveLength(1)
+})
+
+it("a step does not take another worker's failed pass for its own", async () => {
+  const { ctx, log, session, checkpoint } = await rig({ messages: reading(44).messages, options: { auto: false } })
+  const other = await rig({ log })
+  const failing = (planned) =>
+    other.session.compact({ trigger: 'manual', planned }, () => Promise.reject(new Error('disk full')))
+  const hook = vi.fn(() => ctx.compaction.compactIfNeeded(session, 'pressure'))
+  hook.mockImplementationOnce(() => failing(other.session.state).catch(() => session.refresh()))
+  await ctx.plugin({ name: 'Hook', options: z.object({}), start: (scope) => scope.on('agent/pre-step', hook) })
+  await session.prepare(plainCodec)
+  expect(checkpoint()).toContain('Extractive summary')
 })
 
 it('a step whose draft fails while it waits does not call the model again', async () => {

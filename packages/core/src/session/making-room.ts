@@ -63,6 +63,13 @@ function followPlugins(header: Header, declareTools: DeclareTools): NewEvent[] {
   return String(next.pluginTools ?? []) === String(header.pluginTools ?? []) ? [] : headerEvents(header, next)
 }
 
+/** Whether hooks that began at `before` found the lock taken, lost it, or had the surface change under them. */
+function wasDisturbed({ state, ownBracket }: Session, before: SessionState): boolean {
+  const { lastBracket: ended, changedAt, editedAt } = state
+  const isContested = ended && ended.seq > before.head && (ended.outcome === 'interrupted' || ended.id !== ownBracket)
+  return Boolean(before.bracket || isContested) || Math.max(changedAt, editedAt) > before.head
+}
+
 export interface ReadyOptions extends WithLlm {
   /** Set straight after a sync, which has just met the end of the log. */
   readonly isCaughtUp?: boolean
@@ -102,9 +109,6 @@ export async function readyState(
       const what = `session "${session.id}" is being compacted by ${state.bracket.owner}`
       throw new FoldbackError('compaction-busy', `${what}; wait, or run foldback recover --force`)
     }
-    // The hooks get another turn if they found the lock taken, if the surface changed under them, or if they lost the lock.
-    const interruptedAt = state.lastBracket?.outcome === 'interrupted' ? state.lastBracket.seq : -1
-    const worthAnother = before.bracket || Math.max(state.changedAt, state.editedAt, interruptedAt) > before.head
-    if (!worthAnother || !hasTurns) throw doesNotFit(session.id, meter, state)
+    if (!wasDisturbed(session, before) || !hasTurns) throw doesNotFit(session.id, meter, state)
   }
 }

@@ -50,6 +50,8 @@ export class Session {
   readonly id: string
   /** Two tenants may use one id, so only the two together name a session. */
   readonly tenant: string | undefined
+  /** @internal The id of the last bracket that was run here, and not by another worker. */
+  ownBracket: string | undefined
   readonly #journal: Journal
   /** The very header of the last sync, by which a codec finds the credentials that the log does not hold. */
   #synced: Header | undefined
@@ -232,7 +234,11 @@ export class Session {
   ): Promise<CompactionResult> {
     const { registry, ...deps } = this.#deps
     const held = { ...deps, session: this, journal: this.#journal, meter: registry.optional('tokenMeter') }
-    return observedPass(this.#observer, options, work, (observed) => runBracket(held, options, observed))
+    const noted: typeof work = (bracket) => {
+      this.ownBracket = this.state.bracket?.id
+      return work(bracket)
+    }
+    return observedPass(this.#observer, options, noted, (observed) => runBracket(held, options, observed))
   }
 
   /** Finishes a compaction that a crash left half done. Opening and stepping do this by themselves. */
