@@ -9,9 +9,12 @@ type Range = Pick<Token, 'start' | 'end'>
 
 /** One regular expression for a whole string would run out of stack on millions of escapes. */
 function stringEnd(json: string, start: number): number {
-  let at = start + 1
-  while (at < json.length && json[at] !== '"') at += json[at] === '\\' ? 2 : 1
-  return at + 1
+  for (let at = json.indexOf('"', start + 1); at >= 0; at = json.indexOf('"', at + 1)) {
+    let backslashes = 0
+    while (json[at - backslashes - 1] === '\\') backslashes++
+    if (backslashes % 2 === 0) return at + 1
+  }
+  return json.length + 1
 }
 
 function* tokensOf(json: string): Generator<Token> {
